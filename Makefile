@@ -1,0 +1,31 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+LDFLAGS := -s -w -X example.com/coredns-upstreams/internal/version.Version=$(VERSION)
+GOLANGCI_LINT ?= golangci-lint
+
+# One set of flags for every target, so that they share the build cache. Stock CoreDNS uses the same tag.
+export GOFLAGS := -trimpath -buildvcs=false -tags=grpcnotrace
+export CGO_ENABLED := 0
+
+.DEFAULT_GOAL := help
+.PHONY: help build run test lint clean
+
+help: ## List the targets
+	@awk -F':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+build: ## Build bin/coredns and bin/upstreamsctl
+	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+
+run: build ## Serve Corefile.example on 127.0.0.1:1053, from this machine's resolvers
+	bin/coredns -conf Corefile.example
+
+test: ## Run the tests that need only Go, with the race detector
+	CGO_ENABLED=1 go test -race ./...
+
+lint: ## Run go vet and golangci-lint on all code
+	go vet -tags=grpcnotrace,netns,e2e ./...
+	$(GOLANGCI_LINT) run ./...
+
+clean: ## Remove what was built
+	rm -rf bin dist
+
+include $(wildcard build/*.mk)
