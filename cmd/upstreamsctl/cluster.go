@@ -1,0 +1,17 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"example.com/coredns-upstreams/internal/cluster"
+)
+
+// addClusterFlags gives a command kubectl's flags for choosing a cluster.
+func addClusterFlags(cmd *cobra.Command) *cluster.Target {
+	var target cluster.Target
+	flags := cmd.Flags()
+	flags.StringVar(&target.Kubeconfig, "kubeconfig", "", "kubeconfig `FILE` (default $KUBECONFIG, ~/.kube/config, or that of k3s or RKE2)")
+	flags.StringVar(&target.Context, "context", "", "`NAME` of the kubeconfig's context to use")
+	flags.StringVarP(&target.Namespace, "namespace", "n", cluster.DefaultNamespace, "`NAMESPACE` in which CoreDNS runs")
+	return &target
+}

@@ -1,0 +1,48 @@
+package cluster
+
+import (
+	"context"
+	"net/netip"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// DNSConfigWarnings gives kubelet's DNSConfigForming message for each pod that has one, by the pod's UID.
+// Events outlive their pods, and a StatefulSet reuses names. An empty namespace means all.
+func (c *Client) DNSConfigWarnings(ctx context.Context, namespace string) (map[types.UID]string, error) {
+	events, err := c.Events(ctx, Query{Namespace: namespace, Fields: "reason=DNSConfigForming,involvedObject.kind=Pod"})
+	warnings := map[types.UID]string{}
+	for _, event := range events {
+		// Kubelet gives the same reason for too many search domains; the nameservers matter more.
+		if uid := event.InvolvedObject.UID; len(AppliedNameservers(warnings[uid])) == 0 {
+			warnings[uid] = event.Message
+		}
+	}
+	return warnings, err
+}
+
+// AppliedNameservers reads from a DNSConfigForming message which nameservers kubelet kept.
+func AppliedNameservers(message string) []netip.Addr {
+	_, line, _ := strings.Cut(message, "the applied nameserver line is:")
+	var addrs []netip.Addr
+	for word := range strings.FieldsSeq(line) {
+		if addr, err := netip.ParseAddr(word); err == nil {
+			addrs = append(addrs, addr.WithZone("").Unmap())
+		}
+	}
+	return addrs
+}
+
+// lastWarning is the message of a pod's latest warning, other than DNSConfigForming, which stops no pod.
+func (c *Client) lastWarning(ctx context.Context, pod *corev1.Pod) string {
+	events, _ := c.Events(ctx, Query{Namespace: pod.Namespace, Fields: "type=Warning,reason!=DNSConfigForming,involvedObject.uid=" + string(pod.UID)})
+	var last corev1.Event
+	for _, event := range events {
+		if !event.LastTimestamp.Before(&last.LastTimestamp) {
+			last = event
+		}
+	}
+	return oneLine(last.Message)
+}

@@ -1,0 +1,60 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Kubelet is the DNS part of a kubelet's running configuration.
+type Kubelet struct {
+	ResolvConf    string   `json:"resolvConf"`
+	ClusterDomain string   `json:"clusterDomain"`
+	ClusterDNS    []string `json:"clusterDNS"`
+}
+
+// Kubelet reads a node's configz through the API server's proxy.
+func (c *Client) Kubelet(ctx context.Context, node string) (Kubelet, error) {
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	result := c.api.CoreV1().RESTClient().Get().Resource("nodes").Name(node).SubResource("proxy").Suffix("configz").
+		SetHeader("Accept", "application/json").MaxRetries(0).Do(ctx)
+	if errors.Is(result.Error(), context.DeadlineExceeded) {
+		return Kubelet{}, fmt.Errorf("the kubelet of %s does not answer the API server", node)
+	}
+	if err := result.Error(); err != nil {
+		return Kubelet{}, c.explain(err, Permission{Verb: "get", Resource: "nodes/proxy"})
+	}
+	var configz struct {
+		Kubelet Kubelet `json:"kubeletconfig"`
+	}
+	body, _ := result.Raw()
+	if err := json.Unmarshal(body, &configz); err != nil {
+		return Kubelet{}, fmt.Errorf("cannot read the configz of %s: %w", node, err)
+	}
+	return configz.Kubelet, nil
+}
+
+// NodeReady reports whether a node's kubelet is in touch and well.
+func NodeReady(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+// LabelNode sets a label, or removes it when value is nil.
+func (c *Client) LabelNode(ctx context.Context, node, key string, value *string) error {
+	_, err := c.api.CoreV1().Nodes().Patch(ctx, node, types.MergePatchType, metadataPatch("labels", key, value), metav1.PatchOptions{})
+	return c.explain(err, Permission{Verb: "patch", Resource: "nodes"})
+}
+
+func metadataPatch(field, key string, value *string) []byte {
+	patch, _ := json.Marshal(map[string]map[string]map[string]*string{"metadata": {field: {key: value}}}) // strings always encode
+	return patch
+}

@@ -1,0 +1,91 @@
+package cluster
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// Kind is a kind of object that an install changes.
+type Kind string
+
+// The kinds that an install changes.
+const (
+	KindConfigMap  Kind = "ConfigMap"
+	KindDeployment Kind = "Deployment"
+	KindDaemonSet  Kind = "DaemonSet"
+	KindService    Kind = "Service"
+)
+
+// Workload is a Deployment or a DaemonSet.
+type Workload struct {
+	Kind Kind
+	metav1.ObjectMeta
+	Selector *metav1.LabelSelector
+	Template corev1.PodTemplateSpec
+	// Object is the *appsv1.Deployment or *appsv1.DaemonSet itself, with its kind and apiVersion set.
+	Object runtime.Object
+}
+
+// String names the workload as kubectl does: deployment/coredns.
+func (w Workload) String() string { return strings.ToLower(string(w.Kind)) + "/" + w.Name }
+
+// Workloads lists Deployments, and then DaemonSets.
+func (c *Client) Workloads(ctx context.Context, q Query) ([]Workload, error) {
+	deployments, err := c.Deployments(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	daemonSets, err := c.DaemonSets(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	var workloads []Workload
+	for _, d := range deployments {
+		d.SetGroupVersionKind(appsv1.SchemeGroupVersion.WithKind(string(KindDeployment)))
+		workloads = append(workloads, Workload{KindDeployment, d.ObjectMeta, d.Spec.Selector, d.Spec.Template, &d})
+	}
+	for _, d := range daemonSets {
+		d.SetGroupVersionKind(appsv1.SchemeGroupVersion.WithKind(string(KindDaemonSet)))
+		workloads = append(workloads, Workload{KindDaemonSet, d.ObjectMeta, d.Spec.Selector, d.Spec.Template, &d})
+	}
+	return workloads, nil
+}
+
+// PodsOf lists a workload's pods, terminating ones included, but not those that have ended, such as evicted ones.
+func (c *Client) PodsOf(ctx context.Context, w Workload) ([]corev1.Pod, error) {
+	selector, err := metav1.LabelSelectorAsSelector(w.Selector)
+	if err != nil {
+		return nil, err
+	}
+	pods, err := c.Pods(ctx, Query{Namespace: w.Namespace, Labels: selector.String(), Fields: "status.phase!=Failed,status.phase!=Succeeded"})
+	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !w.owns(&pod) }), err
+}
+
+// owns tells a workload's pods from others that carry the same labels.
+func (w Workload) owns(pod *corev1.Pod) bool {
+	owner := metav1.GetControllerOf(pod)
+	if owner == nil {
+		return false
+	}
+	return owner.UID == w.UID || owner.Name == w.Name+"-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
+}
+
+// SelectedBy reports whether a Service sends its traffic to the workload's pods.
+func (w Workload) SelectedBy(service *corev1.Service) bool {
+	return service.Namespace == w.Namespace && len(service.Spec.Selector) > 0 &&
+		labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(w.Template.Labels))
+}
+
+// PodReady reports whether a pod is Ready and not on its way out.
+func PodReady(pod *corev1.Pod) bool {
+	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}
