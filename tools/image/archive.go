@@ -1,0 +1,89 @@
+package main
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+)
+
+// writeArchive writes the format of `docker save`, which containerd, k3s, Docker and Podman all import.
+func writeArchive(binaryPath, reference, path string) error {
+	tag, err := name.NewTag(reference)
+	if err != nil {
+		return fmt.Errorf("image name %q: %w", reference, err)
+	}
+	coredns, err := readProgram(binaryPath)
+	if err != nil {
+		return err
+	}
+	image, err := newImage(coredns)
+	if err != nil {
+		return err
+	}
+	unfinished := path + ".part"
+	defer os.Remove(unfinished)
+	file, err := os.Create(unfinished)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(tarball.Write(tag, image, file), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(unfinished, path)
+}
+
+// newImage holds no time and nothing of the build machine, so equal binaries give equal images.
+// The Dockerfile repeats its configuration; test/release holds both to one contract.
+func newImage(coredns program) (v1.Image, error) {
+	layer, err := newLayer(rootFS(coredns))
+	if err != nil {
+		return nil, err
+	}
+	base, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
+		OS:           coredns.platform.OS,
+		Architecture: coredns.platform.Architecture,
+		Variant:      coredns.platform.Variant,
+		RootFS:       v1.RootFS{Type: "layers"},
+		Config: v1.Config{
+			Entrypoint:   []string{entryPoint},
+			User:         "65532:65532",
+			WorkingDir:   "/",
+			Env:          []string{"PATH=/"}, // for `kubectl exec POD -- coredns -version`
+			ExposedPorts: map[string]struct{}{"53/tcp": {}, "53/udp": {}},
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	return mutate.AppendLayers(base, layer)
+}
+
+func newLayer(entries []entry) (v1.Layer, error) {
+	var compressed bytes.Buffer
+	zipper := gzip.NewWriter(&compressed)
+	files := tar.NewWriter(zipper)
+	for _, e := range entries {
+		if err := files.WriteHeader(e.header()); err != nil {
+			return nil, err
+		}
+		if _, err := files.Write(e.content); err != nil {
+			return nil, err
+		}
+	}
+	if err := errors.Join(files.Close(), zipper.Close()); err != nil {
+		return nil, err
+	}
+	return tarball.LayerFromOpener(func() (io.ReadCloser, error) {
+		return io.NopCloser(bytes.NewReader(compressed.Bytes())), nil
+	})
+}
