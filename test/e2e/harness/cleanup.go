@@ -1,0 +1,65 @@
+//go:build e2e
+
+package harness
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
+)
+
+// background serves calls during clean-up, when the test's own context has ended.
+var background = context.Background()
+
+// ofTests selects what is not the cluster's or the harness's own.
+const ofTests = "metadata.namespace!=" + clientNamespace +
+	",metadata.name!=kubernetes,metadata.name!=kube-root-ca.crt,metadata.name!=extension-apiserver-authentication" +
+	",metadata.name!=kube-apiserver-legacy-service-account-token-tracking"
+
+func (c *Cluster) deleteObjects() {
+	c.Kubectl("delete", "--all-namespaces", "--wait=false", "--field-selector", ofTests,
+		"deployments,replicasets,daemonsets,statefulsets,cronjobs,jobs,poddisruptionbudgets,services,configmaps,secrets")
+	c.Eventually("the test's pods to go", func() error {
+		pods := c.podsOfTests()
+		for _, pod := range pods {
+			// One second, not none: the pod then goes only when its containers have stopped.
+			_ = clientset.CoreV1().Pods(pod.Namespace).Delete(background, pod.Name, *metav1.NewDeleteOptions(1))
+		}
+		if len(pods) > 0 {
+			return fmt.Errorf("%d are left, among them %s", len(pods), pods[0].Name)
+		}
+		return nil
+	})
+	namespaces, err := clientset.CoreV1().Namespaces().List(background, metav1.ListOptions{})
+	c.must(err)
+	for _, namespace := range namespaces.Items {
+		c.must(clientset.CoreV1().Events(namespace.Name).DeleteCollection(background, metav1.DeleteOptions{}, metav1.ListOptions{}))
+	}
+}
+
+func (c *Cluster) podsOfTests() []corev1.Pod {
+	return slices.DeleteFunc(c.allPods(metav1.NamespaceAll, ""), func(pod corev1.Pod) bool { return pod.Namespace == clientNamespace })
+}
+
+func (c *Cluster) nodeLabels() map[string]string {
+	node, err := clientset.CoreV1().Nodes().Get(background, Node, metav1.GetOptions{})
+	c.must(err)
+	return node.Labels
+}
+
+func (c *Cluster) setNodeLabels(labels map[string]string) {
+	nodes := clientset.CoreV1().Nodes()
+	c.must(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		node, err := nodes.Get(background, Node, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		node.Labels = labels
+		_, err = nodes.Update(background, node, metav1.UpdateOptions{})
+		return err
+	}))
+}
