@@ -1,0 +1,71 @@
+package corefile
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+)
+
+const resolvConf = "/etc/resolv.conf"
+
+// Convertible lists the forwards that upstreams can stand in for. The notes say why others that
+// read /etc/resolv.conf stay: upstreams runs after every forward of its block, wherever it stands,
+// and that must not send a name elsewhere.
+func (f *File) Convertible() (forwards []Directive, notes []string) {
+	stays := map[int]string{} // by offset; the reason
+	for _, forward := range f.Running("forward") {
+		if readsResolvConf(forward) && len(forward.Args) > 2 {
+			stays[forward.Name.Start] = "it also names other servers"
+		}
+	}
+	// A forward that stays can be the reason for another to stay.
+	for servers, known := f.servers(), -1; known < len(stays); {
+		known = len(stays)
+		for _, server := range servers {
+			f.findOrderConflicts(named(server, "forward"), stays)
+		}
+	}
+	for _, forward := range f.Running("forward") {
+		if reason, ok := stays[forward.Name.Start]; ok {
+			notes = append(notes, fmt.Sprintf("Corefile line %d: this forward stays, and uses only the pod's dnsConfig: %s", forward.Name.Line, reason))
+		} else if readsResolvConf(forward) {
+			forwards = append(forwards, forward)
+		}
+	}
+	return forwards, notes
+}
+
+func (f *File) findOrderConflicts(forwards []Directive, stays map[int]string) {
+	moves := func(d Directive) bool { return readsResolvConf(d) && stays[d.Name.Start] == "" }
+	for i, ours := range forwards {
+		for j := 0; j < len(forwards) && moves(ours); j++ {
+			other := forwards[j]
+			if moves(other) || len(other.Args) == 0 {
+				continue
+			}
+			zone, otherZone := ours.Args[0].Text, other.Args[0].Text
+			switch {
+			case j > i && within(zone, otherZone):
+				stays[ours.Name.Start] = fmt.Sprintf("the forward on line %d would take its names", other.Name.Line)
+			case j < i && (within(zone, otherZone) || within(otherZone, zone)) && f.passesOn(other):
+				stays[ours.Name.Start] = fmt.Sprintf("the forward on line %d passes queries on only to another forward", other.Name.Line)
+			}
+		}
+	}
+}
+
+func (f *File) passesOn(forward Directive) bool {
+	return slices.ContainsFunc(f.Expand(forward.Options), func(o Directive) bool { return strings.HasPrefix(o.Name.Text, "next") })
+}
+
+func readsResolvConf(forward Directive) bool {
+	return len(forward.Args) > 1 && slices.ContainsFunc(forward.Args[1:], func(t Token) bool { return path.Clean(t.Text) == resolvConf })
+}
+
+func within(zone, parent string) bool {
+	dotted := func(name string) string {
+		return strings.TrimSuffix("."+strings.ToLower(strings.Trim(name, ".")), ".") + "."
+	}
+	return strings.HasSuffix(dotted(zone), dotted(parent))
+}

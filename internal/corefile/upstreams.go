@@ -1,0 +1,105 @@
+package corefile
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"example.com/coredns-upstreams/internal/source"
+	"example.com/coredns-upstreams/internal/splice"
+)
+
+// Upstreams is what every upstreams directive is to say.
+type Upstreams struct {
+	Files   []string // read before the default files
+	Exclude []netip.Addr
+}
+
+// sharedOptions mean the same to forward and to upstreams.
+var sharedOptions = []string{
+	"except", "expire", "force_tcp", "health_check", "max_concurrent", "max_fails", "policy", "prefer_udp", "read_timeout",
+}
+
+// UseUpstreams turns each forward to /etc/resolv.conf into upstreams, and adds what is missing to
+// the upstreams that are there already.
+func UseUpstreams(text string, want Upstreams) (Result, error) {
+	file, err := Parse(text)
+	if err != nil {
+		return Result{}, err
+	}
+	convertible, notes := file.Convertible()
+	var edits []splice.Edit
+	for _, forward := range convertible {
+		if err := file.checkOptions(forward); err != nil {
+			return Result{}, err
+		}
+		edits = append(edits,
+			splice.Edit{Start: forward.Name.Start, End: forward.Name.End, Text: "upstreams"},
+			splice.Edit{Start: forward.Args[0].End, End: forward.Args[1].End, Text: fileArgs(want.Files, nil)})
+		edits = append(edits, file.exclude(forward, want.Exclude)...)
+	}
+	for _, d := range file.Running("upstreams") {
+		if len(d.Args) == 0 {
+			return Result{}, errorAt(d.Name.Line, "upstreams names no zone")
+		}
+		edits = append(edits, splice.Insert(d.Args[0].End, fileArgs(want.Files, d.Words()[1:])))
+		edits = append(edits, file.exclude(d, want.Exclude)...)
+	}
+	if len(edits) == 0 && len(notes) == 0 {
+		notes = []string{fmt.Sprintf("the Corefile has no forward to %s, so nothing in it runs upstreams", resolvConf)}
+	}
+	return Result{splice.Apply(text, edits), notes}, nil
+}
+
+func (f *File) checkOptions(forward Directive) error {
+	for _, option := range f.Expand(forward.Options) {
+		if !slices.Contains(sharedOptions, option.Name.Text) {
+			return errorAt(option.Name.Line, "forward's option %q cannot be carried over to upstreams, which takes %s; remove it",
+				option.Name.Text, strings.Join(sharedOptions, ", "))
+		}
+	}
+	return nil
+}
+
+// fileArgs is the text that ranks the wanted files before those that a directive has.
+func fileArgs(want, have []string) string {
+	var args string
+	for _, file := range want {
+		if !slices.Contains(have, file) {
+			args += " " + Quote(file)
+		}
+	}
+	if args != "" && len(have) == 0 {
+		args += " " + source.Auto
+	}
+	return args
+}
+
+func (f *File) exclude(d Directive, addrs []netip.Addr) []splice.Edit {
+	var excluded []string
+	for _, option := range named(f.Expand(d.Options), "exclude") {
+		excluded = append(excluded, option.Words()...)
+	}
+	var missing string
+	for _, addr := range addrs {
+		if !slices.ContainsFunc(excluded, func(word string) bool { return covers(word, addr) }) {
+			missing += " " + addr.String()
+		}
+	}
+	if missing == "" {
+		return nil
+	}
+	if lines := named(d.Options, "exclude"); len(lines) > 0 {
+		return []splice.Edit{splice.Insert(lines[0].lastWord().End, missing)}
+	}
+	return f.addOption(d, "exclude"+missing)
+}
+
+func covers(addressOrCIDR string, addr netip.Addr) bool {
+	if prefix, err := netip.ParsePrefix(addressOrCIDR); err == nil {
+		return prefix.Contains(addr)
+	}
+	other, err := netip.ParseAddr(addressOrCIDR)
+	return err == nil && other.Unmap() == addr
+}
