@@ -49,6 +49,8 @@ func newRootCommand() *cobra.Command {
 	}
 	root.AddCommand(
 		newExplainCommand(),
+		newPatchCommand(),
+		newPinCommand(),
 	)
 	return root
 }

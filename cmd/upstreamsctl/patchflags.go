@@ -1,0 +1,128 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/netip"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"example.com/coredns-upstreams/internal/manifest"
+	"example.com/coredns-upstreams/internal/resolvconf"
+	"example.com/coredns-upstreams/internal/term"
+)
+
+// addresses is a flag that takes IP addresses, repeated or between commas.
+type addresses []netip.Addr
+
+func (a *addresses) String() string { return strings.Trim(fmt.Sprint(*a), "[]") }
+
+func (*addresses) Type() string { return "ip" }
+
+func (a *addresses) Set(value string) error {
+	for text := range strings.SplitSeq(value, ",") {
+		addr, err := netip.ParseAddr(strings.TrimSpace(text))
+		if err != nil {
+			return errors.New("want an IP address, without a port")
+		}
+		*a = append(*a, addr.WithZone("").Unmap())
+	}
+	return nil
+}
+
+// pinFlags say which resolvers a pod gets.
+type pinFlags struct {
+	resolvConf              string
+	nameservers, clusterDNS addresses
+}
+
+func addPinFlags(cmd *cobra.Command) *pinFlags {
+	f := &pinFlags{}
+	cmd.Flags().StringVar(&f.resolvConf, "resolv-conf", "", "a copy of the resolver `file` that kubelet reads on the nodes")
+	cmd.Flags().Var(&f.nameservers, "nameserver", "a resolver to pin, instead of a file's (up to three times)")
+	cmd.Flags().Var(&f.clusterDNS, "cluster-dns", "an address of the cluster's own DNS, never to be used as a resolver (repeatable)")
+	cmd.MarkFlagsMutuallyExclusive("resolv-conf", "nameserver")
+	return f
+}
+
+func (f *pinFlags) resolvers(cmd *cobra.Command) (manifest.Resolvers, error) {
+	if len(f.nameservers) > resolvconf.LibcLimit {
+		return manifest.Resolvers{}, usageErrorf("a pod takes at most %d nameservers, and --nameserver names %d", resolvconf.LibcLimit, len(f.nameservers))
+	}
+	if f.resolvConf == "" {
+		return manifest.Resolvers{Nameservers: f.nameservers}, nil
+	}
+	data, err := readUpTo(f.resolvConf, resolvconf.MaxSize+1)
+	if err != nil {
+		return manifest.Resolvers{}, err
+	}
+	file, err := resolvconf.Parse(data)
+	if err != nil {
+		return manifest.Resolvers{}, fmt.Errorf("%s: %w", f.resolvConf, err)
+	}
+	for _, problem := range file.Problems {
+		printNotes(cmd, []string{fmt.Sprintf("%s:%d: %s", f.resolvConf, problem.Line, problem.Cause)})
+	}
+	resolvers := manifest.ResolversOf(file)
+	if len(resolvers.Nameservers) == 0 {
+		return resolvers, fmt.Errorf("%s: it lists no nameserver", f.resolvConf)
+	}
+	return resolvers, nil
+}
+
+// patchFlags say what a patched CoreDNS runs and sees.
+type patchFlags struct {
+	*pinFlags
+	image               string
+	hostFiles, overlays []string
+	mountEtc            bool
+}
+
+func addPatchFlags(cmd *cobra.Command) *patchFlags {
+	f := &patchFlags{pinFlags: addPinFlags(cmd)}
+	cmd.Flags().StringVar(&f.image, "image", "", "the `reference` of the coredns-upstreams image")
+	cmd.Flags().StringArrayVar(&f.hostFiles, "host-file", nil, "the `path` of another resolver file on the nodes, to mount and rank first (repeatable)")
+	cmd.Flags().BoolVar(&f.mountEtc, "mount-etc", false, "mount all of the nodes' /etc, with its secrets, instead of /etc/resolv.conf")
+	cmd.Flags().StringArrayVar(&f.overlays, "overlay", nil, "a `file` of your own strategic-merge patches, to apply on top (repeatable)")
+	return f
+}
+
+func (f *patchFlags) options(cmd *cobra.Command) (opts manifest.Options, err error) {
+	opts = manifest.Options{Image: f.image, ClusterDNS: f.clusterDNS, HostFiles: f.hostFiles, MountEtc: f.mountEtc}
+	if err := opts.Validate(); err != nil {
+		return opts, usageError{err}
+	}
+	for _, name := range f.overlays {
+		data, err := readUpTo(name, manifest.MaxSize+1)
+		if err != nil {
+			return opts, err
+		}
+		overlay, err := manifest.Parse(name, data) // also turns UTF-16 into text that can be saved
+		if err != nil {
+			return opts, err
+		}
+		opts.Overlays = append(opts.Overlays, manifest.Overlay{Name: name, Text: string(overlay.Bytes())})
+	}
+	opts.Resolvers, err = f.resolvers(cmd)
+	return opts, err
+}
+
+// readUpTo also takes a pipe, for `--resolv-conf <(ssh node cat /etc/resolv.conf)`.
+func readUpTo(name string, limit int64) ([]byte, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, limit))
+}
+
+func printNotes(cmd *cobra.Command, notes []string) {
+	stderr := cmd.ErrOrStderr()
+	for _, note := range notes {
+		fmt.Fprintln(stderr, term.Paint(stderr, term.Yellow, "note:"), term.Safe(note))
+	}
+}

@@ -1,0 +1,100 @@
+package manifest
+
+import (
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"example.com/coredns-upstreams/internal/corefile"
+)
+
+// strategyFields name the part of each kind's spec that says how it rolls.
+var strategyFields = map[string]string{"Deployment": "strategy", "DaemonSet": "updateStrategy"}
+
+func (p *patcher) drain(found []CoreDNS) error {
+	for _, c := range found {
+		if _, err := p.editCorefile(c, corefile.AddLameduck); err != nil {
+			return err
+		}
+		if file, err := corefile.Parse(c.Corefile); err == nil && !file.Drains() && len(file.Running("reload")) == 0 {
+			p.notef(c.ConfigMap, "the Corefile has no reload plugin, so the pods that run now will stop without a lameduck")
+		}
+		if c.Surges() {
+			continue
+		}
+		if reason := c.cannotSurge(); reason != "" {
+			p.notef(c.Workload, "a rollout still stops an old pod before it starts a new one: %s; run two replicas or more", reason)
+			continue
+		}
+		strategy := mapAt(c.Workload.Object, "spec", strategyFields[c.Workload.GetKind()])
+		if c.strategy().Type == appsv1.RecreateDeploymentStrategyType {
+			strategy["type"] = string(appsv1.RollingUpdateDeploymentStrategyType)
+		}
+		surge := c.strategy().RollingUpdate.MaxSurge
+		rolling := mapAt(strategy, "rollingUpdate")
+		rolling["maxUnavailable"] = int64(0)
+		if isZero(surge) || surge == nil && c.Workload.GetKind() == "DaemonSet" { // whose default is 0
+			rolling["maxSurge"] = int64(1)
+		}
+	}
+	return nil
+}
+
+// strategy serves a DaemonSet too, whose fields are a Deployment's.
+func (c CoreDNS) strategy() appsv1.DeploymentStrategy {
+	var strategy appsv1.DeploymentStrategy
+	_ = c.Workload.Decode(&strategy, "spec", strategyFields[c.Workload.GetKind()]) // what is malformed does not surge
+	if strategy.RollingUpdate == nil {
+		strategy.RollingUpdate = &appsv1.RollingUpdateDeployment{}
+	}
+	return strategy
+}
+
+// Surges reports whether a rollout starts a new pod before it stops an old one.
+func (c CoreDNS) Surges() bool {
+	strategy := c.strategy()
+	return (strategy.Type == "" || strategy.Type == appsv1.RollingUpdateDeploymentStrategyType) && isZero(strategy.RollingUpdate.MaxUnavailable)
+}
+
+func isZero(amount *intstr.IntOrString) bool {
+	return amount != nil && (amount.String() == "0" || amount.String() == "0%")
+}
+
+func (c CoreDNS) cannotSurge() string {
+	switch kind := c.Workload.GetKind(); {
+	case strategyFields[kind] == "":
+		return "a " + kind + " knows no other way"
+	case string(c.strategy().Type) == string(appsv1.OnDeleteDaemonSetStrategyType):
+		return "its updateStrategy is OnDelete"
+	default:
+		return SurgeObstacle(&c.Template)
+	}
+}
+
+// SurgeObstacle says why a new pod might wait for ever beside an old one, or nothing if it would not.
+func SurgeObstacle(template *corev1.PodTemplateSpec) string {
+	pod := template.Spec
+	if pod.HostNetwork {
+		return "with hostNetwork, two pods cannot share a node's ports"
+	}
+	for _, container := range pod.Containers {
+		if slices.ContainsFunc(container.Ports, func(port corev1.ContainerPort) bool { return port.HostPort != 0 }) {
+			return "two pods cannot share a node's hostPort"
+		}
+	}
+	if pod.Affinity == nil || pod.Affinity.PodAntiAffinity == nil {
+		return ""
+	}
+	for _, term := range pod.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
+		selector, err := metav1.LabelSelectorAsSelector(term.LabelSelector)
+		sameRevisionOnly := slices.Contains(term.MatchLabelKeys, appsv1.DefaultDeploymentUniqueLabelKey)
+		if err == nil && selector.Matches(labels.Set(template.Labels)) && !sameRevisionOnly {
+			return "its required anti-affinity could leave the new pod without a node"
+		}
+	}
+	return ""
+}

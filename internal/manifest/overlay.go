@@ -1,0 +1,107 @@
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	"k8s.io/client-go/kubernetes/scheme"
+	kjson "sigs.k8s.io/json"
+)
+
+// Overlay is a file of strategic-merge patches. Each names its object by kind and metadata.name.
+type Overlay struct {
+	Name string `json:"name"`
+	Text string `json:"text"`
+}
+
+func parseOverlays(overlays []Overlay) ([]*Object, error) {
+	var patches []*Object
+	for _, overlay := range overlays {
+		stream, err := Parse(overlay.Name, []byte(overlay.Text))
+		if err != nil {
+			return nil, err
+		}
+		if len(stream.objects) == 0 {
+			return nil, fmt.Errorf("%s: the overlay holds no patch", overlay.Name)
+		}
+		patches = append(patches, stream.objects...)
+	}
+	return patches, nil
+}
+
+// applyOverlays applies the patches of workloads, or all the others.
+func applyOverlays(patches, objects []*Object, workloads bool) error {
+	for _, patch := range patches {
+		if _, isWorkload := patch.templatePath(); isWorkload != workloads {
+			continue
+		}
+		targets := slices.DeleteFunc(slices.Clone(objects), func(o *Object) bool { return !o.Ref().matches(patch.Ref()) })
+		if len(targets) != 1 {
+			return patch.Errorf("an overlay must name one object of the input, and this names %d", len(targets))
+		}
+		if err := targets[0].merge(patch.Object); err != nil {
+			return patch.Errorf("%v", err)
+		}
+	}
+	return nil
+}
+
+// merge applies a strategic-merge patch, and refuses one that brings a field the kind lacks.
+func (o *Object) merge(patch map[string]any) error {
+	known, err := o.unknownFields()
+	if err != nil {
+		return err
+	}
+	ref := o.Ref()
+	if o.Object, err = merged(o, patch); err != nil {
+		return err
+	}
+	if o.GetKind() != ref.Kind {
+		return errors.New("an overlay cannot delete an object")
+	}
+	o.SetNamespace(ref.Namespace)
+	unknown, err := o.unknownFields()
+	for _, field := range unknown {
+		if !slices.Contains(known, field) {
+			return errors.New(field)
+		}
+	}
+	return err
+}
+
+func merged(o *Object, patch map[string]any) (map[string]any, error) {
+	typed, err := o.newTyped()
+	if err != nil {
+		return nil, err
+	}
+	return strategicpatch.StrategicMergeMapPatch(runtime.DeepCopyJSON(o.Object), runtime.DeepCopyJSON(patch), typed)
+}
+
+func (o *Object) newTyped() (runtime.Object, error) {
+	typed, err := scheme.Scheme.New(o.GroupVersionKind())
+	if err != nil {
+		return nil, fmt.Errorf("a strategic merge works only on Kubernetes's own kinds, not on %s %s", o.GetAPIVersion(), o.GetKind())
+	}
+	return typed, nil
+}
+
+func (o *Object) unknownFields() ([]string, error) {
+	typed, err := o.newTyped()
+	if err != nil {
+		return nil, err
+	}
+	data, err := json.Marshal(o.Object)
+	if err != nil {
+		return nil, err
+	}
+	faults, err := kjson.UnmarshalStrict(data, typed)
+	fields := make([]string, len(faults))
+	for i, fault := range faults {
+		fields[i] = fault.Error()
+	}
+	return fields, err
+}

@@ -1,0 +1,90 @@
+package manifest
+
+import (
+	"net/netip"
+	"slices"
+)
+
+// The marks on a patched pod template.
+const (
+	// FormatAnnotation lets a later upstreamsctl know what an earlier one wrote.
+	FormatAnnotation = "coredns-upstreams/format"
+	// ChecksumAnnotation turns a new Corefile into a rollout, behind the readiness probe.
+	ChecksumAnnotation = "coredns-upstreams/corefile-sha256"
+
+	formatVersion = "1"
+)
+
+// Options say what a patched CoreDNS runs and sees.
+type Options struct {
+	Image      string       `json:"image,omitempty"`
+	Resolvers  Resolvers    `json:"resolvers,omitzero"`
+	ClusterDNS []netip.Addr `json:"clusterDNS,omitempty"` // besides the Services of the input
+	HostFiles  []string     `json:"hostFiles,omitempty"`  // paths on the node, ranked first
+	MountEtc   bool         `json:"mountEtc,omitempty"`
+	Overlays   []Overlay    `json:"overlays,omitempty"`
+}
+
+// Result is a changed stream, and what its owner should know about the change.
+type Result struct {
+	*Stream
+	Notes []string
+}
+
+// Patch takes the steps up to last. It adds what is missing, and never takes a step back.
+func Patch(in *Stream, opts Options, last Step) (Result, error) {
+	if err := opts.Validate(); err != nil {
+		return Result{}, err
+	}
+	overlays, err := parseOverlays(opts.Overlays)
+	if err != nil {
+		return Result{}, err
+	}
+	p := patcher{Options: opts}
+	out, err := in.Edit(func(objects []*Object) error {
+		// A Corefile or a clusterIP from an overlay is input to the steps. On workloads, overlays
+		// have the last word.
+		if err := applyOverlays(overlays, objects, false); err != nil {
+			return err
+		}
+		for _, step := range Steps[:slices.Index(Steps, last)+1] {
+			found, err := find(in.Name(), objects)
+			if err != nil {
+				return err
+			}
+			if err := p.take(step, found); err != nil {
+				return err
+			}
+		}
+		return applyOverlays(overlays, objects, true)
+	})
+	return Result{out, unique(p.notes)}, err
+}
+
+type patcher struct {
+	Options
+	notes []string
+}
+
+func (p *patcher) notef(about *Object, format string, args ...any) {
+	p.notes = append(p.notes, about.notef(format, args...))
+}
+
+func (p *patcher) take(step Step, found []CoreDNS) error {
+	switch step {
+	case Drain:
+		return p.drain(found)
+	case Image:
+		return p.image(found)
+	default:
+		return p.plugin(found)
+	}
+}
+
+func (p *patcher) clusterDNS(found []CoreDNS) []netip.Addr {
+	var addrs []netip.Addr
+	for _, c := range found {
+		addrs = append(addrs, ClusterIPs(c.Services)...)
+	}
+	return unique(append(addrs, p.ClusterDNS...))
+}

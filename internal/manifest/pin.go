@@ -1,0 +1,94 @@
+package manifest
+
+import (
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// InheritsResolvers reports whether kubelet gives a pod the node's resolvers, and so warns when
+// there are more than three.
+func InheritsResolvers(pod *corev1.PodSpec) bool {
+	return pod.DNSPolicy == corev1.DNSDefault || pod.HostNetwork && (pod.DNSPolicy == "" || pod.DNSPolicy == corev1.DNSClusterFirst)
+}
+
+// Pin gives a static dnsConfig to each workload that inherits the node's resolvers.
+func Pin(in *Stream, resolvers Resolvers, clusterDNS []netip.Addr) (Result, error) {
+	var notes []string
+	out, err := in.Edit(func(objects []*Object) error {
+		workloads, err := workloadsIn(objects)
+		if err != nil {
+			return err
+		}
+		workloads = slices.DeleteFunc(workloads, workload.madeByWorkload)
+		index, err := newIndex(objects)
+		if err != nil {
+			return err
+		}
+		var targets []workload
+		for _, w := range workloads {
+			pod := &w.template.Spec
+			_, isCoreDNS := CoreDNSContainer(pod)
+			if isCoreDNS {
+				clusterDNS = append(slices.Clip(clusterDNS), ClusterIPs(index.selecting(w))...)
+			}
+			// Among other workloads, an ordinary one with dnsPolicy None has chosen its own servers.
+			if InheritsResolvers(pod) || pod.DNSPolicy == corev1.DNSNone && (pod.HostNetwork || isCoreDNS || len(workloads) == 1) {
+				targets = append(targets, w)
+			} else if pod.DNSPolicy == corev1.DNSNone {
+				notes = append(notes, w.notef("has its own dnsConfig, which stays; to change it, pin this workload alone"))
+			}
+		}
+		if len(targets) == 0 {
+			return fmt.Errorf("%s: nothing to change: no workload inherits the node's resolvers (dnsPolicy Default, or hostNetwork with ClusterFirst)", in.Name())
+		}
+		pinNotes, err := pinAll(targets, resolvers, clusterDNS)
+		notes = append(notes, pinNotes...)
+		return err
+	})
+	return Result{out, notes}, err
+}
+
+func pinAll(targets []workload, resolvers Resolvers, clusterDNS []netip.Addr) ([]string, error) {
+	config, notes, err := resolvers.dnsConfig(clusterDNS)
+	if err != nil {
+		return nil, err
+	}
+	for _, w := range targets {
+		if err := w.pin(config); err != nil {
+			return nil, err
+		}
+	}
+	return notes, nil
+}
+
+// pin merges as kubelet did: the node's search domains come first, and the pod's options win.
+func (w workload) pin(node corev1.PodDNSConfig) error {
+	var config corev1.PodDNSConfig
+	if own := w.template.Spec.DNSConfig; own != nil {
+		config = *own.DeepCopy()
+	}
+	if len(node.Nameservers) > 0 {
+		config.Nameservers = node.Nameservers
+	}
+	if len(config.Nameservers) == 0 {
+		return w.Errorf("it needs nameservers: give a node's resolver file with --resolv-conf, or --nameserver")
+	}
+	missing := slices.DeleteFunc(unique(node.Searches), func(domain string) bool { return slices.Contains(config.Searches, domain) })
+	config.Searches = append(missing, config.Searches...)
+	if len(config.Searches) > maxSearchDomains || len(strings.Join(config.Searches, " ")) > maxSearchLength {
+		return w.Errorf("Kubernetes takes at most %d search domains of %d characters in all; shorten the list", maxSearchDomains, maxSearchLength)
+	}
+	for _, option := range node.Options {
+		if !slices.ContainsFunc(config.Options, optionNamed(option.Name)) {
+			config.Options = append(config.Options, option)
+		}
+	}
+	w.inTemplate("spec")["dnsPolicy"] = string(corev1.DNSNone)
+	maps.Copy(w.inTemplate("spec", "dnsConfig"), untyped(config).(map[string]any))
+	return nil
+}

@@ -1,0 +1,61 @@
+package manifest
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"example.com/coredns-upstreams/internal/corefile"
+)
+
+func (p *patcher) plugin(found []CoreDNS) error {
+	clusterDNS := p.clusterDNS(found)
+	want := corefile.Upstreams{Exclude: unique(slices.Concat(clusterDNS, NodeLocalDNS))}
+	for _, file := range unique(p.HostFiles) {
+		want.Files = append(want.Files, HostRoot+file)
+	}
+	for _, c := range found {
+		text, err := p.editCorefile(c, func(text string) (corefile.Result, error) { return corefile.UseUpstreams(text, want) })
+		if err != nil {
+			return err
+		}
+		c.Workload.inTemplate("metadata", "annotations")[ChecksumAnnotation] = fmt.Sprintf("%x", sha256.Sum256([]byte(text)))
+		if len(clusterDNS) == 0 && text != c.Corefile {
+			p.notef(c.Workload, "the input has no clusterIP for it, so its Service is not excluded; name it with --cluster-dns if the nodes list it")
+		}
+		if c.container().ReadinessProbe == nil {
+			p.notef(c.Workload, "it has no readiness probe, so a rollout does not wait until the new pod answers")
+		}
+		p.noteImportedForwards(c)
+	}
+	return nil
+}
+
+// noteImportedForwards looks at the ConfigMap's other keys, which the Corefile may import.
+func (p *patcher) noteImportedForwards(c CoreDNS) {
+	data := mapAt(c.ConfigMap.Object, "data")
+	for _, key := range slices.Sorted(maps.Keys(data)) {
+		if text, _ := data[key].(string); key != c.Key && strings.Contains(text, "forward") && strings.Contains(text, etcFile.path) {
+			p.notef(c.ConfigMap, "a forward to %s under %q stays, and uses only the pod's dnsConfig", etcFile.path, key)
+		}
+	}
+}
+
+func (p *patcher) editCorefile(c CoreDNS, edit func(text string) (corefile.Result, error)) (string, error) {
+	result, err := edit(c.Corefile)
+	if err != nil {
+		fault := c.ConfigMap.origin.fault(c.ConfigMap.notef("%v", err), "data", c.Key)
+		if inner, ok := errors.AsType[*corefile.Error](err); ok && c.ConfigMap.origin.isLiteral("data", c.Key) {
+			fault.Line += inner.Line
+		}
+		return "", fault
+	}
+	for _, note := range result.Notes {
+		p.notef(c.ConfigMap, "%s", note)
+	}
+	mapAt(c.ConfigMap.Object, "data")[c.Key] = result.Text
+	return result.Text, nil
+}

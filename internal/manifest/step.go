@@ -1,0 +1,50 @@
+package manifest
+
+import (
+	"errors"
+	"slices"
+
+	"example.com/coredns-upstreams/internal/corefile"
+)
+
+// Step is a part of the change that is safe by itself, once the steps before it are in place.
+type Step string
+
+// The steps.
+const (
+	Drain  Step = "drain"  // a rollout loses no queries; no pod restarts for it
+	Image  Step = "image"  // our image runs the stock Corefile, with the pin and the mounts
+	Plugin Step = "plugin" // the Corefile runs upstreams
+)
+
+// Steps lists the steps in the order of an install.
+var Steps = []Step{Drain, Image, Plugin}
+
+func (s Step) String() string { return string(s) }
+
+// Type names the step in a command's help.
+func (Step) Type() string { return "step" }
+
+// Set reads a step from the command line.
+func (s *Step) Set(name string) error {
+	if !slices.Contains(Steps, Step(name)) {
+		return errors.New("want drain, image or plugin")
+	}
+	*s = Step(name)
+	return nil
+}
+
+// Taken reports whether a step is in place, as far as it can be.
+func (c CoreDNS) Taken(step Step) bool {
+	if step == Image {
+		return c.Template.Annotations[FormatAnnotation] != "" && c.hasHostMounts()
+	}
+	file, err := corefile.Parse(c.Corefile)
+	if err != nil {
+		return false
+	}
+	if step == Plugin {
+		return len(file.Running("upstreams")) > 0
+	}
+	return (file.Drains() || len(file.Running("health")) == 0) && (c.Surges() || c.cannotSurge() != "")
+}
