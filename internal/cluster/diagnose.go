@@ -1,0 +1,48 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Trouble is why a pod is not ready.
+type Trouble struct {
+	Reason string
+	// Broken means that the pod has tried and failed, rather than that it is waiting its turn.
+	Broken bool
+}
+
+// Diagnose says why a pod is not ready, with the help of its events and its log.
+func (c *Client) Diagnose(ctx context.Context, pod *corev1.Pod) Trouble {
+	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		waiting := status.State.Waiting
+		switch exit := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated); {
+		case status.Ready:
+		case exit != nil && status.State.Running == nil:
+			said := cmp.Or(c.lastLogLine(ctx, pod, status.Name), oneLine(exit.Message), exit.Reason)
+			return Trouble{fmt.Sprintf("container %s exits with status %d: %s", status.Name, exit.ExitCode, said), true}
+		case waiting == nil, waiting.Reason == "ContainerCreating", waiting.Reason == "PodInitializing":
+		case strings.Contains(waiting.Reason, "Image"):
+			return Trouble{fmt.Sprintf("cannot get the image %s: %s", status.Image, oneLine(waiting.Message)), true}
+		default:
+			return Trouble{waiting.Reason + ": " + oneLine(waiting.Message), true}
+		}
+	}
+	return Trouble{Reason: c.lastWarning(ctx, pod)}
+}
+
+func (c *Client) lastLogLine(ctx context.Context, pod *corev1.Pod, container string) string {
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	options := &corev1.PodLogOptions{Container: container, TailLines: new(int64(1)), LimitBytes: new(int64(1024))}
+	line, err := c.api.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).DoRaw(ctx)
+	if err != nil {
+		return ""
+	}
+	return oneLine(string(line))
+}

@@ -1,0 +1,122 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const revisionAnnotation = "deployment.kubernetes.io/revision"
+
+// Rollout is how far a workload has come towards its pod template.
+type Rollout struct {
+	// Observed is false until the controller has seen the latest change; the rest means nothing till then.
+	Observed bool
+	Wanted   int
+	New, Old []corev1.Pod // terminating pods are old
+	// Refused is why the controller cannot create pods.
+	Refused string
+}
+
+// Ready counts the new pods that serve.
+func (r Rollout) Ready() (n int) {
+	for i := range r.New {
+		if PodReady(&r.New[i]) {
+			n++
+		}
+	}
+	return n
+}
+
+// Done reports whether every pod is new and ready, and the old ones are gone. A pod on a node that has
+// gone silent stays terminating for ever, and does not count once it is overdue.
+func (r Rollout) Done() bool {
+	now := metav1.Now()
+	return r.Observed && r.Ready() >= r.Wanted &&
+		!slices.ContainsFunc(r.Old, func(pod corev1.Pod) bool { return !pod.DeletionTimestamp.Before(&now) })
+}
+
+func (r Rollout) String() string {
+	if !r.Observed {
+		return "its controller has not seen the change yet"
+	}
+	return fmt.Sprintf("%d of %d new pods ready, %d old", r.Ready(), r.Wanted, len(r.Old))
+}
+
+// Held says why a workload would not roll out a change by itself, or is empty.
+func (w Workload) Held() string {
+	if d, ok := w.Object.(*appsv1.Deployment); ok && d.Spec.Paused {
+		return "its rollouts are paused"
+	}
+	if d, ok := w.Object.(*appsv1.DaemonSet); ok && d.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
+		return "its update strategy is OnDelete"
+	}
+	return ""
+}
+
+// Rollout reads a workload afresh, with its pods.
+func (c *Client) Rollout(ctx context.Context, w Workload) (Rollout, error) {
+	read := c.deploymentRollout
+	if w.Kind == KindDaemonSet {
+		read = c.daemonSetRollout
+	}
+	rollout, isNew, err := read(ctx, w)
+	if err != nil {
+		return Rollout{}, err
+	}
+	pods, err := c.PodsOf(ctx, w)
+	for _, pod := range pods {
+		if pod.DeletionTimestamp == nil && isNew(&pod) {
+			rollout.New = append(rollout.New, pod)
+		} else {
+			rollout.Old = append(rollout.Old, pod)
+		}
+	}
+	return rollout, err
+}
+
+func (c *Client) deploymentRollout(ctx context.Context, w Workload) (Rollout, func(*corev1.Pod) bool, error) {
+	d, err := c.api.AppsV1().Deployments(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
+	if err != nil {
+		return Rollout{}, nil, c.explain(err, c.Can("get", "deployments.apps"))
+	}
+	query := Query{Namespace: w.Namespace, Labels: metav1.FormatLabelSelector(w.Selector)}
+	sets, err := list[appsv1.ReplicaSet](ctx, c, "replicasets.apps", query, c.api.AppsV1().ReplicaSets(w.Namespace).List)
+	current := slices.IndexFunc(sets, func(set appsv1.ReplicaSet) bool {
+		return metav1.IsControlledBy(&set, d) && set.Annotations[revisionAnnotation] == d.Annotations[revisionAnnotation]
+	})
+	rollout := Rollout{Observed: d.Status.ObservedGeneration >= d.Generation && current >= 0, Wanted: int(*d.Spec.Replicas)}
+	for _, condition := range d.Status.Conditions {
+		if condition.Type == appsv1.DeploymentReplicaFailure {
+			rollout.Refused = oneLine(condition.Message)
+		}
+	}
+	// The controller can report a generation before it has written that generation's revision.
+	rollout.Observed = rollout.Observed && sameTemplate(sets[current].Spec.Template, d.Spec.Template)
+	return rollout, func(pod *corev1.Pod) bool { return current >= 0 && metav1.IsControlledBy(pod, &sets[current]) }, err
+}
+
+func sameTemplate(ofSet, ofDeployment corev1.PodTemplateSpec) bool {
+	ofSet = *ofSet.DeepCopy()
+	delete(ofSet.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
+	return equality.Semantic.DeepEqual(ofSet, ofDeployment)
+}
+
+func (c *Client) daemonSetRollout(ctx context.Context, w Workload) (Rollout, func(*corev1.Pod) bool, error) {
+	d, err := c.api.AppsV1().DaemonSets(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
+	if err != nil {
+		return Rollout{}, nil, c.explain(err, c.Can("get", "daemonsets.apps"))
+	}
+	rollout := Rollout{Observed: d.Status.ObservedGeneration >= d.Generation, Wanted: int(d.Status.DesiredNumberScheduled)}
+	// After a step back, the pods that were never replaced are current again under their old generation.
+	allNew := d.Status.UpdatedNumberScheduled == d.Status.DesiredNumberScheduled
+	return rollout, func(pod *corev1.Pod) bool {
+		return pod.Labels["pod-template-generation"] == d.Annotations[appsv1.DeprecatedTemplateGeneration] ||
+			allNew && PodReady(pod) && pod.Spec.Containers[0].Image == d.Spec.Template.Spec.Containers[0].Image
+	}, nil
+}
