@@ -31,8 +31,11 @@ func (f *File) addOption(d Directive, option string) []splice.Edit {
 	lines := lineBreak + inner + option + lineBreak + indent
 	switch {
 	case d.Open == nil:
-		end := d.lastWord().End
-		return []splice.Edit{splice.Insert(end, " {"), splice.Insert(f.afterComment(end), lines+"}")}
+		end, open := d.lastWord().End, " {"
+		if strings.HasPrefix(f.Text[end:], "#") {
+			open += " "
+		}
+		return []splice.Edit{splice.Insert(end, open), splice.Insert(f.afterComment(end), lines+"}")}
 	case splice.BeginsLine(f.Text, d.Close.Start):
 		return []splice.Edit{splice.Insert(splice.LineStart(f.Text, d.Close.Start), inner+option+lineBreak)}
 	default:

@@ -33,6 +33,8 @@ func lex(text string) ([]Token, error) {
 		default:
 			end = indexFrom(text, at, func(r rune) bool { return r == '#' || unicode.IsSpace(r) })
 			tokens = append(tokens, Token{text[at:end], at, end, line})
+			// To CoreDNS, a comment that touches a word ends at the next blank.
+			end = indexFrom(text, end, unicode.IsSpace)
 		}
 		line += strings.Count(text[at:end], "\n")
 		at = end

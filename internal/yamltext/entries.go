@@ -64,7 +64,7 @@ func (e *editor) removeLeading(node *yaml.Node, count int) {
 		return
 	}
 	for i := range count {
-		e.remove(node, i)
+		e.edit(splice.LineStart(e.text, e.entryStart(node, i)), splice.NextLine(e.text, e.entryEnd(node, i)), "")
 	}
 }
 
@@ -75,11 +75,7 @@ func (e *editor) remove(node *yaml.Node, i int) {
 	}
 	// The entry goes with the line break before it, as addLines brings one.
 	before := e.text[:splice.LineStart(e.text, e.entryStart(node, i))]
-	start, end := len(strings.TrimSuffix(strings.TrimSuffix(before, "\n"), "\r")), splice.LineEnd(e.text, e.entryEnd(node, i))
-	if before == "" {
-		end = splice.NextLine(e.text, end)
-	}
-	e.edit(start, end, "")
+	e.edit(len(strings.TrimSuffix(strings.TrimSuffix(before, "\n"), "\r")), splice.LineEnd(e.text, e.entryEnd(node, i)), "")
 }
 
 func (e *editor) addBefore(node *yaml.Node, i int, entries []any) {

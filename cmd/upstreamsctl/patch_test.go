@@ -1,0 +1,113 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const (
+	stockK3s     = "../../deploy/inputs/k3s.yaml"
+	nodeExporter = "../../deploy/inputs/node-exporter.yaml"
+)
+
+type manifestRun struct {
+	stdout, stderr string
+	status         int
+}
+
+func runOnManifests(t *testing.T, stdin string, args ...string) manifestRun {
+	t.Helper()
+	var stdout, stderr strings.Builder
+	status := run(t.Context(), args, strings.NewReader(stdin), &stdout, &stderr)
+	return manifestRun{stdout.String(), stderr.String(), status}
+}
+
+func patchArgs(more ...string) []string {
+	return slices.Concat([]string{"patch", "--image", "registry.example/dns:1", "--nameserver", "192.0.2.1"}, more)
+}
+
+func scratchFile(t *testing.T, content string) string {
+	t.Helper()
+	name := filepath.Join(t.TempDir(), "file")
+	if err := os.WriteFile(name, []byte(content), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return name
+}
+
+func TestPatchAndPinRefuse(t *testing.T) {
+	for _, test := range []struct {
+		args   []string
+		stdin  string
+		status int
+		want   string
+	}{
+		{[]string{"patch", stockK3s}, "", exitUsage, "--image"},
+		{[]string{"patch", stockK3s, "--image", "a b"}, "", exitUsage, "not an image reference"},
+		{[]string{"patch", stockK3s, "--image", "a"}, "", exitFailure, "k3s.yaml:59: Deployment kube-system/coredns: it needs nameservers"},
+		{patchArgs(stockK3s, "--step", "all"), "", exitUsage, "want drain, image or plugin"},
+		{patchArgs(stockK3s, "--nameserver", "192.0.2.2,192.0.2.3,192.0.2.4"), "", exitUsage, "at most 3"},
+		{patchArgs(stockK3s, "--nameserver", "192.0.2.2:53"), "", exitUsage, "without a port"},
+		{patchArgs(stockK3s, "--host-file", "resolv.conf"), "", exitUsage, "absolute path"},
+		{patchArgs(stockK3s, "--host-file", "/etc/{$HOME}"), "", exitUsage, "cannot hold"},
+		{patchArgs(stockK3s, "--host-file", "/etc/a\nlog"), "", exitUsage, "cannot hold"},
+		{patchArgs(stockK3s, "--diff", "-o", "strategic"), "", exitUsage, "diff"},
+		{patchArgs(stockK3s, "--object", "deployment/coredns"), "", exitUsage, "needs -o strategic"},
+		{patchArgs(stockK3s, "-o", "strategic", "--object", "deployment/dns"), "", exitFailure, "names 0"},
+		{patchArgs(stockK3s, "-o", "rke2", "--overlay", "x"), "", exitUsage, "cannot carry"},
+		{patchArgs("no-such-file"), "", exitFailure, "no-such-file"},
+		{patchArgs("-"), "", exitFailure, "stdin: nothing to change"},
+		{patchArgs(), "a: 1\nb: [\x1b", exitFailure, "stdin:2: not valid YAML"},
+		{patchArgs(nodeExporter), "", exitFailure, "no workload runs CoreDNS"},
+		{[]string{"pin", nodeExporter, "-o", "rke2"}, "", exitUsage, "manifests, strategic"},
+		{[]string{"pin", nodeExporter, "--resolv-conf", scratchFile(t, "# none\n")}, "", exitFailure, "lists no nameserver"},
+		{[]string{"pin", nodeExporter, "--resolv-conf", scratchFile(t, "nameserver 127.0.0.53\n")}, "", exitFailure, "127.0.0.53 is loopback"},
+	} {
+		got := runOnManifests(t, test.stdin, test.args...)
+		if got.status != test.status || got.stdout != "" || !strings.Contains(got.stderr, test.want) {
+			t.Errorf("%q: got %+v, want status %d, no output and %q", test.args, got, test.status, test.want)
+		}
+	}
+}
+
+func TestPatchingAgainSucceedsAndChangesNothing(t *testing.T) {
+	once := runOnManifests(t, "", patchArgs(stockK3s)...)
+	if once.status != exitFine || once.stderr != "" {
+		t.Fatalf("%+v", once)
+	}
+	for form, want := range map[string]string{
+		"-o manifests": once.stdout,
+		"--diff":       "",
+		"-o strategic": "",
+		"-o strategic --object Deployment/coredns": "{}\n",
+	} {
+		got := runOnManifests(t, once.stdout, patchArgs(strings.Fields(form)...)...)
+		if got != (manifestRun{want, "note: stdin is up to date\n", exitFine}) {
+			t.Errorf("%s: %+v", form, got)
+		}
+	}
+}
+
+func TestDrainNeedsNoImageAndNoResolvers(t *testing.T) {
+	got := runOnManifests(t, "", "patch", stockK3s, "--step", "drain", "--diff")
+	var changed []string
+	for _, line := range strings.Split(got.stdout, "\n")[min(2, len(got.stdout)):] {
+		if strings.HasPrefix(line, "+") || strings.HasPrefix(line, "-") {
+			changed = append(changed, line[:1]+strings.TrimSpace(line[1:]))
+		}
+	}
+	if want := []string{"-health", "+health {", "+lameduck 5s", "+}", "-maxUnavailable: 1", "+maxUnavailable: 0"}; !slices.Equal(changed, want) {
+		t.Errorf("changed %q, want %q\n%s", changed, want, got.stderr)
+	}
+}
+
+func TestPinReportsTheBadLinesOfAResolverFile(t *testing.T) {
+	file := scratchFile(t, "\ufeffnameserver 192.0.2.300\r\nnameserver 192.0.2.1\r\n")
+	got := runOnManifests(t, "", "pin", nodeExporter, "--resolv-conf", file)
+	if !strings.Contains(got.stderr, file+`:1: "192.0.2.300" is not an IP address`) || !strings.HasSuffix(got.stdout, "nameservers:\n        - 192.0.2.1\n      dnsPolicy: None\n") {
+		t.Errorf("%+v", got)
+	}
+}

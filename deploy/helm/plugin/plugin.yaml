@@ -1,0 +1,10 @@
+# Lets Helm 4 run `upstreamsctl patch`, from the PATH, as a post-renderer. See docs/helm.md.
+apiVersion: v1
+type: postrenderer/v1
+name: coredns-upstreams
+version: 1.0.0
+runtime: subprocess
+runtimeConfig:
+  platformCommand:
+  - command: upstreamsctl
+    args: [patch]

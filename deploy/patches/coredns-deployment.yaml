@@ -1,0 +1,58 @@
+# An example: its image and addresses are not yours. `make generate` wrote it with
+#   upstreamsctl patch inputs/k3s.yaml --resolv-conf inputs/resolv.conf --image registry.example/coredns-upstreams:v1 -o strategic --object deployment/coredns
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: coredns
+  namespace: kube-system
+spec:
+  strategy:
+    rollingUpdate:
+      maxUnavailable: 0
+  template:
+    metadata:
+      annotations:
+        coredns-upstreams/corefile-sha256: e9fe003d04b22111cfbcb3cddee3999246623ba6c8981c8e6922bc64a784ef2a
+        coredns-upstreams/format: "1"
+    spec:
+      containers:
+      - name: coredns
+        image: registry.example/coredns-upstreams:v1
+        volumeMounts:
+        - name: upstreams-etc-resolv-conf
+          mountPath: /host/etc/resolv.conf
+          readOnly: true
+        - name: upstreams-systemd-resolve
+          mountPath: /host/run/systemd/resolve
+          readOnly: true
+        - name: upstreams-network-manager
+          mountPath: /host/run/NetworkManager
+          readOnly: true
+        - name: upstreams-resolvconf
+          mountPath: /host/run/resolvconf
+          readOnly: true
+      dnsConfig:
+        nameservers:
+        - 192.0.2.1
+        - 2001:db8::1
+        - 192.0.2.2
+        searches:
+        - corp.example
+      dnsPolicy: None
+      volumes:
+      - name: upstreams-etc-resolv-conf
+        hostPath:
+          path: /etc/resolv.conf
+          type: FileOrCreate
+      - name: upstreams-systemd-resolve
+        hostPath:
+          path: /run/systemd/resolve
+          type: DirectoryOrCreate
+      - name: upstreams-network-manager
+        hostPath:
+          path: /run/NetworkManager
+          type: DirectoryOrCreate
+      - name: upstreams-resolvconf
+        hostPath:
+          path: /run/resolvconf
+          type: DirectoryOrCreate

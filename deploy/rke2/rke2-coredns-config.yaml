@@ -1,0 +1,79 @@
+# An example: its image and addresses are not yours. `make generate` wrote it with
+#   upstreamsctl patch inputs/rke2.yaml --resolv-conf inputs/resolv.conf --image registry.example/coredns-upstreams:v1 --cluster-dns 10.43.0.10 -o rke2
+apiVersion: helm.cattle.io/v1
+kind: HelmChartConfig
+metadata:
+  name: rke2-coredns
+  namespace: kube-system
+spec:
+  valuesContent: |
+    deployment:
+      dnsConfig:
+        nameservers:
+        - 192.0.2.1
+        - 2001:db8::1
+        - 192.0.2.2
+        searches:
+        - corp.example
+      dnsPolicy: None
+    extraVolumeMounts:
+    - name: upstreams-etc-resolv-conf
+      mountPath: /host/etc/resolv.conf
+      readOnly: true
+    - name: upstreams-systemd-resolve
+      mountPath: /host/run/systemd/resolve
+      readOnly: true
+    - name: upstreams-network-manager
+      mountPath: /host/run/NetworkManager
+      readOnly: true
+    - name: upstreams-resolvconf
+      mountPath: /host/run/resolvconf
+      readOnly: true
+    extraVolumes:
+    - name: upstreams-etc-resolv-conf
+      hostPath:
+        path: /etc/resolv.conf
+        type: FileOrCreate
+    - name: upstreams-systemd-resolve
+      hostPath:
+        path: /run/systemd/resolve
+        type: DirectoryOrCreate
+    - name: upstreams-network-manager
+      hostPath:
+        path: /run/NetworkManager
+        type: DirectoryOrCreate
+    - name: upstreams-resolvconf
+      hostPath:
+        path: /run/resolvconf
+        type: DirectoryOrCreate
+    image:
+      repository: registry.example/coredns-upstreams
+      tag: v1
+    podAnnotations:
+      coredns-upstreams/format: "1"
+    servers:
+    - plugins:
+      - name: errors
+      - name: health
+        configBlock: lameduck 10s
+      - name: ready
+      - name: kubernetes
+        configBlock: |-
+          pods insecure
+          fallthrough in-addr.arpa ip6.arpa
+          ttl 30
+        parameters: in-addr.arpa ip6.arpa
+      - name: prometheus
+        parameters: 0.0.0.0:9153
+      - name: upstreams
+        configBlock: exclude 10.43.0.10 169.254.25.10 169.254.20.10
+        parameters: .
+      - name: cache
+        parameters: "30"
+      - name: loop
+      - name: reload
+      - name: loadbalance
+      port: 53
+      zones:
+      - use_tcp: true
+        zone: .

@@ -1,0 +1,54 @@
+package yamltext
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+	"k8s.io/apimachinery/pkg/util/yaml"
+)
+
+func TestValuesAreThoseThatKubernetesReads(t *testing.T) {
+	const text = "a: [yes, 'yes', Off, 0644, 0x10, 1.5, ~, 2026-01-15T10:00:00Z, 2001:db8::1, !!str 1]\nb: &b {k: 1, l: 1}\nc: {<<: [*b], l: 2}\n"
+	var want map[string]any
+	if err := yaml.Unmarshal([]byte(text), &want); err != nil {
+		t.Fatal(err)
+	}
+	wide, err := unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String(text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, saved := range []string{text, wide} {
+		if got := parse(t, saved).Documents[0].Value; !reflect.DeepEqual(got, want) {
+			t.Errorf("got %#v\nwant %#v", got, want)
+		}
+	}
+}
+
+func TestBadInputGetsItsLine(t *testing.T) {
+	bomb := "a0: &a0 [x, x, x, x, x, x, x, x, x]\n"
+	for i := range 30 {
+		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 9))
+	}
+	for in, want := range map[string]string{
+		"a: 1\nb: c: d\n":                              "test:2: not valid YAML: mapping values",
+		"a:\n  b:\n\tc: 1\n":                           "test:3: not valid YAML",
+		"a:\n  b: 1\n  c: 1\n  d:\n    - 1\n   e: 1\n": "test:6: not valid YAML, here or just above",
+		"a: 1\nb: \xe9\n":                              "test:2: not valid YAML, here or just above: incomplete UTF-8",
+		"a: 1\nb: *x\n":                                "test:2: not valid YAML, here or just above: unknown anchor",
+		"a: 1\nb: 1\na: 2\n":                           `test:3: the key "a" appears twice`,
+		"a: 1\nb: {{ .Values }}":                       "test:2: a key must be plain text",
+		"a: &x [*x]\n":                                 "test:1: the alias *x is inside its own anchor",
+		"a: &x 1\n---\nb: *x\n":                        "test:3: the alias *x",
+		"a: {<<: 1}\n":                                 "test:1: << takes a mapping",
+		bomb:                                           "test:6: aliases expand",
+		strings.Repeat("[", 1e5):                       "test:1: not valid YAML",
+		"a: &a " + strings.Repeat("x", 1e5) + "\nb: [" + strings.Repeat("*a,", 1e3) + "]": "test:2: aliases expand",
+	} {
+		if _, err := Parse("test", []byte(in)); err == nil || !strings.HasPrefix(err.Error(), want) {
+			t.Errorf("%.50q: got %v, want %s", in, err, want)
+		}
+	}
+}

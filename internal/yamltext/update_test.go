@@ -1,0 +1,70 @@
+package yamltext
+
+import (
+	"strings"
+	"testing"
+)
+
+func parse(t interface{ Fatalf(string, ...any) }, text string) *File {
+	file, err := Parse("test", []byte(text))
+	if err != nil {
+		t.Fatalf("%v in\n%s", err, text)
+	}
+	return file
+}
+
+func valuesOf(file *File) []any {
+	var values []any
+	for _, document := range file.Documents {
+		values = append(values, document.Value)
+	}
+	return values
+}
+
+// Each case asks for the values of its own result, so only the text is under test.
+func TestUpdateChangesOnlyWhatDiffers(t *testing.T) {
+	for name, test := range map[string]struct{ in, want string }{
+		"quotes stay":          {"a:   'x'  # c\nb: \"y\"\nc: z\n", "a:   'it''s'  # c\nb: \"q\"\nc: \"no\"\n"},
+		"wide characters":      {"{é: 😀, b: 1} # ü\n", "{é: 😀, b: 2} # ü\n"},
+		"sorted keys":          {"a: 1\nc: 1\nd: 1\n", "a: 1\nb: 1\nc: 1\nd: 1\n"},
+		"a key's namesake":     {"z: 1\ndnsPolicy: x # c\na: 1", "z: 1\ndnsPolicy: x # c\ndnsConfig:\n  l:\n  - 1\na: 1"},
+		"after a dash":         {"- b: 1\n  c: 1\n  d: 1\n", "- a: 1\n  b: 1\n  c: 1\n  d: 1\n"},
+		"null and empty":       {"a: # c\nb: {} # d\nc: []\nd: ~\n", "a: # c\n  k: 1\nb: # d\n  k: 1\nc:\n- 1\nd: 2\n"},
+		"nested ends":          {"z:\n    y: 1\n# end\n", "z:\n    y: 1\n    x: 2\nb: 3\n# end\n"},
+		"a comment's item":     {"l:\n    # mine\n    -   name: a\n", "l:\n    - name: b\n    # mine\n    -   name: a\n"},
+		"removal":              {"a: 1\nb: # gone\n  - 1\n# stays\nc:\n- x: 1\n  z: 2\n- 3\n", "# stays\nc:\n- z: 2\n"},
+		"flow":                 {"a: [x, z, ] # c\nb: {k: 1}\n", "a: [\"w\", x, z, ] # c\nb: {k: 1, \"l\":[2]}\n"},
+		"JSON":                 {"{\n\t\"a\": {\n\t\t\"b\": 1\n\t}\n}", "{\n\t\"a\": {\n\t\t\"b\": 1,\n\t\t\"c\": [\n\t\t\t2\n\t\t]\n\t}\n}"},
+		"literal":              {"a: |- # c\n    x\n    \n\n    y\n  \nb: 1\n", "a: |- # c\n    x\n    \n\n    z\n      w\n  \nb: 1\n"},
+		"literal that keeps":   {"a: |+\n  x\n\n", "a: |+\n  y\n\nb: 1\n"},
+		"indent indicator":     {"a: |2\n    x\n  y\n", "a: |2\n    x\n  z\nb: 1\n"},
+		"folded":               {"a: >\n  x {\n    y\n  }\n\n  z\n", "a: >\n  x {\n    w\n  }\n\n  z\n"},
+		"quoted on one line":   {`a: "x\ny\n"`, `a: "x\n\tz\n"`},
+		"wrapped quotes":       {"a: \"x \\n\\\n  y\\n\" # c\nb: 1\n", "a: | # c\n  x \n  z\nb: 1\n"},
+		"wrapped plain":        {"a: x\n  y\n", "a: x\n  y\nb: 1\n"},
+		"an alias follows":     {"a: &x\n  k: 1\nb: *x\n", "a: &x\n  k: 2\nb: *x\n"},
+		"an alias stays true":  {"a: &x\n  k: 1\nb: *x # c\n", "a: &x\n  k: 2\nb: # c\n  k: 1\n"},
+		"an alias parts":       {"a: &x v\nb: *x\nc: *x\n", "a: &x v\nb: w\nc: *x\n"},
+		"a merge is overruled": {"a: &x {k: 1, l: 1}\nb:\n  <<: *x\n", "a: &x {k: 2, l: 1}\nb:\n  <<: *x\n  k: 1\n"},
+		"other documents":      {"%YAML 1.1\n---\na:    1\n...\n--- # c\n---\nb:    1\n", "%YAML 1.1\n---\na:    1\n...\n--- # c\n---\nb:    2\n"},
+	} {
+		for _, saved := range []*strings.Replacer{strings.NewReplacer(), strings.NewReplacer("\n", "\r\n"), strings.NewReplacer("\n", "\r")} {
+			for _, mark := range []string{"", byteOrderMark} {
+				in, want := mark+saved.Replace(test.in), mark+saved.Replace(test.want)
+				got, err := parse(t, in).Update(valuesOf(parse(t, want)))
+				if err != nil {
+					t.Errorf("%s: %q: %v", name, in, err)
+				} else if string(got.Bytes()) != want {
+					t.Errorf("%s:\n got %q\nwant %q", name, got.Bytes(), want)
+				}
+			}
+		}
+	}
+}
+
+func TestUpdateRefusesWhatItCannotSpell(t *testing.T) {
+	// Reading the text again gives an int64.
+	if _, err := parse(t, "a: 1\n---\nb: 1\n").Update([]any{map[string]any{"a": int64(1)}, map[string]any{"b": 2}}); err == nil || !strings.HasPrefix(err.Error(), "test:3: cannot change") {
+		t.Errorf("got %v", err)
+	}
+}
