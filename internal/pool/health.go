@@ -1,0 +1,149 @@
+package pool
+
+import "time"
+
+const (
+	// minPatience is how long a server may say nothing at all, to queries and probes, and stay up.
+	minPatience = 250 * time.Millisecond
+	// lastWord is how long a server that fell silent still holds back negative answers. It covers
+	// one that is only slow, and keeps the wait for a dead one under half a second.
+	lastWord = 200 * time.Millisecond
+	// streak is how many races in a row make a server slow, or quick again.
+	streak = 3
+)
+
+// health is the evidence about one server and the verdict on it. It has no clock of its own.
+type health struct {
+	checked bool // its first loop check is over
+	looping bool
+
+	down            Reason // empty while it is up
+	doubted         bool   // down, but not yet beyond doubt: it keeps its say on negative answers
+	needsRealAnswer bool   // it answered probes while it failed, so probes cannot bring it back
+
+	heardAt     time.Time // its last reply to a probe, or error reply to a query
+	silentSince time.Time // when the oldest overdue query was sent, if nothing was heard since
+
+	strikes     int // queries in a row that it failed and another server answered
+	struckSince time.Time
+	struckBy    Reason
+	struckName  string
+
+	lostProbes    int // in a row
+	answersProbes bool
+	refusesProbes bool
+	probeRTT      time.Duration
+	goodProbeAt   time.Time
+
+	lost, won int  // races in a row
+	beaten    bool // by another server, streak times in a row
+	sluggish  bool // steadily far slower than another server
+}
+
+func (h *health) slow() bool { return h.beaten || h.sluggish }
+
+// troubled reports whether a timely answer would change anything.
+func (h *health) troubled() bool {
+	return h.down != "" || !h.silentSince.IsZero() || h.strikes > 0 || h.lostProbes > 0 || h.lost > 0 || h.beaten
+}
+
+func (h *health) heard(now time.Time) {
+	h.heardAt, h.silentSince, h.lostProbes = now, time.Time{}, 0
+}
+
+// answered takes an answer to a real query, which outranks all that probes have said.
+func (h *health) answered(late bool) {
+	h.silentSince, h.lostProbes = time.Time{}, 0
+	h.comeBack()
+	if late {
+		return
+	}
+	h.lost = 0
+	if h.won++; h.beaten && h.won >= streak {
+		h.beaten, h.probeRTT = false, 0
+	}
+}
+
+func (h *health) comeBack() {
+	h.down, h.doubted, h.needsRealAnswer = "", false, false
+	h.strikes, h.struckName = 0, ""
+}
+
+func (h *health) probeAnswered(now time.Time, rtt time.Duration, refused bool) {
+	h.heard(now)
+	h.answersProbes, h.refusesProbes, h.probeRTT = true, refused, rtt
+	if !refused {
+		h.goodProbeAt = now
+	}
+	if h.down != "" && !h.needsRealAnswer {
+		h.comeBack()
+		h.checked = false // what answers there now may be this cluster's own DNS
+		h.lost, h.beaten = 0, false
+	}
+}
+
+func (h *health) outrun() {
+	h.won = 0
+	if h.lost++; h.lost >= streak {
+		h.beaten = true
+	}
+}
+
+// strike counts a failed query. With a name, repeats of that name count once.
+func (h *health) strike(by Reason, sentAt time.Time, name string) {
+	if name != "" && name == h.struckName {
+		return
+	}
+	if h.strikes == 0 {
+		h.struckSince = sentAt
+	}
+	h.strikes, h.struckBy, h.struckName = h.strikes+1, by, name
+}
+
+func (h *health) unreachable(reason Reason) {
+	h.down, h.doubted, h.needsRealAnswer, h.looping = reason, false, false, false
+}
+
+// limits are what a verdict depends on, beyond the evidence itself.
+type limits struct {
+	maxFails    int
+	patience    time.Duration
+	readTimeout time.Duration
+	answeredAt  time.Time
+}
+
+// judge takes the server down when the evidence has become enough.
+func (h *health) judge(now time.Time, l limits) {
+	if l.maxFails == 0 || h.looping {
+		return
+	}
+	h.judgeSilence(now, l)
+	if h.down != "" || h.strikes <= l.maxFails {
+		return
+	}
+	switch {
+	case h.struckBy == Failing && now.Sub(l.answeredAt) >= minPatience:
+		h.down, h.needsRealAnswer = Failing, true
+	case h.struckBy == Timeout && now.Sub(h.struckSince) >= l.readTimeout:
+		// Until then it may be a resolver with a cold cache.
+		h.down, h.needsRealAnswer = Timeout, h.heardAt.After(h.struckSince)
+	}
+}
+
+func (h *health) judgeSilence(now time.Time, l limits) {
+	waitedOn := !h.silentSince.IsZero()
+	silence := now.Sub(h.silentSince)
+	proven := h.lostProbes > l.maxFails
+	if !h.answersProbes && !l.answeredAt.IsZero() { // it serves queries and drops probes
+		proven = waitedOn && (h.strikes > l.maxFails || silence >= l.readTimeout)
+	}
+	if !proven {
+		return
+	}
+	if h.down == "" && (!waitedOn || silence >= l.patience) {
+		h.down, h.doubted = Timeout, true
+	}
+	if waitedOn && silence >= l.patience+lastWord {
+		h.doubted = false
+	}
+}

@@ -1,0 +1,171 @@
+package pool
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/miekg/dns"
+
+	"example.com/coredns-upstreams/internal/exchange"
+)
+
+const (
+	maxUDPSends = 3 // to one address (RFC 9520)
+	maxTCPSends = 3
+)
+
+// purpose is why a server is asked.
+type purpose int
+
+const (
+	asFirst    purpose = iota
+	asHedge            // the one before is overdue
+	asFailover         // the one before has failed
+	asOpinion          // a later one has denied the name
+	asCopy             // to see whether it has recovered
+)
+
+// lane is a query's dealings with one server.
+type lane struct {
+	*server
+	rank    int
+	role    role
+	purpose purpose
+	usual   time.Duration
+
+	firstSent, lastSent time.Time
+	udpSends, tcpSends  int
+	truncated           bool // only TCP will do
+	sendAgain           bool // at once
+	sawDown             bool
+
+	outcome outcome
+	reply   *dns.Msg
+	rtt     time.Duration
+
+	reportedOverdue, reportedLoss, reportedDenial bool
+}
+
+type send struct {
+	exchange.Call
+	lane  *lane
+	ended bool
+}
+
+func (q *query) laneOf(s *server) *lane {
+	for _, l := range q.lanes {
+		if l.server == s {
+			return l
+		}
+	}
+	return nil
+}
+
+func (q *query) ask(rank int, why purpose) {
+	m := &q.plan.members[rank]
+	l := &q.firstLane
+	if len(q.lanes) > 0 {
+		l = new(lane)
+	}
+	l.server, l.rank, l.role, l.purpose = m.server, rank, m.role, why
+	l.usual, l.firstSent, l.sawDown = m.latency.usual(), q.now, !m.role.up()
+	q.lanes = append(q.lanes, l)
+	if why < asOpinion {
+		q.latest = l
+	}
+	if q.send(l); l.tcpSends > 0 {
+		l.usual *= 2 // it may have to connect first
+	}
+}
+
+// network is how l would be asked next, or empty when it has had its share.
+func (q *query) network(l *lane) exchange.Network {
+	options := &q.pool.options
+	tcpFirst := q.client == exchange.TCP && !options.PreferUDP && l.tcpSends == 0
+	switch {
+	case len(q.sends) >= maxSends:
+		return ""
+	case !options.ForceTCP && !l.truncated && !tcpFirst && l.udpSends < maxUDPSends:
+		return exchange.UDP
+	case l.tcpSends < maxTCPSends:
+		return exchange.TCP
+	default:
+		return ""
+	}
+}
+
+func (q *query) send(l *lane) {
+	network := q.network(l)
+	l.sendAgain, l.outcome = false, waiting
+	switch network {
+	case exchange.UDP:
+		l.udpSends++
+	case exchange.TCP:
+		l.tcpSends++
+	default:
+		l.outcome = broken
+		return
+	}
+	s := &q.firstSend
+	if len(q.sends) > 0 {
+		s = new(send)
+	}
+	s.lane, s.Network, s.SentAt, s.Done = l, network, q.now, q.events
+	q.sends = append(q.sends, s)
+	l.lastSent, q.lastSent = q.now, q.now
+	l.client.Send(&q.message, &s.Call)
+}
+
+// take records how a send has ended.
+func (q *query) take(call *exchange.Call) {
+	s := q.sends[slices.IndexFunc(q.sends, func(s *send) bool { return &s.Call == call })]
+	s.ended = true
+	l := s.lane
+	if call.Err == nil {
+		l.observer.Replied(call.Reply.Rcode, call.RTT)
+	}
+	switch {
+	case l.outcome != waiting && l.outcome != broken:
+	case call.Err != nil:
+		q.takeError(l, call)
+	default:
+		q.takeReply(l, call)
+	}
+}
+
+func (q *query) takeError(l *lane, call *exchange.Call) {
+	reason := q.pool.blame(call)
+	stillListening := slices.ContainsFunc(q.sends, func(s *send) bool { return s.lane == l && !s.ended })
+	switch {
+	case reason != "":
+		l.outcome = broken
+		q.pool.amend(l.server, q.now, func(h *health) { h.unreachable(reason) })
+	case stillListening:
+	case errors.Is(call.Err, exchange.ErrHungUp), call.Network == exchange.TCP && q.network(l) == exchange.UDP:
+		l.sendAgain = true
+	default:
+		l.outcome = broken
+	}
+}
+
+func (q *query) takeReply(l *lane, call *exchange.Call) {
+	result := classify(call.Reply, q.message.Question.Qtype)
+	if result == failed {
+		l.outcome, l.reply = failed, call.Reply
+		q.pool.reportErrorReply(l.server, q.now, call.SentAt)
+		return
+	}
+	rival := q.rival(l)
+	q.pool.reportAnswer(l.server, q.now, call.RTT, rival != nil && call.RTT > l.usual+rival.rtt)
+
+	wantsWhole := q.client == exchange.TCP || q.pool.options.PreferUDP
+	if call.Reply.Truncated && call.Network == exchange.UDP && wantsWhole {
+		l.sendAgain, l.truncated, l.outcome = !l.truncated, true, waiting
+		if q.client == exchange.UDP {
+			l.reply = call.Reply // better than nothing, should TCP fail
+		}
+		return
+	}
+	l.outcome, l.reply, l.rtt = result, call.Reply, call.RTT
+}

@@ -1,0 +1,107 @@
+package pool
+
+import (
+	"errors"
+	"syscall"
+	"time"
+
+	"example.com/coredns-upstreams/internal/exchange"
+)
+
+// amend changes a server's health under the lock, and draws the consequences.
+func (p *Pool) amend(s *server, now time.Time, change func(*health)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	// Set first, so that an answer is either reported or already visible in answeredAt.
+	s.troubled.Store(true)
+	before := s.health
+	h := &s.health
+	change(h)
+	h.judge(now, p.limits(s))
+	s.troubled.Store(h.troubled())
+
+	turnedSlow, cameBack := h.beaten && !before.beaten, h.down == "" && before.down != ""
+	fellSilent := h.down == "" && !h.silentSince.IsZero() && before.silentSince.IsZero()
+	if turnedSlow || cameBack || fellSilent {
+		s.probing.suspectLoop(turnedSlow || cameBack)
+		p.nudge()
+	}
+	if h.down != before.down || h.doubted != before.doubted || h.beaten != before.beaten {
+		p.replan(now)
+	}
+}
+
+func (p *Pool) limits(s *server) limits {
+	l := limits{maxFails: p.options.MaxFails, readTimeout: p.options.ReadTimeout, answeredAt: s.answeredAt.load()}
+	l.patience = max(minPatience, 3*s.health.probeRTT, 2*s.latency.typical())
+	if !p.everHeard && l.answeredAt.IsZero() { // nothing tells a dead server from a distant network yet
+		l.patience = max(l.patience, p.options.ReadTimeout)
+	}
+	return l
+}
+
+func (p *Pool) reportAnswer(s *server, now time.Time, rtt time.Duration, late bool) {
+	s.answeredAt.store(now)
+	if !late { // late answers would stretch the wait until no hedge is sent
+		s.latency.record(rtt)
+	}
+	if s.troubled.Load() {
+		p.amend(s, now, func(h *health) { h.answered(late) })
+	}
+}
+
+// reportErrorReply takes REFUSED and its kin. By itself that blames only a server that turns away
+// probes as well: otherwise the zone may be what is broken.
+func (p *Pool) reportErrorReply(s *server, now, sentAt time.Time) {
+	if now.Sub(s.answeredAt.load()) < minPatience {
+		return
+	}
+	p.amend(s, now, func(h *health) {
+		h.heard(now)
+		s.probing.probeSoon = true
+		if h.refusesProbes {
+			h.strike(Failing, sentAt, "")
+		}
+	})
+}
+
+func (p *Pool) reportOverdue(s *server, now, sentAt time.Time) {
+	if s.answeredAt.load().After(sentAt) {
+		return
+	}
+	p.amend(s, now, func(h *health) {
+		if h.silentSince.IsZero() && !later(h.heardAt, s.answeredAt.load()).After(sentAt) {
+			h.silentSince = sentAt
+		}
+	})
+}
+
+// reportLoss takes a query that s failed, by the given reason, and another server answered.
+func (p *Pool) reportLoss(s *server, now, sentAt time.Time, by Reason, name string) {
+	p.amend(s, now, func(h *health) {
+		if by == Timeout && p.options.Hedge {
+			h.outrun()
+		}
+		counted := by == Failing && h.refusesProbes // by reportErrorReply
+		if !counted && !s.answeredAt.load().After(sentAt) {
+			h.strike(by, sentAt, name)
+		}
+	})
+}
+
+// blame is what a network error says of the server, or empty where it says nothing: this process
+// may be short of something, and many resolvers that work take no TCP.
+func (p *Pool) blame(call *exchange.Call) Reason {
+	errno, ok := errors.AsType[syscall.Errno](call.Err)
+	if !ok || p.options.MaxFails == 0 || call.Network == exchange.TCP && !p.options.ForceTCP {
+		return ""
+	}
+	switch errno {
+	case syscall.ENETUNREACH, syscall.EADDRNOTAVAIL, syscall.EAFNOSUPPORT:
+		return NoRoute
+	case syscall.EMFILE, syscall.ENFILE, syscall.ENOBUFS, syscall.ENOMEM, syscall.EAGAIN, syscall.EMSGSIZE:
+		return ""
+	default:
+		return Unreachable
+	}
+}
