@@ -1,0 +1,70 @@
+package upstreams
+
+import (
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"example.com/coredns-upstreams/internal/pool"
+	"example.com/coredns-upstreams/internal/term"
+)
+
+var (
+	candidateDesc = prometheus.NewDesc("coredns_upstreams_candidate",
+		"Always 1. A server that a source lists, in its present state.", []string{"zone", "address", "source", "state", "reason"}, nil)
+	sourceDesc = prometheus.NewDesc("coredns_upstreams_source",
+		"Always 1. A resolver file, in its present state.", []string{"zone", "path", "state"}, nil)
+	activeDesc = prometheus.NewDesc("coredns_upstreams_active",
+		"How many servers are active.", []string{"zone"}, nil)
+)
+
+// stateCollector reads the running services at each scrape, so no series can outlive its subject.
+type stateCollector struct{}
+
+func (stateCollector) Describe(descs chan<- *prometheus.Desc) {
+	descs <- candidateDesc
+	descs <- sourceDesc
+	descs <- activeDesc
+}
+
+func (stateCollector) Collect(metrics chan<- prometheus.Metric) {
+	// One series sent twice would fail the whole scrape, and server blocks may share a zone.
+	sent := map[string]bool{}
+	send := func(desc *prometheus.Desc, value int, labels ...string) {
+		for i, label := range labels {
+			labels[i] = term.Safe(label)
+		}
+		if key := strings.Join(labels, "\n"); !sent[key] {
+			sent[key] = true
+			metrics <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
+		}
+	}
+
+	fewestActive := map[string]int{}
+	for _, service := range services.running() {
+		zone, active := service.config.zone, 0
+		for _, file := range service.currentFiles() {
+			send(sourceDesc, 1, zone, file.Path, string(file.State))
+		}
+		for _, status := range service.pool.Statuses() {
+			send(candidateDesc, 1, zone, addressLabel(status), status.Source, string(status.State), string(status.Reason))
+			if status.State == pool.Active {
+				active++
+			}
+		}
+		if fewest, seen := fewestActive[zone]; !seen || active < fewest {
+			fewestActive[zone] = active
+		}
+	}
+	for zone, active := range fewestActive {
+		send(activeDesc, active, zone)
+	}
+}
+
+func addressLabel(status pool.Status) string {
+	if status.Addr.IsValid() {
+		return status.Addr.String()
+	}
+	const longest = 64
+	return status.Text[:min(len(status.Text), longest)]
+}

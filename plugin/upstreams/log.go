@@ -1,0 +1,75 @@
+package upstreams
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"example.com/coredns-upstreams/internal/pool"
+	"example.com/coredns-upstreams/internal/source"
+	"example.com/coredns-upstreams/internal/term"
+)
+
+// maxLoggedProblems keeps a file that is no resolver file at all from flooding the log.
+const maxLoggedProblems = 20
+
+func logChoice(zone string, choice pool.Choice) {
+	line, trouble := "no server is active", len(choice.Active) == 0
+	if len(choice.Active) > 0 {
+		addrs := make([]string, len(choice.Active))
+		for i, status := range choice.Active {
+			addrs[i] = status.Addr.String()
+		}
+		line = fmt.Sprintf("using %s from %s", strings.Join(addrs, ", "), choice.Active[0].Source)
+	}
+	var reasons []string
+	for _, status := range choice.Changed {
+		reason := fmt.Sprintf("%s is now %s", status.Addr, status.State)
+		if status.Reason != "" {
+			reason += fmt.Sprintf(" (%s)", status.Reason)
+		}
+		reasons = append(reasons, reason)
+		trouble = trouble || status.State == pool.Looping || status.State == pool.Down && status.Reason != pool.NoRoute
+	}
+	if len(reasons) == 0 && !choice.First {
+		reasons = append(reasons, "the files have changed")
+	}
+	if len(reasons) > 0 {
+		line += ": " + strings.Join(reasons, ", ")
+	}
+	if trouble {
+		log.Warningf("zone %s: %s", zone, term.Safe(line))
+	} else {
+		log.Infof("zone %s: %s", zone, term.Safe(line))
+	}
+}
+
+// logFiles reports what is new about each file. That one of the default files is missing or empty
+// from the start is normal, and left to the metrics.
+func logFiles(zone string, named []string, before, after []source.File) {
+	for _, file := range after {
+		old := source.File{State: source.Read}
+		if i := slices.IndexFunc(before, func(f source.File) bool { return f.Path == file.Path }); i >= 0 {
+			old = before[i]
+		} else if !slices.Contains(named, file.Path) && (file.State == source.Missing || file.State == source.Empty) {
+			old.State = file.State
+		}
+		where := fmt.Sprintf("zone %s: %s", zone, term.Safe(file.Path))
+		switch {
+		case file.State == old.State && file.Cause == old.Cause:
+		case file.State == source.Read:
+			log.Infof("%s is read", where)
+		case file.State == source.Unreadable:
+			log.Warningf("%s is unreadable: %s", where, file.Cause)
+		case file.State == source.Stale:
+			log.Warningf("%s is stale: the node has replaced it, and this mount shows the old one until the container restarts", where)
+		default:
+			log.Warningf("%s is %s", where, file.State)
+		}
+		for _, problem := range file.Problems[:min(len(file.Problems), maxLoggedProblems)] {
+			if !slices.Contains(old.Problems, problem) {
+				log.Warningf("%s:%d: %s", where, problem.Line, problem.Cause)
+			}
+		}
+	}
+}

@@ -1,0 +1,137 @@
+package upstreams
+
+import (
+	"net/netip"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/coredns/coredns/plugin/pkg/rcode"
+	"github.com/miekg/dns"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"example.com/coredns-upstreams/internal/exchange"
+	"example.com/coredns-upstreams/internal/pool"
+)
+
+const proxyName = "forward"
+
+// observer turns what one pool does into metrics and log lines.
+type observer struct {
+	zone     string
+	counters map[pool.Event]prometheus.Counter
+	changes  prometheus.Counter
+	close    func()
+}
+
+func newObserver(zone string) *observer {
+	o := &observer{zone: zone, counters: map[pool.Event]prometheus.Counter{pool.NoneHealthy: noneHealthy}}
+	o.close = leases.take(seriesOwner{zone: zone}, func() {
+		choiceChanges.DeleteLabelValues(zone)
+		for _, vec := range zoneCounters {
+			vec.DeleteLabelValues(zone)
+		}
+	})
+	o.changes = choiceChanges.WithLabelValues(zone)
+	for event, vec := range zoneCounters {
+		o.counters[event] = vec.WithLabelValues(zone)
+	}
+	return o
+}
+
+func (o *observer) Count(event pool.Event) {
+	o.counters[event].Inc()
+	if event == pool.Shed {
+		concurrencyRejects.Inc()
+	}
+}
+
+func (o *observer) Chose(choice pool.Choice) {
+	if !choice.First {
+		o.changes.Inc()
+	}
+	logChoice(o.zone, choice)
+}
+
+func (o *observer) Watch(addr netip.AddrPort) pool.ServerObserver {
+	to := addr.String()
+	s := &serverObserver{to: to}
+	s.releases = [2]func(){
+		leases.take(seriesOwner{zone: o.zone, addr: addr}, func() { disagreements.DeleteLabelValues(o.zone, to) }),
+		leases.take(seriesOwner{addr: addr}, func() {
+			for _, vec := range []*prometheus.MetricVec{requestDuration.MetricVec, probeFailures.MetricVec, connHits.MetricVec, connMisses.MetricVec} {
+				vec.DeletePartialMatch(prometheus.Labels{"proxy_name": proxyName, "to": to})
+			}
+		}),
+	}
+	s.disagreements = disagreements.WithLabelValues(o.zone, to)
+	s.probeFailures = probeFailures.WithLabelValues(proxyName, to)
+	s.udp, s.tcp = newConnCounters(to, exchange.UDP), newConnCounters(to, exchange.TCP)
+	return s
+}
+
+// serverObserver holds one server's series, so that a query need not look them up.
+type serverObserver struct {
+	to                           string
+	disagreements, probeFailures prometheus.Counter
+	udp, tcp                     connCounters
+	durations                    [dns.RcodeRefused + 1]atomic.Pointer[prometheus.Observer]
+	releases                     [2]func()
+
+	mu        sync.Mutex
+	forgotten bool
+}
+
+type connCounters struct{ hits, misses prometheus.Counter }
+
+func newConnCounters(to string, network exchange.Network) connCounters {
+	return connCounters{
+		hits:   connHits.WithLabelValues(proxyName, to, string(network)),
+		misses: connMisses.WithLabelValues(proxyName, to, string(network)),
+	}
+}
+
+func (s *serverObserver) Connected(network exchange.Network, reused bool) {
+	counters := &s.udp
+	if network == exchange.TCP {
+		counters = &s.tcp
+	}
+	if reused {
+		counters.hits.Inc()
+	} else {
+		counters.misses.Inc()
+	}
+}
+
+func (s *serverObserver) Replied(code int, rtt time.Duration) {
+	common := code < len(s.durations)
+	if common {
+		if histogram := s.durations[code].Load(); histogram != nil {
+			(*histogram).Observe(rtt.Seconds())
+			return
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.forgotten { // a late reply must not bring the series back
+		return
+	}
+	histogram := requestDuration.WithLabelValues(proxyName, s.to, rcode.ToString(code))
+	histogram.Observe(rtt.Seconds())
+	if common {
+		s.durations[code].Store(&histogram)
+	}
+}
+
+func (s *serverObserver) ProbeFailed() { s.probeFailures.Inc() }
+
+func (s *serverObserver) Disagreed() { s.disagreements.Inc() }
+
+func (s *serverObserver) Forget() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.forgotten = true
+	for _, release := range s.releases {
+		release()
+	}
+}

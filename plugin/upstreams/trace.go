@@ -1,0 +1,70 @@
+package upstreams
+
+import (
+	"context"
+	"net"
+
+	"github.com/coredns/coredns/plugin/dnstap"
+	"github.com/coredns/coredns/plugin/dnstap/msg"
+	"github.com/coredns/coredns/request"
+	tap "github.com/dnstap/golang-dnstap"
+	"github.com/miekg/dns"
+	"github.com/opentracing/opentracing-go"
+	"github.com/opentracing/opentracing-go/ext"
+
+	"example.com/coredns-upstreams/internal/exchange"
+	"example.com/coredns-upstreams/internal/pool"
+)
+
+// tracer reports each send to the trace and dnstap plugins. It is nil when neither listens.
+func (h *handler) tracer(ctx context.Context, w dns.ResponseWriter, query *dns.Msg) func(pool.Attempt) {
+	parent := opentracing.SpanFromContext(ctx)
+	if parent == nil && len(h.taps) == 0 {
+		return nil
+	}
+	return func(attempt pool.Attempt) {
+		if parent != nil {
+			span := parent.Tracer().StartSpan("connect", opentracing.ChildOf(parent.Context()), opentracing.StartTime(attempt.SentAt))
+			ext.PeerAddress.Set(span, attempt.Server.String())
+			span.FinishWithOptions(opentracing.FinishOptions{FinishTime: attempt.EndedAt})
+		}
+		state := request.Request{W: w, Req: query}
+		for _, sink := range h.taps {
+			sink.TapMessageWithMetadata(ctx, tapQuery(sink, attempt, query), state)
+			if attempt.Reply != nil {
+				sink.TapMessageWithMetadata(ctx, tapReply(sink, attempt), state)
+			}
+		}
+	}
+}
+
+func tapQuery(sink *dnstap.Dnstap, attempt pool.Attempt, query *dns.Msg) *tap.Message {
+	message := tapMessage(tap.Message_FORWARDER_QUERY, attempt)
+	if sink.IncludeRawMessage {
+		message.QueryMessage, _ = query.Pack()
+	}
+	return message
+}
+
+func tapReply(sink *dnstap.Dnstap, attempt pool.Attempt) *tap.Message {
+	message := tapMessage(tap.Message_FORWARDER_RESPONSE, attempt)
+	msg.SetResponseTime(message, attempt.EndedAt)
+	if sink.IncludeRawMessage {
+		message.ResponseMessage, _ = attempt.Reply.Pack()
+	}
+	return message
+}
+
+func tapMessage(kind tap.Message_Type, attempt pool.Attempt) *tap.Message {
+	message := new(tap.Message)
+	msg.SetType(message, kind)
+	msg.SetQueryTime(message, attempt.SentAt)
+	var server net.Addr = net.UDPAddrFromAddrPort(attempt.Server)
+	if attempt.Network == exchange.TCP {
+		server = net.TCPAddrFromAddrPort(attempt.Server)
+	}
+	// These fail only for an address that is neither UDP nor TCP, or is missing.
+	_ = msg.SetResponseAddress(message, server)
+	_ = msg.SetQueryAddress(message, attempt.Local)
+	return message
+}
