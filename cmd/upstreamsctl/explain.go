@@ -1,7 +1,151 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"example.com/coredns-upstreams/internal/pool"
+	"example.com/coredns-upstreams/internal/resolvconf"
+	"example.com/coredns-upstreams/internal/source"
+	"example.com/coredns-upstreams/internal/term"
+)
 
 func newExplainCommand() *cobra.Command {
-	return &cobra.Command{Use: "explain"}
+	cmd := &cobra.Command{
+		Use:   "explain [FILE...]",
+		Short: "Show which of a node's resolvers a pod would use, and why",
+		Long: `Show which of a node's resolvers the plugin would use in a pod if all of them worked, which it
+would skip and why, and which kubelet would drop. Nothing is sent.
+
+Without FILE, the node's usual resolver files are read; among FILEs, "auto" stands for those.
+The exit status is 1 when a FILE is missing, or any file cannot be read.`,
+		Example: `  upstreamsctl explain
+  upstreamsctl explain --host-root /mnt/node1
+  upstreamsctl explain resolv.conf -o json`,
+	}
+	format := addReportFlag(cmd)
+	hostRoot := cmd.Flags().String("host-root", source.DefaultHostRoot(), "the `DIR` where the node's files are")
+	cmd.RunE = func(cmd *cobra.Command, named []string) error {
+		if info, err := os.Stat(*hostRoot); err != nil || !info.IsDir() {
+			return usageErrorf("--host-root %s is not a folder", *hostRoot)
+		}
+		var files []source.File
+		for _, location := range source.Locate(named, *hostRoot) {
+			files = append(files, location.Load())
+		}
+		files = new(source.Copies).Order(files, "")
+		statuses := pool.Preview(source.Rules{Port: source.DefaultPort}.Rank(files), source.DefaultCount)
+
+		write := printExplanation
+		if *format == formatJSON {
+			write = printExplanationJSON
+		}
+		if err := write(cmd.OutOrStdout(), files, statuses); err != nil {
+			return err
+		}
+		return reportFileProblems(cmd.ErrOrStderr(), files, named)
+	}
+	return cmd
+}
+
+func reportFileProblems(w io.Writer, files []source.File, named []string) error {
+	var err error
+	for _, file := range files {
+		path := term.Safe(file.Path)
+		for _, problem := range file.Problems {
+			fmt.Fprintf(w, "%s:%d: %s\n", path, problem.Line, problem.Cause)
+		}
+		if file.State == source.Missing && slices.Contains(named, file.Path) {
+			file.Cause = "no such file"
+		}
+		if file.Cause != "" {
+			fmt.Fprintf(w, "%s: %s\n", path, file.Cause)
+			err = errFindings
+		}
+	}
+	return err
+}
+
+func printExplanationJSON(w io.Writer, files []source.File, statuses []pool.Status) error {
+	type sourceJSON struct {
+		Path  string       `json:"path"`
+		State source.State `json:"state"`
+	}
+	type candidateJSON struct {
+		Address string      `json:"address"`
+		Source  string      `json:"source"`
+		Line    int         `json:"line"`
+		State   pool.State  `json:"state"`
+		Reason  pool.Reason `json:"reason"`
+	}
+	report := struct {
+		Sources    []sourceJSON    `json:"sources"`
+		Candidates []candidateJSON `json:"candidates"`
+	}{make([]sourceJSON, len(files)), make([]candidateJSON, len(statuses))}
+	for i, file := range files {
+		report.Sources[i] = sourceJSON{file.Path, file.State}
+	}
+	for i, status := range statuses {
+		report.Candidates[i] = candidateJSON{status.Text, status.Source, status.Line, status.State, status.Reason}
+	}
+	return printJSON(w, report)
+}
+
+var reasonInWords = map[pool.Reason]string{
+	pool.BeyondCount:                "takes over when an active one fails",
+	pool.LaterSource:                "takes over when all of an earlier file fail",
+	pool.Reason(source.Loopback):    "loopback: in a pod, the pod itself",
+	pool.Reason(source.Unspecified): "unspecified: no server is there",
+	pool.Reason(source.Multicast):   "multicast: no server is there",
+	pool.Reason(source.LinkLocal):   "link-local: a pod is not on that link",
+	pool.Reason(source.Duplicate):   "duplicate: listed above",
+	pool.Reason(source.Invalid):     "invalid: not an IP address",
+}
+
+func printExplanation(w io.Writer, files []source.File, statuses []pool.Status) error {
+	sources := term.NewTable("FILE", "STATE")
+	for _, file := range files {
+		colours := map[source.State]term.Colour{source.Missing: term.Dim, source.Unreadable: term.Red, source.Stale: term.Yellow}
+		sources.Row(colours[file.State], file.Path, string(file.State))
+	}
+	if err := sources.Print(w); err != nil {
+		return err
+	}
+
+	// Kubelet reads one file, and installers point it at the first that a pod can use.
+	leader := slices.IndexFunc(statuses, func(s pool.Status) bool { return s.State == pool.Active })
+	servers := term.NewTable("SERVER", "STATE", "KUBELET", "FROM", "WHY")
+	seenByKubelet := 0
+	for _, status := range statuses {
+		kubelet := "-"
+		if status.Source == statuses[max(leader, 0)].Source {
+			kubelet = "keeps"
+			if seenByKubelet++; seenByKubelet > resolvconf.LibcLimit {
+				kubelet = "DROPS"
+			}
+		}
+		colours := map[pool.State]term.Colour{pool.Active: term.Green, pool.Skipped: term.Dim}
+		from := status.Source + ":" + strconv.Itoa(status.Line)
+		servers.Row(colours[status.State], status.Text, string(status.State), kubelet, from, reasonInWords[status.Reason])
+	}
+	if len(statuses) > 0 {
+		fmt.Fprintln(w)
+		if err := servers.Print(w); err != nil {
+			return err
+		}
+	}
+
+	if leader < 0 {
+		fmt.Fprintln(w, "\n"+term.Paint(w, term.Red, "These files name no server that a pod can use."))
+	}
+	if seenByKubelet > resolvconf.LibcLimit {
+		fmt.Fprintf(w, "\nGiven %s, kubelet keeps %d of its %d servers and warns with DNSConfigForming.\n",
+			term.Safe(statuses[max(leader, 0)].Source), resolvconf.LibcLimit, seenByKubelet)
+	}
+	return nil
 }
