@@ -18,8 +18,8 @@ build: ## Build bin/coredns and bin/upstreamsctl
 run: build ## Serve Corefile.example on 127.0.0.1:1053, from this machine's resolvers
 	bin/coredns -conf Corefile.example
 
-test: ## Run the tests that need only Go, with the race detector
-	CGO_ENABLED=1 go test -race ./...
+test: build ## Run the tests that need only Go, with the race detector
+	CGO_ENABLED=1 go test -race -count=1 ./...
 
 lint: ## Run go vet and golangci-lint on all code
 	go vet -tags=grpcnotrace,netns,e2e ./...

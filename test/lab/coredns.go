@@ -1,0 +1,99 @@
+package lab
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"net/netip"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+// CoreDNS is the built server, running.
+type CoreDNS struct {
+	*Process
+	Addr        netip.AddrPort
+	MetricsAddr netip.AddrPort
+	Corefile    string // its path
+}
+
+// FreePort returns a port that is free on loopback, below the range that the kernel hands out.
+func FreePort(t testing.TB) uint16 {
+	t.Helper()
+	for range 100 {
+		port := uint16(10000 + rand.N(20000))
+		if listener, err := net.Listen("tcp", Loopback(port).String()); err == nil {
+			Must(t, listener.Close())
+			return port
+		}
+	}
+	t.Fatal("no free port")
+	return 0
+}
+
+// Loopback returns 127.0.0.1 with port.
+func Loopback(port uint16) netip.AddrPort {
+	return netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), port)
+}
+
+// StartCoreDNS serves the root zone with the given directives and metrics, on free loopback ports.
+func StartCoreDNS(t testing.TB, directives string) *CoreDNS {
+	t.Helper()
+	return StartCoreDNSAt(t, Loopback(FreePort(t)), directives)
+}
+
+// StartCoreDNSAt is StartCoreDNS on a given address. The words of wrapper, if any, precede the program.
+func StartCoreDNSAt(t testing.TB, addr netip.AddrPort, directives string, wrapper ...string) *CoreDNS {
+	t.Helper()
+	c := &CoreDNS{Addr: addr, MetricsAddr: Loopback(FreePort(t)), Corefile: filepath.Join(t.TempDir(), "Corefile")}
+	WriteFile(t, c.Corefile, c.Block(directives))
+	command := append(wrapper, Binary(t, "coredns"), "-conf", c.Corefile)
+	c.Process = Start(t, command[0], command[1:]...)
+	c.AwaitStart(t)
+	return c
+}
+
+// Block returns the Corefile that serves directives on c's addresses.
+func (c *CoreDNS) Block(directives string) string {
+	return ".:" + strconv.Itoa(int(c.Addr.Port())) + " {\nbind " + c.Addr.Addr().String() +
+		"\nprometheus " + c.MetricsAddr.String() + "\n" + directives + "\n}\n"
+}
+
+// AwaitStart waits until a CoreDNS has printed its version, which it does once it serves.
+func (p *Process) AwaitStart(t testing.TB) {
+	t.Helper()
+	Eventually(t, func() error {
+		if !p.Running() {
+			t.Fatal("coredns has ended")
+		}
+		return p.Logged("CoreDNS-")
+	})
+}
+
+// Logged returns an error unless the process has printed text.
+func (p *Process) Logged(text string) error {
+	if !strings.Contains(p.Log(), text) {
+		return fmt.Errorf("the log lacks %q", text)
+	}
+	return nil
+}
+
+// Reload makes the server load corefile, and reports whether it did.
+func (c *CoreDNS) Reload(t testing.TB, corefile string) (loaded bool) {
+	t.Helper()
+	before := len(c.Log())
+	WriteFile(t, c.Corefile, corefile)
+	Must(t, c.Signal(syscall.SIGUSR1))
+	Eventually(t, func() error {
+		news := c.Log()[before:]
+		if loaded = strings.Contains(news, "Reloading complete"); loaded || strings.Contains(news, "[ERROR] SIGUSR1") {
+			return nil
+		}
+		return errors.New("the reload has not ended")
+	})
+	return loaded
+}

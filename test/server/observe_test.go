@@ -1,0 +1,123 @@
+package server
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	tap "github.com/dnstap/golang-dnstap"
+	"google.golang.org/protobuf/proto"
+
+	"example.com/coredns-upstreams/test/lab"
+)
+
+func TestCountersStartAtZeroAndForwardSeriesCarryData(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 1)
+	server := lab.StartCoreDNS(t, r.directive("max_concurrent 1"))
+	server.AwaitStates(t, lab.States{"127.0.0.11": "active"})
+	fresh := server.Scrape(t)
+	for _, counter := range []string{"hedges_sent", "hedges_won", "hedges_denied", "failovers", "disagreements", "choice_changes", "shed"} {
+		if got := fresh.Select("coredns_upstreams_"+counter+"_total", "zone", "."); len(got) != 1 || got[0].Value != 0 {
+			t.Errorf("%s: got %v, want one series at zero", counter, got)
+		}
+	}
+
+	for range 20 {
+		_, err := lab.Lookup(server.Addr)
+		lab.Must(t, err)
+	}
+	r.resolvers[0].Stop()
+	server.AwaitStates(t, lab.States{"127.0.0.11": "down unreachable"})
+	to := []string{"proxy_name", "forward", "to", r.addr(11).String()}
+	for range 2 {
+		go func() { _, _ = lab.Lookup(server.Addr) }() // one waits for a server, the other is shed
+	}
+	for name, labels := range map[string][]string{
+		"coredns_proxy_request_duration_seconds_count": append([]string{"rcode", "NOERROR"}, to...),
+		"coredns_proxy_healthcheck_failures_total":     to,
+		"coredns_proxy_conn_cache_hits_total":          to,
+		"coredns_proxy_conn_cache_misses_total":        to,
+		"coredns_forward_healthcheck_broken_total":     nil,
+		"coredns_forward_max_concurrent_rejects_total": nil,
+		"coredns_upstreams_shed_total":                 nil,
+		"coredns_upstreams_choice_changes_total":       nil,
+		"coredns_upstreams_build_info":                 nil,
+	} {
+		lab.Eventually(t, func() error {
+			if server.Scrape(t).Sum(name, labels...) == 0 {
+				return fmt.Errorf("%s has no data", name)
+			}
+			return nil
+		})
+	}
+}
+
+func TestMetadataNamesTheServer(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 1)
+	server := r.start(t, "metadata\nlog . \"via {/forward/upstream}\"")
+	lab.Eventually(t, func() error { return server.Logged("via " + r.addr(11).String()) })
+}
+
+func TestDnstapSeesBothDirections(t *testing.T) {
+	t.Parallel()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	lab.Must(t, err)
+	defer listener.Close()
+	frames := make(chan []byte, 1000)
+	go func() {
+		if conn, err := listener.Accept(); err == nil {
+			defer conn.Close()
+			if input, err := tap.NewFrameStreamInput(conn, true); err == nil {
+				input.ReadInto(frames)
+			}
+		}
+	}()
+	r := newRig(t, 1)
+	r.start(t, fmt.Sprintf("dnstap tcp://%s full", listener.Addr()))
+
+	for seen := map[tap.Message_Type]bool{}; len(seen) < 2; {
+		var frame tap.Dnstap
+		lab.Must(t, proto.Unmarshal(receive(t, frames), &frame))
+		message := frame.GetMessage()
+		if kind := message.GetType(); kind == tap.Message_FORWARDER_QUERY || kind == tap.Message_FORWARDER_RESPONSE {
+			seen[kind] = true
+			if net.IP(message.GetResponseAddress()).String() != "127.0.0.11" || message.GetQueryPort() == 0 ||
+				len(message.GetQueryMessage())+len(message.GetResponseMessage()) == 0 {
+				t.Errorf("incomplete: %v", message)
+			}
+		}
+	}
+}
+
+func TestTraceHasASpanForTheServer(t *testing.T) {
+	t.Parallel()
+	batches := make(chan []byte, 1000)
+	zipkin := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, request *http.Request) {
+		batch, _ := io.ReadAll(request.Body)
+		batches <- batch
+	}))
+	defer zipkin.Close()
+	r := newRig(t, 1)
+	r.start(t, "trace zipkin "+zipkin.URL)
+	for batch := ""; !strings.Contains(batch, `"name":"connect"`) || !strings.Contains(batch, r.addr(11).String()); {
+		batch = string(receive(t, batches))
+	}
+}
+
+func receive(t *testing.T, from <-chan []byte) []byte {
+	t.Helper()
+	select {
+	case data := <-from:
+		return data
+	case <-time.After(30 * time.Second):
+		t.Fatal("what the test waits for has not arrived")
+		return nil
+	}
+}
