@@ -7,13 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
+	"github.com/google/renameio/v2"
 )
 
 // writeArchive writes the format of `docker save`, which containerd, k3s, Docker and Podman all import.
@@ -30,16 +30,11 @@ func writeArchive(binaryPath, reference, path string) error {
 	if err != nil {
 		return err
 	}
-	unfinished := path + ".part"
-	defer os.Remove(unfinished)
-	file, err := os.Create(unfinished)
-	if err != nil {
+	var archive bytes.Buffer
+	if err := tarball.Write(tag, image, &archive); err != nil {
 		return err
 	}
-	if err := errors.Join(tarball.Write(tag, image, file), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(unfinished, path)
+	return renameio.WriteFile(path, archive.Bytes(), 0o644)
 }
 
 // newImage holds no time and nothing of the build machine, so equal binaries give equal images.

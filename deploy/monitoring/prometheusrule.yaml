@@ -1,0 +1,93 @@
+# Written by "make monitoring" from alerts.yaml.
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: coredns-upstreams
+  namespace: kube-system
+spec:
+  # Prometheus alerts for the upstreams plugin. docs/monitoring.md says what to do about each.
+  groups:
+  - name: coredns-upstreams
+    rules:
+    - alert: CoreDNSUpstreamsNoActiveServer
+      expr: coredns_upstreams_active == 0
+      for: 2m
+      labels:
+        severity: critical
+      annotations:
+        summary: No active server
+        description: '{{ or $labels.pod $labels.instance }} has no working resolver for zone "{{ $labels.zone }}".'
+
+    - alert: CoreDNSUpstreamsShedding
+      # `for` is longer than the window, so one burst stays quiet.
+      expr: rate(coredns_upstreams_shed_total[5m]) > 0
+      for: 10m
+      labels:
+        severity: warning
+      annotations:
+        summary: Shedding queries
+        description: '{{ or $labels.pod $labels.instance }} refuses queries for zone "{{ $labels.zone }}" because max_concurrent is reached.'
+
+    - alert: CoreDNSUpstreamsLoop
+      expr: coredns_upstreams_candidate{state="looping"}
+      for: 5m
+      labels:
+        severity: warning
+      annotations:
+        summary: A server loops
+        description: '{{ $labels.address }}, from {{ $labels.source }}, sends the queries of {{ or $labels.pod $labels.instance }} back to cluster DNS.'
+
+    - alert: CoreDNSUpstreamsNoRedundancy
+      # One server works, and another that should does not. No loss is a server that the pod has no route to,
+      # or one that the node has dropped and that only a stale file or the pod's dnsConfig still names.
+      expr: |-
+        count without (address, source, state, reason) (
+          coredns_upstreams_candidate{state=~"active|standby", reason!="departed"}
+        ) == 1
+        and ignoring (address, source, state, reason) (
+          coredns_upstreams_candidate{state="down", reason!="no-route"}
+          unless ignoring (address, path, state, reason)
+            label_replace(coredns_upstreams_source{state="stale"}, "source", "$1", "path", "(.*)")
+          unless (
+            coredns_upstreams_candidate{source="/etc/resolv.conf"}
+            and ignoring (address, source, state, reason)
+            coredns_upstreams_candidate{state="active", source!~"/etc/resolv.conf|fallback"}
+          )
+        )
+      for: 10m
+      labels:
+        severity: warning
+      annotations:
+        summary: No redundancy left
+        description: '{{ or $labels.pod $labels.instance }} is down to one working resolver for zone "{{ $labels.zone }}".'
+
+    - alert: CoreDNSUpstreamsStaleFileInUse
+      expr: |-
+        label_replace(coredns_upstreams_source{state="stale"}, "source", "$1", "path", "(.*)")
+        and ignoring (address, path, state, reason)
+        coredns_upstreams_candidate{state="active"}
+      for: 15m
+      labels:
+        severity: warning
+      annotations:
+        summary: A stale file is in use
+        description: '{{ or $labels.pod $labels.instance }} uses servers from {{ $labels.path }}, which the node has since replaced.'
+
+    - alert: CoreDNSUpstreamsUnreadableFile
+      expr: coredns_upstreams_source{state="unreadable"}
+      for: 15m
+      labels:
+        severity: warning
+      annotations:
+        summary: A file is unreadable
+        description: '{{ or $labels.pod $labels.instance }} cannot read {{ $labels.path }}.'
+
+    - alert: CoreDNSUpstreamsServersDisagree
+      # Caches disagree now and then about a name that is new.
+      expr: increase(coredns_upstreams_disagreements_total[1h]) > 10
+      for: 5m
+      labels:
+        severity: warning
+      annotations:
+        summary: Servers disagree
+        description: '{{ $labels.address }} denies names that another resolver of {{ or $labels.pod $labels.instance }} knows.'

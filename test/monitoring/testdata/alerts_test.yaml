@@ -1,0 +1,181 @@
+# For `promtool test rules`.
+rule_files: [../../../deploy/monitoring/alerts.yaml]
+tests:
+
+# Each alert waits, and then fires for the right replica.
+- name: No active server
+  interval: 1m
+  input_series:
+  - {values: 0x90, series: 'coredns_upstreams_active{pod="a", zone="."}'}
+  - {values: 1x90, series: 'coredns_upstreams_active{pod="b", zone="."}'}
+  alert_rule_test:
+  - {eval_time: 1m, alertname: CoreDNSUpstreamsNoActiveServer, exp_alerts: []}
+  - eval_time: 2m
+    alertname: CoreDNSUpstreamsNoActiveServer
+    exp_alerts:
+    - exp_labels: {severity: critical, zone: ., pod: a}
+      exp_annotations:
+        summary: No active server
+        description: a has no working resolver for zone ".".
+
+- name: Shedding queries
+  interval: 1m
+  input_series:
+  - {values: 0+5x90, series: 'coredns_upstreams_shed_total{pod="a", zone="."}'}
+  - {values: 7x90, series: 'coredns_upstreams_shed_total{pod="b", zone="."}'}
+  alert_rule_test:
+  - {eval_time: 9m, alertname: CoreDNSUpstreamsShedding, exp_alerts: []}
+  - eval_time: 12m
+    alertname: CoreDNSUpstreamsShedding
+    exp_alerts:
+    - exp_labels: {severity: warning, zone: ., pod: a}
+      exp_annotations:
+        summary: Shedding queries
+        description: a refuses queries for zone "." because max_concurrent is reached.
+
+- name: A server loops
+  interval: 1m
+  input_series:
+  - {values: 1x90, series: 'coredns_upstreams_candidate{pod="a", zone=".", address="192.0.2.1:53", source="/host/etc/resolv.conf", state="looping"}'}
+  - {values: 1x90, series: 'coredns_upstreams_candidate{pod="a", zone=".", address="192.0.2.2:53", source="/host/etc/resolv.conf", state="active"}'}
+  alert_rule_test:
+  - {eval_time: 4m, alertname: CoreDNSUpstreamsLoop, exp_alerts: []}
+  - eval_time: 5m
+    alertname: CoreDNSUpstreamsLoop
+    exp_alerts:
+    - exp_labels: {severity: warning, zone: ., pod: a, address: "192.0.2.1:53", source: /host/etc/resolv.conf, state: looping}
+      exp_annotations:
+        summary: A server loops
+        description: 192.0.2.1:53, from /host/etc/resolv.conf, sends the queries of a back to cluster DNS.
+
+- name: No redundancy left
+  interval: 1m
+  input_series:
+  # a: one of two is down. Another zone of the pod does not make up for it.
+  - {values: 1x90, series: 'coredns_upstreams_candidate{pod="a", zone=".", address="192.0.2.1:53", source="/host/run/systemd/resolve/resolv.conf", state="down", reason="timeout"}'}
+  - {values: 1x90, series: 'coredns_upstreams_candidate{pod="a", zone=".", address="192.0.2.2:53", source="/host/run/systemd/resolve/resolv.conf", state="active"}'}
+  - {values: 1x90, series: 'coredns_upstreams_candidate{pod="a", zone="corp.", address="192.0.2.9:53", source="/host/run/systemd/resolve/resolv.conf", state="active"}'}
+  # b: not in a pod, so /etc/resolv.conf is the first source.
+  - {values: 1x90, series: 'coredns_upstreams_candidate{pod="b", zone=".", address="192.0.2.1:53", source="/etc/resolv.conf", state="down", reason="unreachable"}'}
+  - {values: 1x90, series: 'coredns_upstreams_candidate{pod="b", zone=".", address="192.0.2.2:53", source="/etc/resolv.conf", state="active"}'}
+  # c: only the fallback is left.
+  - {values: 1x90, series: 'coredns_upstreams_candidate{pod="c", zone=".", address="192.0.2.1:53", source="/etc/resolv.conf", state="down", reason="failing"}'}
+  - {values: 1x90, series: 'coredns_upstreams_candidate{pod="c", zone=".", address="192.0.2.2:53", source="fallback", state="active"}'}
+  # d: two still work.
+  - {values: 1x90, series: 'coredns_upstreams_candidate{pod="d", zone=".", address="192.0.2.1:53", source="/host/run/systemd/resolve/resolv.conf", state="down", reason="timeout"}'}
+  - {values: 1x90, series: 'coredns_upstreams_candidate{pod="d", zone=".", address="192.0.2.2:53", source="/host/run/systemd/resolve/resolv.conf", state="active"}'}
+  - {values: 1x90, series: 'coredns_upstreams_candidate{pod="d", zone=".", address="192.0.2.3:53", source="/etc/resolv.conf", state="standby", reason="later-source"}'}
+  alert_rule_test:
+  - {eval_time: 9m, alertname: CoreDNSUpstreamsNoRedundancy, exp_alerts: []}
+  - eval_time: 10m
+    alertname: CoreDNSUpstreamsNoRedundancy
+    exp_alerts:
+    - exp_labels: {severity: warning, zone: ., pod: a}
+      exp_annotations:
+        summary: No redundancy left
+        description: a is down to one working resolver for zone ".".
+    - exp_labels: {severity: warning, zone: ., pod: b}
+      exp_annotations:
+        summary: No redundancy left
+        description: b is down to one working resolver for zone ".".
+    - exp_labels: {severity: warning, zone: ., pod: c}
+      exp_annotations:
+        summary: No redundancy left
+        description: c is down to one working resolver for zone ".".
+
+- name: A stale file is in use
+  interval: 1m
+  input_series:
+  - {values: 1x90, series: 'coredns_upstreams_source{pod="a", zone=".", path="/host/etc/resolv.conf", state="stale"}'}
+  - {values: 1x90, series: 'coredns_upstreams_candidate{pod="a", zone=".", address="192.0.2.1:53", source="/host/etc/resolv.conf", state="active"}'}
+  - {values: 1x90, series: 'coredns_upstreams_candidate{pod="a", zone=".", address="192.0.2.2:53", source="/host/etc/resolv.conf", state="active"}'}
+  - {values: 1x90, series: 'coredns_upstreams_source{pod="b", zone=".", path="/host/etc/resolv.conf", state="read"}'}
+  - {values: 1x90, series: 'coredns_upstreams_candidate{pod="b", zone=".", address="192.0.2.1:53", source="/host/etc/resolv.conf", state="active"}'}
+  alert_rule_test:
+  - {eval_time: 14m, alertname: CoreDNSUpstreamsStaleFileInUse, exp_alerts: []}
+  - eval_time: 15m
+    alertname: CoreDNSUpstreamsStaleFileInUse
+    exp_alerts:
+    - exp_labels: {severity: warning, zone: ., pod: a, path: /host/etc/resolv.conf, source: /host/etc/resolv.conf, state: stale}
+      exp_annotations:
+        summary: A stale file is in use
+        description: a uses servers from /host/etc/resolv.conf, which the node has since replaced.
+
+- name: A file is unreadable
+  interval: 1m
+  input_series:
+  - {values: 1x90, series: 'coredns_upstreams_source{instance="dns1:9153", zone=".", path="/etc/resolv.conf", state="unreadable"}'}
+  alert_rule_test:
+  - {eval_time: 14m, alertname: CoreDNSUpstreamsUnreadableFile, exp_alerts: []}
+  - eval_time: 15m
+    alertname: CoreDNSUpstreamsUnreadableFile
+    exp_alerts:
+    - exp_labels: {severity: warning, zone: ., instance: "dns1:9153", path: /etc/resolv.conf, state: unreadable}
+      exp_annotations:
+        summary: A file is unreadable
+        description: dns1:9153 cannot read /etc/resolv.conf.
+
+- name: Servers disagree
+  interval: 1m
+  input_series:
+  - {values: 0x90, series: 'coredns_upstreams_disagreements_total{pod="a", zone=".", address="192.0.2.1:53"}'}
+  - {values: 0+1x90, series: 'coredns_upstreams_disagreements_total{pod="a", zone=".", address="192.0.2.2:53"}'}
+  alert_rule_test:
+  - {eval_time: 10m, alertname: CoreDNSUpstreamsServersDisagree, exp_alerts: []}
+  - eval_time: 20m
+    alertname: CoreDNSUpstreamsServersDisagree
+    exp_alerts:
+    - exp_labels: {severity: warning, zone: ., pod: a, address: "192.0.2.2:53"}
+      exp_annotations:
+        summary: Servers disagree
+        description: 192.0.2.2:53 denies names that another resolver of a knows.
+
+# A healthy cluster pages nobody.
+- name: A node with one resolver
+  interval: 1m
+  input_series:
+  - {values: 1x90, series: 'coredns_upstreams_active{pod="a", zone="."}'}
+  - {values: 1x90, series: 'coredns_upstreams_candidate{pod="a", zone=".", address="192.0.2.1:53", source="/host/run/systemd/resolve/resolv.conf", state="active"}'}
+  - {values: 1x90, series: 'coredns_upstreams_candidate{pod="a", zone=".", address="192.0.2.1:53", source="/etc/resolv.conf", state="skipped", reason="duplicate"}'}
+  - {values: 1x90, series: 'coredns_upstreams_source{pod="a", zone=".", path="/host/run/systemd/resolve/resolv.conf", state="read"}'}
+  - {values: 1x90, series: 'coredns_upstreams_source{pod="a", zone=".", path="/host/etc/resolv.conf", state="empty"}'}
+  - {values: 1x90, series: 'coredns_upstreams_source{pod="a", zone=".", path="/host/run/resolvconf/resolv.conf", state="missing"}'}
+  promql_expr_test: &never_fired
+  - {eval_time: 90m, expr: 'count_over_time(ALERTS{alertstate="firing"}[90m])', exp_samples: []}
+
+- name: IPv4-only pods that see IPv6 resolvers
+  interval: 1m
+  input_series:
+  - {values: 1x90, series: 'coredns_upstreams_candidate{pod="a", zone=".", address="[2001:db8::1]:53", source="/host/run/systemd/resolve/resolv.conf", state="down", reason="no-route"}'}
+  - {values: 1x90, series: 'coredns_upstreams_candidate{pod="a", zone=".", address="[2001:db8::2]:53", source="/host/run/systemd/resolve/resolv.conf", state="down", reason="no-route"}'}
+  - {values: 1x90, series: 'coredns_upstreams_candidate{pod="a", zone=".", address="192.0.2.1:53", source="/host/run/systemd/resolve/resolv.conf", state="active"}'}
+  promql_expr_test: *never_fired
+
+- name: A stale stub file
+  interval: 1m
+  input_series:
+  - {values: 1x90, series: 'coredns_upstreams_source{pod="a", zone=".", path="/host/etc/resolv.conf", state="stale"}'}
+  - {values: 1x90, series: 'coredns_upstreams_candidate{pod="a", zone=".", address="127.0.0.53:53", source="/host/etc/resolv.conf", state="skipped", reason="loopback"}'}
+  - {values: 1x90, series: 'coredns_upstreams_source{pod="a", zone=".", path="/host/run/systemd/resolve/resolv.conf", state="read"}'}
+  - {values: 1x90, series: 'coredns_upstreams_candidate{pod="a", zone=".", address="192.0.2.1:53", source="/host/run/systemd/resolve/resolv.conf", state="active"}'}
+  promql_expr_test: *never_fired
+
+- name: The only resolver has a new address, and a stale copy and the dnsConfig name old ones
+  interval: 1m
+  input_series:
+  - {values: 1x90, series: 'coredns_upstreams_source{pod="a", zone=".", path="/host/etc/resolv.conf", state="stale"}'}
+  - {values: 1x90, series: 'coredns_upstreams_candidate{pod="a", zone=".", address="192.0.2.1:53", source="/host/etc/resolv.conf", state="down", reason="timeout"}'}
+  - {values: 1x90, series: 'coredns_upstreams_candidate{pod="a", zone=".", address="192.0.2.2:53", source="/etc/resolv.conf", state="down", reason="timeout"}'}
+  - {values: 1x90, series: 'coredns_upstreams_candidate{pod="a", zone=".", address="192.0.2.3:53", source="/host/run/NetworkManager/resolv.conf", state="active"}'}
+  promql_expr_test: *never_fired
+
+- name: Short troubles
+  interval: 1m
+  input_series:
+  - {values: 1x9 0 1x80, series: 'coredns_upstreams_active{pod="a", zone="."}'}
+  - {values: 0x9 500x80, series: 'coredns_upstreams_shed_total{pod="a", zone="."}'}
+  - {values: 0x9 3x80, series: 'coredns_upstreams_disagreements_total{pod="a", zone=".", address="192.0.2.2:53"}'}
+  - {values: 1x5 stale, series: 'coredns_upstreams_candidate{pod="a", zone=".", address="192.0.2.1:53", source="/host/run/systemd/resolve/resolv.conf", state="down", reason="timeout"}'}
+  - {values: 1x90, series: 'coredns_upstreams_candidate{pod="a", zone=".", address="192.0.2.2:53", source="/host/run/systemd/resolve/resolv.conf", state="active"}'}
+  - {values: 1x5 stale, series: 'coredns_upstreams_source{pod="a", zone=".", path="/host/etc/resolv.conf", state="unreadable"}'}
+  promql_expr_test: *never_fired
