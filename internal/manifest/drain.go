@@ -17,7 +17,7 @@ var strategyFields = map[string]string{"Deployment": "strategy", "DaemonSet": "u
 
 func (p *patcher) drain(found []CoreDNS) error {
 	for _, c := range found {
-		if _, err := p.editCorefile(c, corefile.AddLameduck); err != nil {
+		if _, err := c.editCorefile(corefile.AddLameduck); err != nil {
 			return err
 		}
 		if file, err := corefile.Parse(c.Corefile); err == nil && !file.Drains() && len(file.Running("reload")) == 0 {

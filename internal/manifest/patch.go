@@ -47,8 +47,11 @@ func Patch(in *Stream, opts Options, last Step) (Result, error) {
 		if err := applyOverlays(overlays, objects, false); err != nil {
 			return err
 		}
-		for _, step := range Steps[:slices.Index(Steps, last)+1] {
+		for i, step := range Steps[:slices.Index(Steps, last)+1] {
 			found, err := find(in.Name(), objects)
+			if err == nil && i == 0 {
+				err = p.reviewCorefiles(found, last)
+			}
 			if err != nil {
 				return err
 			}

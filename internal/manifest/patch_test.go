@@ -173,7 +173,7 @@ func TestPatchSaysWhatIsWrongAndWhere(t *testing.T) {
 	for want, text := range map[string]string{
 		`in:59: Deployment kube-system/coredns: the ConfigMap "coredns", which holds its Corefile, is missing`: stock(t, "kind: ConfigMap", "kind: Secret"),
 		"in:29: ConfigMap kube-system/coredns: the Deployment that mounts it is missing":                       stock(t, "kind: Deployment", "kind: Other"),
-		`in:54: ConfigMap kube-system/coredns: Corefile line 19: forward's option "tls"`:                       stock(t, stockForward, stockForward+" {\n          tls\n        }"),
+		`in:52: ConfigMap kube-system/coredns: Corefile line 17: forward's option "tls"`:                       stock(t, stockForward, stockForward+" {\n          tls\n        }"),
 		`data has no text under "Corefile"`:                                                                    stock(t, "  Corefile: |", "  corefile: |"),
 		"does not come from a ConfigMap":                                                                       stock(t, stockArgs, "args: [-conf, /Corefile]"),
 		`its command is "sh"`:                                                                                  stock(t, stockArgs, stockArgs+"\n        command: [sh]"),

@@ -2,7 +2,6 @@ package manifest
 
 import (
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,7 +17,7 @@ func (p *patcher) plugin(found []CoreDNS) error {
 		want.Files = append(want.Files, HostRoot+file)
 	}
 	for _, c := range found {
-		text, err := p.editCorefile(c, func(text string) (corefile.Result, error) { return corefile.UseUpstreams(text, want) })
+		text, err := c.editCorefile(func(text string) (corefile.Result, error) { return corefile.UseUpstreams(text, want) })
 		if err != nil {
 			return err
 		}
@@ -42,20 +41,4 @@ func (p *patcher) noteImportedForwards(c CoreDNS) {
 			p.notef(c.ConfigMap, "a forward to %s under %q stays, and uses only the pod's dnsConfig", etcFile.path, key)
 		}
 	}
-}
-
-func (p *patcher) editCorefile(c CoreDNS, edit func(text string) (corefile.Result, error)) (string, error) {
-	result, err := edit(c.Corefile)
-	if err != nil {
-		fault := c.ConfigMap.origin.fault(c.ConfigMap.notef("%v", err), "data", c.Key)
-		if inner, ok := errors.AsType[*corefile.Error](err); ok && c.ConfigMap.origin.isLiteral("data", c.Key) {
-			fault.Line += inner.Line
-		}
-		return "", fault
-	}
-	for _, note := range result.Notes {
-		p.notef(c.ConfigMap, "%s", note)
-	}
-	mapAt(c.ConfigMap.Object, "data")[c.Key] = result.Text
-	return result.Text, nil
 }

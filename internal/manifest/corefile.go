@@ -1,0 +1,47 @@
+package manifest
+
+import (
+	"errors"
+
+	"example.com/coredns-upstreams/internal/corefile"
+)
+
+type corefileEdit func(text string) (corefile.Result, error)
+
+// reviewCorefiles tries each edit on the Corefiles as they came, so that its errors and notes name
+// the user's lines and not those that an earlier step has moved.
+func (p *patcher) reviewCorefiles(found []CoreDNS, last Step) error {
+	edits := []corefileEdit{corefile.AddLameduck}
+	if last == Plugin {
+		edits = append(edits, func(text string) (corefile.Result, error) { return corefile.UseUpstreams(text, corefile.Upstreams{}) })
+	}
+	for _, c := range found {
+		for _, edit := range edits {
+			result, err := edit(c.Corefile)
+			if err != nil {
+				return c.corefileError(err)
+			}
+			for _, note := range result.Notes {
+				p.notef(c.ConfigMap, "%s", note)
+			}
+		}
+	}
+	return nil
+}
+
+func (c CoreDNS) editCorefile(edit corefileEdit) (string, error) {
+	result, err := edit(c.Corefile)
+	if err != nil {
+		return "", c.corefileError(err)
+	}
+	mapAt(c.ConfigMap.Object, "data")[c.Key] = result.Text
+	return result.Text, nil
+}
+
+func (c CoreDNS) corefileError(err error) error {
+	fault := c.ConfigMap.origin.fault(c.ConfigMap.notef("%v", err), "data", c.Key)
+	if inner, ok := errors.AsType[*corefile.Error](err); ok && c.ConfigMap.origin.isLiteral("data", c.Key) {
+		fault.Line += inner.Line
+	}
+	return fault
+}
