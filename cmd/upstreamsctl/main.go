@@ -51,6 +51,10 @@ func newRootCommand() *cobra.Command {
 		newExplainCommand(),
 		newPatchCommand(),
 		newPinCommand(),
+		newInstallCommand(),
+		newUninstallCommand(),
+		newK3sCommand(),
+		newVerifyCommand(),
 	)
 	return root
 }

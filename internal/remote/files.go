@@ -72,6 +72,12 @@ func (s *Shell) Remove(file string, old Replacing) error {
 	return err
 }
 
+// RemovePrefixed removes the files of a folder whose names begin with prefix.
+func (s *Shell) RemovePrefixed(dir, prefix string) error {
+	_, err := s.on("remove files in", dir, nil, "sweep", prefix)
+	return err
+}
+
 // Touch gives a file, if it is there, a new modification time.
 func (s *Shell) Touch(file string) error {
 	_, err := s.on("touch", file, nil, "touch -c")

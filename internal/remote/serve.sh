@@ -56,6 +56,11 @@ remove() {
 	unchanged "$1" "$2" && backup "$1" "$3" && rm -f "$1"
 }
 
+# sweep FOLDER PREFIX
+sweep() {
+	rm -f "$1/$2"*
+}
+
 # lock PATH: the lock is on the folder itself, so it leaves no file, and it ends with this shell.
 lock() {
 	command exec 9<"$1" || return

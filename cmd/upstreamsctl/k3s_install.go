@@ -1,0 +1,77 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"example.com/coredns-upstreams/internal/k3s"
+	"example.com/coredns-upstreams/internal/manifest"
+	"example.com/coredns-upstreams/internal/rollout"
+)
+
+func newK3sInstallCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "install",
+		Short: "Install, upgrade or mend, without interrupting DNS",
+		Long: `Generate coredns.upstreams.yaml from the servers' coredns.yaml, put it on every server in three steps,
+wait after each, and verify. A failure takes the steps back. Running it again finishes an interrupted
+install, or upgrades one; flags that are left out keep their values.`,
+		Example: `  # On the only server, without a registry
+  sudo upstreamsctl k3s install --image-archive dist
+
+  # Three servers
+  upstreamsctl k3s install --ssh one --ssh two --ssh three --sudo --image registry.example/coredns-upstreams:v1
+
+  # Seed a new server before its first start
+  ssh one sudo cat ` + k3s.DefaultDir + `/coredns.upstreams.yaml > seed.yaml
+  upstreamsctl k3s install --ssh four --sudo --no-wait --from seed.yaml`,
+		Args: cobra.NoArgs,
+	}
+	var (
+		request          k3s.InstallRequest
+		from, archiveDir string
+		noWait           bool
+	)
+	where, steps, patch, name := addHostFlags(cmd), addStepFlags(cmd), addPatchFlags(cmd), addNameFlag(cmd)
+	addOverwriteFlag(cmd, &request.OverwriteEdits)
+	flags := cmd.Flags()
+	flags.StringVar(&archiveDir, "image-archive", "", "copy the image from the archives in this `folder` to the nodes, instead of pulling it")
+	flags.StringArrayVar(&where.agents, "agent", nil, "an agent that is to get the archive too, as the `host` that ssh takes (repeatable)")
+	flags.BoolVar(&request.AcceptBase, "accept-base", false, "go on from the coredns.yaml that k3s has written since the install")
+	flags.BoolVar(&noWait, "no-wait", false, "write the last step at once, without a cluster; on a running server that can drop queries")
+	flags.StringVar(&from, "from", "", "start from this `file`, a coredns.upstreams.yaml or a coredns.yaml, instead of the servers' own")
+	cmd.MarkFlagsMutuallyExclusive("image", "image-archive")
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		hosts, err := where.hosts()
+		if err != nil {
+			return err
+		}
+		if len(hosts.Agents) > 0 && archiveDir == "" {
+			return usageErrorf("--agent needs --image-archive")
+		}
+		request.Name, request.DryRun = string(*name), steps.dryRun
+		if request.Options, err = patch.options(cmd); err != nil {
+			return err
+		}
+		if from != "" {
+			request.From = &k3s.From{Name: from}
+			if request.From.Content, err = readUpTo(from, manifest.MaxSize+1); err != nil {
+				return err
+			}
+		}
+		if archiveDir != "" {
+			if request.Archives, err = k3s.FindArchives(archiveDir); err != nil {
+				return err
+			}
+		}
+		runner := &rollout.Runner{Progress: rollout.NewProgress(cmd.ErrOrStderr())}
+		if !noWait {
+			if runner, err = steps.connect(cmd); err != nil {
+				return err
+			}
+		}
+		outcome, err := k3s.Install(cmd.Context(), runner, hosts, request)
+		return reportOutcome(cmd, steps, outcome, err)
+	}
+	return cmd
+}

@@ -1,0 +1,37 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"example.com/coredns-upstreams/internal/k3s"
+)
+
+func newK3sUninstallCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "uninstall",
+		Short: "Hand CoreDNS back to k3s, without interrupting DNS",
+		Long: `Take the steps backwards through our file, until the stock image serves. Then remove our files, so
+that k3s applies its own coredns.yaml again. Backups stay.`,
+		Example: `  sudo upstreamsctl k3s uninstall
+  upstreamsctl k3s uninstall --ssh one --ssh two --ssh three --sudo --dry-run`,
+		Args: cobra.NoArgs,
+	}
+	var request k3s.UninstallRequest
+	where, steps := addHostFlags(cmd), addStepFlags(cmd)
+	addOverwriteFlag(cmd, &request.OverwriteEdits)
+	cmd.Flags().StringArrayVar(&where.agents, "agent", nil, "an agent from which to remove the image's archive, as the `host` that ssh takes (repeatable)")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		hosts, err := where.hosts()
+		if err != nil {
+			return err
+		}
+		runner, err := steps.connect(cmd)
+		if err != nil {
+			return err
+		}
+		request.DryRun = steps.dryRun
+		outcome, err := k3s.Uninstall(cmd.Context(), runner, hosts, request)
+		return reportOutcome(cmd, steps, outcome, err)
+	}
+	return cmd
+}

@@ -1,0 +1,60 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"example.com/coredns-upstreams/internal/cluster"
+	"example.com/coredns-upstreams/internal/rollout"
+	"example.com/coredns-upstreams/internal/term"
+)
+
+// stepFlags are those of every command that takes steps.
+type stepFlags struct {
+	target  *cluster.Target
+	dryRun  bool
+	timeout time.Duration
+}
+
+func addStepFlags(cmd *cobra.Command) *stepFlags {
+	f := &stepFlags{target: addClusterFlags(cmd)}
+	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "print a diff, and change nothing")
+	cmd.Flags().DurationVar(&f.timeout, "timeout", rollout.DefaultTimeout, "how long to wait for each reload or rollout")
+	return f
+}
+
+func (f *stepFlags) connect(cmd *cobra.Command) (*rollout.Runner, error) {
+	if f.timeout <= 0 {
+		return nil, usageErrorf("--timeout must be above zero")
+	}
+	client, err := cluster.Connect(cmd.Context(), *f.target)
+	return &rollout.Runner{Cluster: client, Progress: rollout.NewProgress(cmd.ErrOrStderr()), Timeout: f.timeout}, err
+}
+
+// report prints the diff of a dry run, or else what was done.
+func (f *stepFlags) report(cmd *cobra.Command, diff, done string) error {
+	switch {
+	case !f.dryRun:
+		diff = done + "\n"
+	case diff == "":
+		fmt.Fprintln(cmd.ErrOrStderr(), "Nothing would change.")
+	}
+	return printLines(cmd.OutOrStdout(), diff)
+}
+
+// printLines keeps the text of a manifest from acting on a terminal.
+func printLines(w io.Writer, text string) error {
+	if term.IsTerminal(w) {
+		lines := strings.Split(strings.ReplaceAll(text, "\t", "    "), "\n")
+		for i, line := range lines {
+			lines[i] = term.Safe(line)
+		}
+		text = strings.Join(lines, "\n")
+	}
+	_, err := io.WriteString(w, text)
+	return err
+}

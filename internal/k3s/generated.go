@@ -1,0 +1,100 @@
+package k3s
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"example.com/coredns-upstreams/internal/manifest"
+	"example.com/coredns-upstreams/internal/remote"
+)
+
+// The generated file is the manifests between two comments. Base64 keeps any text of the user's inside the last one.
+const (
+	format       = "1"
+	formatPrefix = "# coredns-upstreams/format: "
+	header       = "# Written by `upstreamsctl k3s install`. Do not edit it: lasting changes belong in an --overlay.\n" + formatPrefix + format + "\n"
+	recordTitle  = "# The base and the options, for an upgrade or an uninstall:\n"
+	recordPrefix = "#| "
+	recordWidth  = 116
+)
+
+// Generated is a coredns.upstreams.yaml.
+type Generated struct {
+	Step   manifest.Step `json:"step"`
+	Recipe Recipe        `json:"recipe"`
+	// BodySum shows a hand edit.
+	BodySum remote.Sum `json:"sha256"`
+
+	text string // the whole file
+	body string // the manifests
+}
+
+func generate(recipe Recipe, step manifest.Step) (*Generated, []string, error) {
+	result, err := recipe.render(step)
+	if err != nil {
+		return nil, nil, err
+	}
+	body := clean(result.Bytes())
+	file := &Generated{Step: step, Recipe: recipe, BodySum: remote.SumOf([]byte(body)), body: body}
+	record, err := json.Marshal(file)
+	if err != nil {
+		return nil, nil, err
+	}
+	var text strings.Builder
+	text.WriteString(header + body + recordTitle)
+	for line := range slices.Chunk(base64.StdEncoding.AppendEncode(nil, record), recordWidth) {
+		text.WriteString(recordPrefix + string(line) + "\n")
+	}
+	file.text = text.String()
+	return file, result.Notes, nil
+}
+
+func isGenerated(content []byte) bool { return strings.Contains(clean(content), formatPrefix) }
+
+// parseGenerated fails only on a format that it does not know. A file without a readable record counts as edited.
+func parseGenerated(content []byte) (*Generated, error) {
+	file := &Generated{text: clean(content)}
+	var body, record strings.Builder
+	lines := slices.Collect(strings.Lines(file.text))
+	if len(lines) > 0 && strings.HasPrefix(header, lines[0]) {
+		lines = lines[1:]
+	}
+	for _, line := range lines {
+		if version, ok := strings.CutPrefix(line, formatPrefix); ok {
+			if version = strings.TrimSpace(version); version != format {
+				return nil, fmt.Errorf("its format is %.20q, and this upstreamsctl knows only %s; use a newer one", version, format)
+			}
+		} else if part, ok := strings.CutPrefix(line, recordPrefix); ok && record.Len() > 0 {
+			record.WriteString(strings.TrimSpace(part))
+		} else if line == recordTitle {
+			record.WriteString("\n") // base64 passes over it
+		} else {
+			body.WriteString(line)
+		}
+	}
+	if data, err := base64.StdEncoding.DecodeString(record.String()); err != nil || json.Unmarshal(data, file) != nil {
+		file = &Generated{text: file.text}
+	}
+	file.body = body.String()
+	return file, nil
+}
+
+func (g *Generated) sum() remote.Sum { return remote.SumOf([]byte(g.text)) }
+
+func (g *Generated) hasRecipe() bool { return g != nil && g.Recipe.Base != "" }
+
+func (g *Generated) edited() bool { return g != nil && remote.SumOf([]byte(g.body)) != g.BodySum }
+
+// edits shows what was changed by hand.
+func (g *Generated) edits() string {
+	original, _, err := generate(g.Recipe, g.Step)
+	if !g.hasRecipe() || err != nil {
+		return "The record at its end is missing or damaged.\n"
+	}
+	return udiff.Unified("as written", "as edited", original.body, g.body)
+}

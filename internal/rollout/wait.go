@@ -1,0 +1,75 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"example.com/coredns-upstreams/internal/cluster"
+)
+
+// brokenPatience is how long a pod may fail to pull or to start. Kubelet tries again after ten seconds.
+const brokenPatience = 20 * time.Second
+
+// AwaitRollout waits until a workload's pods are all new and ready, and the old ones are gone.
+func (r *Runner) AwaitRollout(ctx context.Context, w cluster.Workload) error {
+	brokenSince := map[types.UID]time.Time{}
+	return r.Until(ctx, w.String(), func(ctx context.Context) error {
+		rollout, err := r.Cluster.Rollout(ctx, w)
+		switch {
+		case err != nil:
+			return err
+		case rollout.Done():
+			return nil
+		case !rollout.Observed:
+			return errors.New(rollout.String())
+		}
+		status := rollout.String()
+		if rollout.Refused != "" {
+			status += "; " + rollout.Refused
+		}
+		for _, pod := range rollout.New {
+			if cluster.PodReady(&pod) {
+				delete(brokenSince, pod.UID)
+				continue
+			}
+			trouble := r.Cluster.Diagnose(ctx, &pod)
+			if trouble.Reason != "" {
+				status = fmt.Sprintf("%s; %s: %s", rollout, pod.Name, trouble.Reason)
+			}
+			if since, seen := brokenSince[pod.UID]; trouble.Broken && !seen {
+				brokenSince[pod.UID] = time.Now()
+			} else if trouble.Broken && time.Since(since) >= brokenPatience {
+				return Hopeless{fmt.Errorf("pod %s does not come up: %s", pod.Name, trouble.Reason)}
+			}
+		}
+		return errors.New(status)
+	})
+}
+
+// pluginMetric is exported by our image whether or not the Corefile runs the plugin.
+const pluginMetric = "coredns_upstreams_build_info"
+
+// GuardPlugin lets the plugin step go ahead only if the pods have the plugin: without it, none would
+// survive a restart on the new Corefile. Pods that show no metrics cannot be checked.
+func (r *Runner) GuardPlugin(step Step) Step {
+	return Step{step.Name, func(ctx context.Context) error {
+		dns, err := r.Cluster.CoreDNS(ctx)
+		if err != nil {
+			return err
+		}
+		replicas, err := r.replicas(ctx, dns)
+		if err != nil {
+			return err
+		}
+		for _, replica := range replicas {
+			if replica.metrics != nil && replica.metrics[pluginMetric] == nil {
+				return fmt.Errorf("the image %s is a CoreDNS without the upstreams plugin", replica.of.Image())
+			}
+		}
+		return step.Take(ctx)
+	}}
+}
