@@ -69,7 +69,7 @@ func (q *query) ask(rank int, why purpose) {
 		l = new(lane)
 	}
 	l.server, l.rank, l.role, l.purpose = m.server, rank, m.role, why
-	l.usual, l.firstSent, l.sawDown = m.latency.usual(), q.now, !m.role.up()
+	l.usual, l.firstSent = m.latency.usual(), q.now
 	q.lanes = append(q.lanes, l)
 	if why < asOpinion {
 		q.latest = l
@@ -97,7 +97,7 @@ func (q *query) network(l *lane) exchange.Network {
 
 func (q *query) send(l *lane) {
 	network := q.network(l)
-	l.sendAgain, l.outcome = false, waiting
+	l.sendAgain, l.outcome, l.sawDown = false, waiting, !l.role.up()
 	switch network {
 	case exchange.UDP:
 		l.udpSends++

@@ -11,8 +11,8 @@ type role int
 const (
 	roleReady     role = iota // active
 	roleSlow                  // active, but asked after the ready ones
-	roleSpare                 // standby in the leading source
 	roleDeparted              // standby that has left the files
+	roleSpare                 // standby in the leading source
 	roleBackup                // standby in a later source
 	roleDoubted               // down, but keeps its say on negative answers
 	roleDown                  // asked when nothing better is left

@@ -89,7 +89,7 @@ func (p *Pool) Update(candidates []source.Candidate) {
 		}
 		s := p.find(candidate.Addr)
 		if s == nil {
-			s = p.newServer(candidate.Addr)
+			s = p.newServer(candidate.Addr, now)
 		}
 		s.listing, s.departedAt = candidate, time.Time{}
 		listed = append(listed, s)
@@ -143,7 +143,7 @@ func (p *Pool) isReplaced(old *server, now time.Time) bool {
 		if s.departed() || !h.checked || h.looping || h.down != "" {
 			return false
 		}
-		passedTrial := now.Sub(old.departedAt) >= trialPeriod && h.strikes == 0 && h.silentSince.IsZero()
+		passedTrial := now.Sub(later(old.departedAt, s.knownSince)) >= trialPeriod && h.strikes == 0 && h.silentSince.IsZero()
 		return s.answeredAt.load().After(old.departedAt) || passedTrial && !h.goodProbeAt.Before(old.departedAt)
 	})
 }

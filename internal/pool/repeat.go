@@ -28,7 +28,9 @@ func (q *query) repeat(limit int) action {
 	if next == nil || !q.reached(due) {
 		return wait
 	}
-	if next.outcome == waiting && q.pending(next) && !q.afford(maxRepeatGap) {
+	// Where a hedge has brought only a denial, it has also paid for one repeat to a server that is well.
+	paid := limit < len(q.plan.members) && q.repeats == 0 && next.role == roleReady && next.answeredAt.load().After(next.firstSent)
+	if !paid && q.pending(next) && !q.afford(maxRepeatGap) {
 		return wait
 	}
 	q.repeats++
@@ -51,6 +53,9 @@ func (q *query) worthRepeating(l *lane) bool {
 
 func (q *query) repeatAt(l *lane) time.Time {
 	options := &q.pool.options
+	if l.outcome == broken && l.role.up() {
+		return q.now // it is back
+	}
 	if !options.Hedge && l.outcome == waiting {
 		return l.lastSent.Add(options.ReadTimeout)
 	}

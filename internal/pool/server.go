@@ -22,14 +22,16 @@ type server struct {
 
 	// Guarded by Pool.mu.
 	listing    source.Candidate
+	knownSince time.Time
 	departedAt time.Time
 	health     health
 	probing    probing
 }
 
-func (p *Pool) newServer(addr netip.AddrPort) *server {
+func (p *Pool) newServer(addr netip.AddrPort, now time.Time) *server {
 	observer := p.observer.Watch(addr)
-	return &server{addr: addr, observer: observer, client: exchange.NewClient(addr, p.dial, p.options.Expire, observer)}
+	client := exchange.NewClient(addr, p.dial, p.options.Expire, observer)
+	return &server{addr: addr, observer: observer, client: client, knownSince: now}
 }
 
 func (s *server) departed() bool { return !s.departedAt.IsZero() }

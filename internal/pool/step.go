@@ -13,8 +13,6 @@ const (
 	// outageGrace is how long after the last server failed queries wait for it to restart, or for
 	// the files to name another. After that they fail at once.
 	outageGrace = 3 * time.Second
-	// recently is how lately an active server must have answered for later sources to be left out.
-	recently = time.Second
 )
 
 // action is what a query does after a step.
@@ -57,8 +55,8 @@ func (q *query) step() action {
 	return next
 }
 
-// nextServer finds the best server that has not been asked. Standbys wait until every active server
-// has failed: a name that is merely slow must not leak to them.
+// nextServer finds the best server that has not been asked. Standbys that were never in use wait
+// until every active server has failed: a name that is merely slow must not leak to them.
 func (q *query) nextServer() (rank int, found bool) {
 	if len(q.sends) >= maxSends {
 		return 0, false
@@ -67,9 +65,7 @@ func (q *query) nextServer() (rank int, found bool) {
 		switch {
 		case r == roleSpare && slices.ContainsFunc(q.lanes, func(l *lane) bool { return l.role.active() && q.pending(l) }):
 			return 0, false
-		case !r.active() && r != roleDeparted && q.plan.has(roleUnchecked):
-			continue
-		case r >= roleBackup && q.activeAnsweredRecently():
+		case r == roleSpare && q.plan.has(roleUnchecked):
 			return 0, false
 		}
 		ranks := q.plan.roles[r]
@@ -80,12 +76,6 @@ func (q *query) nextServer() (rank int, found bool) {
 		}
 	}
 	return 0, false
-}
-
-func (q *query) activeAnsweredRecently() bool {
-	return slices.ContainsFunc(q.plan.members, func(m member) bool {
-		return m.role.active() && !q.reached(m.answeredAt.load().Add(recently))
-	})
 }
 
 // pending reports whether l has neither ended nor timed out.
@@ -157,6 +147,8 @@ func (q *query) hopeless() bool {
 	}
 	return !slices.ContainsFunc(q.lanes, func(l *lane) bool {
 		switch {
+		case l.outcome == broken:
+			return !haveReply && q.worthRepeating(l)
 		case l.outcome != waiting || l.role == roleOut:
 			return false
 		case !haveReply:

@@ -1,0 +1,46 @@
+//go:build netns
+
+package bench
+
+import (
+	"fmt"
+	"math"
+	"strings"
+)
+
+// chart draws a grid of bars: a row for each case, a column for each forwarder, p99 on a log scale.
+func chart(scores [][]score) string {
+	const left, top, column, rowHeight, decade = 205, 72, 138, 28, 34
+	width, height := left+column*len(subjects), top+rowHeight*len(scores)+8
+	var svg strings.Builder
+	text := func(x, y int, attributes, content string) {
+		fmt.Fprintf(&svg, "<text x=\"%d\" y=\"%d\" %s>%s</text>\n", x, y, attributes, content)
+	}
+	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" font-family="sans-serif" font-size="12" fill="#222">`, width, height)
+	svg.WriteString("\n" + `<rect width="100%" height="100%" fill="#fff"/>` + "\n")
+	text(10, 22, `font-size="15" font-weight="bold"`, "99th percentile of the time to an answer")
+	text(10, 40, `fill="#555"`, "Log scale from 1 ms to 5 s; shorter is better. Red: some queries failed.")
+	for j, who := range subjects {
+		text(left+j*column, top-6, `font-weight="bold"`, who.name)
+	}
+	for i, row := range scores {
+		y := top + i*rowHeight
+		text(left-10, y+18, `text-anchor="end"`, faults[i].name)
+		for j, s := range row {
+			x, colour, label := left+j*column, "#c9d1d9", shortMilliseconds(s.p99)+" ms"
+			switch {
+			case !s.started:
+				text(x+4, y+18, `fill="#b42318"`, "cannot start")
+				continue
+			case s.failed > 0:
+				colour, label = "#f4a9a0", fmt.Sprintf("%s, %.3g%% fail", label, 100*float64(s.failed)/float64(s.queries))
+			case j == 0:
+				colour = "#8fd3a8"
+			}
+			length := max(2, decade*math.Log10(milliseconds(s.p99)))
+			fmt.Fprintf(&svg, "<rect x=\"%d\" y=\"%d\" width=\"%.0f\" height=\"22\" fill=\"%s\"/>\n", x, y+3, length, colour)
+			text(x+4, y+18, `font-size="11"`, label)
+		}
+	}
+	return svg.String() + "</svg>\n"
+}
