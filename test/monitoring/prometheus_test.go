@@ -54,17 +54,17 @@ func TestPrometheusSeesEachFault(t *testing.T) {
 func startPrometheus(t *testing.T, replicas []replica) prometheus {
 	rules, err := filepath.Abs(folder + "alerts.yaml")
 	lab.Must(t, err)
-	config := fmt.Sprintf(`global: {scrape_interval: 1s, evaluation_interval: 1s}
+	config := fmt.Appendf(nil, `global: {scrape_interval: 1s, evaluation_interval: 1s}
 rule_files: [%q]
 scrape_configs:
 - job_name: coredns
   static_configs:
 `, rules)
 	for _, r := range replicas {
-		config += fmt.Sprintf("  - {targets: [%q], labels: {namespace: kube-system, pod: %q}}\n", r.MetricsAddr, r.pod)
+		config = fmt.Appendf(config, "  - {targets: [%q], labels: {namespace: kube-system, pod: %q}}\n", r.MetricsAddr, r.pod)
 	}
 	dir, address := t.TempDir(), lab.Loopback(lab.FreePort(t)).String()
-	lab.WriteFile(t, dir+"/prometheus.yaml", config)
+	lab.WriteFile(t, dir+"/prometheus.yaml", string(config))
 	lab.Start(t, "prometheus", "--config.file", dir+"/prometheus.yaml", "--storage.tsdb.path", dir+"/data", "--web.listen-address", address)
 	client, err := api.NewClient(api.Config{Address: "http://" + address})
 	lab.Must(t, err)

@@ -4,8 +4,8 @@ package harness
 
 import (
 	"os"
-	"path/filepath"
-	"strings"
+
+	"example.com/coredns-upstreams/test/lab"
 )
 
 // The node's resolver files, as systemd-resolved keeps them.
@@ -17,20 +17,12 @@ const (
 )
 
 // ResolvConf returns the text of a resolver file.
-func ResolvConf(addresses ...string) string {
-	var text strings.Builder
-	for _, address := range addresses {
-		text.WriteString("nameserver " + address + "\n")
-	}
-	return text.String()
-}
+func ResolvConf(addresses ...string) string { return lab.Nameservers(addresses...) }
 
 // ReplaceFile replaces a file of the node by rename, as network managers do.
 func (c *Cluster) ReplaceFile(path, content string) {
 	c.t.Helper()
-	c.must(os.MkdirAll(filepath.Dir(path), 0o755))
-	c.must(os.WriteFile(path+".new", []byte(content), 0o644))
-	c.must(os.Rename(path+".new", path))
+	lab.WriteFile(c.t, path, content)
 }
 
 func (c *Cluster) resetResolverFiles() {
