@@ -5,6 +5,7 @@ package harness
 import (
 	"net"
 	"net/netip"
+	"sync"
 	"sync/atomic"
 
 	"github.com/miekg/dns"
@@ -16,6 +17,7 @@ type Resolver struct {
 	cluster *Cluster
 	address netip.Addr
 	servers []*dns.Server
+	serving sync.WaitGroup
 	handler atomic.Pointer[dns.Handler]
 	queries atomic.Int64
 }
@@ -57,7 +59,7 @@ func (r *Resolver) Start() {
 				(*r.handler.Load()).ServeDNS(w, query)
 			}),
 		}
-		go func() { started <- server.ListenAndServe() }()
+		r.serving.Go(func() { started <- server.ListenAndServe() })
 		r.cluster.must(<-started)
 		r.servers = append(r.servers, server)
 	}
@@ -68,6 +70,7 @@ func (r *Resolver) Stop() {
 	for _, server := range r.servers {
 		r.cluster.must(server.Shutdown())
 	}
+	r.serving.Wait() // Shutdown can return while a port is still open
 	r.servers = nil
 }
 
