@@ -1,8 +1,9 @@
 # The dashboard and the alerts. See docs/monitoring.md.
 
-.PHONY: monitoring test-monitoring
+.PHONY: generate-monitoring test-monitoring
 
-monitoring: ## Write the dashboard and the PrometheusRule in deploy/monitoring
+generate: generate-monitoring
+generate-monitoring:
 	go run -C tools ./monitoring ../deploy/monitoring
 
 test-monitoring: ## Test the dashboard and the alerts (as root, with Prometheus and promtool)

@@ -1,4 +1,4 @@
-# Written by "make monitoring" from alerts.yaml.
+# Written by "make generate" from alerts.yaml.
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:

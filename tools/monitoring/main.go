@@ -1,4 +1,4 @@
-// Command monitoring writes the generated files of deploy/monitoring. Run it with `make monitoring`.
+// Command monitoring writes the generated files of deploy/monitoring. Run it with `make generate`.
 package main
 
 import (

@@ -17,7 +17,7 @@ func TestGeneratedFilesAreUpToDate(t *testing.T) {
 	}
 	for name, want := range files {
 		if got, _ := os.ReadFile(filepath.Join(folder, name)); !bytes.Equal(got, want) {
-			t.Errorf("deploy/monitoring/%s is out of date: run `make monitoring`", name)
+			t.Errorf("deploy/monitoring/%s is out of date: run `make generate`", name)
 		}
 	}
 }

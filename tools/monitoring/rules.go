@@ -38,7 +38,7 @@ func readRuleFile(path string) (ruleFile, error) {
 
 // prometheusRule indents the text, which keeps its comments.
 func (f ruleFile) prometheusRule() []byte {
-	object := []byte(`# Written by "make monitoring" from alerts.yaml.
+	object := []byte(`# Written by "make generate" from alerts.yaml.
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
