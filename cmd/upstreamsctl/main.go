@@ -55,6 +55,8 @@ func newRootCommand() *cobra.Command {
 		newUninstallCommand(),
 		newK3sCommand(),
 		newVerifyCommand(),
+		newStatusCommand(),
+		newDoctorCommand(),
 	)
 	return root
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -55,6 +56,11 @@ func (c *Client) Deployments(ctx context.Context, q Query) ([]appsv1.Deployment,
 // DaemonSets lists DaemonSets.
 func (c *Client) DaemonSets(ctx context.Context, q Query) ([]appsv1.DaemonSet, error) {
 	return list[appsv1.DaemonSet](ctx, c, "daemonsets.apps", q, c.api.AppsV1().DaemonSets(q.Namespace).List)
+}
+
+// Jobs lists Jobs.
+func (c *Client) Jobs(ctx context.Context, q Query) ([]batchv1.Job, error) {
+	return list[batchv1.Job](ctx, c, "jobs.batch", q, c.api.BatchV1().Jobs(q.Namespace).List)
 }
 
 // EndpointSlices lists EndpointSlices.

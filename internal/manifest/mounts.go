@@ -54,7 +54,8 @@ func sees(pod *corev1.PodSpec, container int, nodePath string) (sees bool, inThe
 	return false, volume.Name
 }
 
-func (c CoreDNS) hasHostMounts() bool {
+// SeesNodeFiles reports whether the pods mount all the files that the plugin reads by default.
+func (c CoreDNS) SeesNodeFiles() bool {
 	return !slices.ContainsFunc(Options{}.hostMounts(), func(m hostMount) bool {
 		seen, _ := sees(&c.Template.Spec, c.Container, m.path)
 		return !seen

@@ -1,0 +1,70 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"example.com/coredns-upstreams/internal/doctor"
+	"example.com/coredns-upstreams/internal/term"
+)
+
+func newDoctorCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Find what is wrong with cluster DNS, and name the fix",
+		Long: `Doctor checks CoreDNS's Services, Corefile, rollout and resolvers, and every workload for kubelet's
+DNSConfigForming warning. It works before an install too, and changes nothing.
+
+Each finding says what is wrong, what it costs and how to fix it. In a command, a word in capitals
+is for you to fill in. The exit status is 1 if there is a finding.`,
+		Example: `  upstreamsctl doctor
+  upstreamsctl doctor --context staging -o json`,
+		Args: cobra.NoArgs,
+	}
+	target, format := addClusterFlags(cmd), addReportFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		snapshot, err := doctor.Read(cmd.Context(), *target)
+		if err != nil {
+			return err
+		}
+		report := doctor.Examine(snapshot)
+		if *format == formatJSON {
+			err = printJSON(cmd.OutOrStdout(), report)
+		} else {
+			err = printFindings(cmd.OutOrStdout(), report.Findings)
+			printNotes(cmd, report.Notes)
+		}
+		if err == nil && len(report.Findings) > 0 {
+			return errFindings
+		}
+		return err
+	}
+	return cmd
+}
+
+func printFindings(w io.Writer, findings []doctor.Finding) error {
+	var out strings.Builder
+	for _, finding := range findings {
+		fmt.Fprintf(&out, "%s  %s\n", term.Paint(w, term.Red, string(finding.Check)), term.Safe(finding.Object))
+		fmt.Fprintf(&out, "  Wrong  %s\n  Cost   %s\n", term.Safe(finding.Problem), term.Safe(finding.Cost))
+		label := "Fix"
+		for _, fix := range finding.Fixes {
+			fmt.Fprintf(&out, "  %-5s  %s:\n           %s\n", label, term.Safe(fix.Description), term.Paint(w, term.Green, term.Safe(fix.Command)))
+			label = "Or"
+		}
+		out.WriteString("\n")
+	}
+	switch len(findings) {
+	case 0:
+		out.WriteString(term.Paint(w, term.Green, "No findings.") + "\n")
+	case 1:
+		out.WriteString("1 finding.\n")
+	default:
+		fmt.Fprintf(&out, "%d findings.\n", len(findings))
+	}
+	_, err := io.WriteString(w, out.String())
+	return err
+}

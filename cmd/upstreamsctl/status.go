@@ -1,0 +1,150 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"example.com/coredns-upstreams/internal/cluster"
+	"example.com/coredns-upstreams/internal/source"
+	"example.com/coredns-upstreams/internal/status"
+	"example.com/coredns-upstreams/internal/term"
+)
+
+type statusReport struct {
+	Replicas []replicaReport `json:"replicas"`
+}
+
+type replicaReport struct {
+	Pod   string        `json:"pod"`
+	Node  string        `json:"node"`
+	Error string        `json:"error,omitempty"` // why there are no zones
+	Zones []status.Zone `json:"zones"`
+}
+
+func newStatusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show which resolvers each CoreDNS replica uses",
+		Long: `Status reads each replica's metrics through the API server, and shows its resolver files and servers.
+The exit status is 1 if a replica has no active server, does not run upstreams, or cannot be read.`,
+		Example: `  upstreamsctl status
+  upstreamsctl status -n coredns -o json`,
+		Args: cobra.NoArgs,
+	}
+	target, format := addClusterFlags(cmd), addReportFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		replicas, err := readReplicas(cmd.Context(), *target)
+		if err != nil {
+			return err
+		}
+		if report := newStatusReport(replicas); *format == formatJSON {
+			err = printJSON(cmd.OutOrStdout(), report)
+		} else {
+			err = report.print(cmd.OutOrStdout())
+		}
+		if err == nil && slices.ContainsFunc(replicas, func(r status.Replica) bool { return !r.Working() }) {
+			return errFindings
+		}
+		return err
+	}
+	return cmd
+}
+
+func readReplicas(ctx context.Context, target cluster.Target) ([]status.Replica, error) {
+	c, err := cluster.Connect(ctx, target)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.Require(ctx, append(c.CoreDNSPermissions(), c.Can("get", "pods/proxy"))...); err != nil {
+		return nil, err
+	}
+	dns, err := c.CoreDNS(ctx)
+	if err != nil {
+		return nil, err
+	}
+	replicas, err := status.Read(ctx, c, dns)
+	if err == nil && len(replicas) == 0 {
+		err = fmt.Errorf("%s has no pod; `upstreamsctl doctor` may tell why", dns.Instances[0].Live)
+	}
+	return replicas, err
+}
+
+func newStatusReport(replicas []status.Replica) (report statusReport) {
+	for _, r := range replicas {
+		replica := replicaReport{Pod: r.Pod.Name, Node: r.Pod.Spec.NodeName, Zones: append([]status.Zone{}, r.Zones...)}
+		if r.Err != nil {
+			replica.Error = r.Err.Error()
+		} else if len(r.Zones) == 0 {
+			replica.Error = "it does not run upstreams"
+		}
+		report.Replicas = append(report.Replicas, replica)
+	}
+	return report
+}
+
+func (r statusReport) print(w io.Writer) error {
+	gap := ""
+	for _, replica := range r.Replicas {
+		name := term.Safe(replica.Pod + " on " + cmp.Or(replica.Node, "no node"))
+		if replica.Error != "" {
+			fmt.Fprintf(w, "%s%s: %s\n", gap, name, term.Paint(w, term.Red, term.Safe(replica.Error)))
+			gap = "\n"
+		}
+		for _, zone := range replica.Zones {
+			verdict := term.Paint(w, term.Red, "no active server")
+			if active := len(zone.In(status.Active)); active > 0 {
+				verdict = term.Paint(w, term.Green, fmt.Sprint(active, " active"))
+			}
+			fmt.Fprintf(w, "%s%s, zone %q: %s\n", gap, name, zone.Name, verdict)
+			gap = "\n"
+			if err := zoneTable(zone).Print(w); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// zoneTable has a row for each server of each source, and one for each source that lists none.
+func zoneTable(zone status.Zone) *term.Table {
+	table := term.NewTable("SERVER", "STATE", "REASON", "SOURCE")
+	states := map[string]source.State{}
+	for _, file := range zone.Sources {
+		states[file.Path] = file.State
+	}
+	for _, c := range zone.Candidates {
+		from := c.Source
+		if states[from] == source.Stale {
+			from += " (stale)"
+		}
+		table.Row(candidateColour(c), c.Address, string(c.State), c.Reason, from)
+	}
+	for _, file := range zone.Sources {
+		if !slices.ContainsFunc(zone.Candidates, func(c status.Candidate) bool { return c.Source == file.Path }) {
+			colour := term.Dim
+			if file.State == source.Unreadable {
+				colour = term.Red
+			}
+			table.Row(colour, "-", "", "", fmt.Sprintf("%s (%s)", file.Path, file.State))
+		}
+	}
+	return table
+}
+
+func candidateColour(c status.Candidate) term.Colour {
+	switch {
+	case c.State == status.Active:
+		return term.Green
+	case c.State == status.Skipped, c.Reason == status.NoRoute:
+		return term.Dim
+	case c.State == status.Standby:
+		return term.Plain
+	default:
+		return term.Red
+	}
+}

@@ -1,0 +1,120 @@
+package doctor
+
+import (
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+
+	"example.com/coredns-upstreams/internal/cluster"
+)
+
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// shell spells a command so that each word stays one word, and text.
+func shell(words ...string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		if quoted[i] = word; !plainWord.MatchString(word) {
+			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(quoted, " ")
+}
+
+func pipe(commands ...string) string { return strings.Join(commands, " | ") }
+
+// clusterFlags send a command to the cluster that was examined. Helm has its own name for --context.
+func (s *Snapshot) clusterFlags(contextFlag string) (flags []string) {
+	if s.Target.Kubeconfig != "" {
+		flags = append(flags, "--kubeconfig", s.Target.Kubeconfig)
+	}
+	if s.Target.Context != "" {
+		flags = append(flags, contextFlag, s.Target.Context)
+	}
+	return flags
+}
+
+func (s *Snapshot) kubectlIn(namespace string, args ...string) string {
+	return shell(slices.Concat([]string{"kubectl"}, s.clusterFlags("--context"), []string{"-n", namespace}, args)...)
+}
+
+func (s *Snapshot) kubectl(args ...string) string { return s.kubectlIn(s.Target.Namespace, args...) }
+
+// jsonPatch sets one field. A strategic merge would confuse the two ports that are both 53.
+func (s *Snapshot) jsonPatch(object, op, path string, value any) string {
+	patch, _ := json.Marshal([]map[string]any{{"op": op, "path": path, "value": value}}) // only strings and numbers
+	return s.kubectl("patch", object, "--type", "json", "-p", string(patch))
+}
+
+// owner is what would undo a change that is made with kubectl.
+type owner int
+
+const (
+	nobody owner = iota
+	k3s
+	helm
+)
+
+const helmRelease = "meta.helm.sh/release-name"
+
+func ownerOf(instance cluster.Instance) owner {
+	switch annotations := instance.Live.Annotations; {
+	case strings.Contains(annotations["objectset.rio.cattle.io/owner-gvk"], "k3s.cattle.io"):
+		return k3s
+	case annotations[helmRelease] != "":
+		return helm
+	default:
+		return nobody
+	}
+}
+
+// install is the fix that installs, or installs again with more flags, in the way that lasts on
+// this cluster.
+func (s *Snapshot) install(instance cluster.Instance, description string, flags ...string) Fix {
+	owner := ownerOf(instance)
+	if (!s.installed() || owner == helm) && !slices.Contains(flags, "--image") { // nothing has saved the image
+		image := "IMAGE"
+		if s.hasPlugin(instance) {
+			image = instance.Image()
+		}
+		flags = append([]string{"--image", image}, flags...)
+	}
+	where := s.clusterFlags("--context")
+	if s.Target.Namespace != cluster.DefaultNamespace {
+		where = append(where, "-n", s.Target.Namespace)
+	}
+	switch owner {
+	case k3s:
+		return Fix{description + ", with an --ssh for each k3s server", shell(slices.Concat([]string{"upstreamsctl", "k3s", "install", "--ssh", "SERVER"}, where, flags)...)}
+	case helm:
+		release, form, then := instance.Live.Annotations[helmRelease], "helm-values", ", by giving these values to helm upgrade"
+		if release == "rke2-coredns" {
+			form, then = "rke2", ", by putting this in the servers' manifests folder"
+		}
+		if instance.Template.Spec.DNSConfig == nil && !slices.Contains(flags, "--nameserver") {
+			flags = append(flags, "--resolv-conf", "FILE")
+		}
+		return Fix{description + then, pipe(
+			shell(slices.Concat([]string{"helm", "get", "manifest", release, "-n", s.Target.Namespace}, s.clusterFlags("--kube-context"))...),
+			shell(slices.Concat([]string{"upstreamsctl", "patch", "-o", form}, flags)...))}
+	default:
+		return Fix{description, shell(slices.Concat([]string{"upstreamsctl", "install"}, where, flags)...)}
+	}
+}
+
+// byKubectl is a fix to CoreDNS's own objects, with a warning where it will not last.
+func byKubectl(instance cluster.Instance, description, command string) Fix {
+	switch ownerOf(instance) {
+	case k3s:
+		description += " (k3s undoes this at its next start, unless `upstreamsctl k3s install` makes the change)"
+	case helm:
+		description += " (Helm undoes this at the next upgrade, unless the release's values say the same)"
+	case nobody:
+	}
+	return Fix{description, command}
+}
+
+func configMapOf(instance cluster.Instance) string {
+	return "configmap/" + instance.ConfigMap.GetName()
+}

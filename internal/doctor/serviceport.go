@@ -1,0 +1,76 @@
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"example.com/coredns-upstreams/internal/cluster"
+)
+
+const dnsPort = 53
+
+var costWithout = map[corev1.Protocol]string{
+	corev1.ProtocolUDP: "Nearly every DNS query of every pod fails.",
+	corev1.ProtocolTCP: "Answers too large for UDP never arrive, nor does NodeLocal DNSCache get any.",
+}
+
+func checkServicePorts(s *Snapshot) (findings []Finding) {
+	for _, instance := range s.DNS.Instances {
+		for _, service := range instance.Services {
+			if !servesDNS(service) {
+				continue
+			}
+			for _, protocol := range []corev1.Protocol{corev1.ProtocolUDP, corev1.ProtocolTCP} {
+				if finding, found := s.checkPort(instance, service, protocol); found {
+					findings = append(findings, finding)
+				}
+			}
+		}
+	}
+	return findings
+}
+
+func servesDNS(service corev1.Service) bool {
+	return slices.ContainsFunc(service.Spec.Ports, func(port corev1.ServicePort) bool { return port.Port == dnsPort })
+}
+
+func (s *Snapshot) checkPort(instance cluster.Instance, service corev1.Service, protocol corev1.Protocol) (finding Finding, found bool) {
+	var ports []corev1.ContainerPort
+	for _, container := range instance.Template.Spec.Containers {
+		ports = append(ports, container.Ports...)
+	}
+	// number is the container port that a target stands for, whatever its protocol.
+	number := func(target intstr.IntOrString) int32 {
+		if i := slices.IndexFunc(ports, func(p corev1.ContainerPort) bool { return target.Type == intstr.String && p.Name == target.StrVal }); i >= 0 {
+			return ports[i].ContainerPort
+		}
+		return cmp.Or(target.IntVal, dnsPort)
+	}
+	object := "service/" + service.Name
+	finding = Finding{Object: object, Cost: costWithout[protocol]}
+	i := slices.IndexFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == dnsPort && p.Protocol == protocol })
+	if i < 0 {
+		other := service.Spec.Ports[slices.IndexFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == dnsPort })]
+		port := corev1.ServicePort{Name: strings.ToLower(string(protocol)) + "-53", Port: dnsPort, Protocol: protocol, TargetPort: intstr.FromInt32(number(other.TargetPort))}
+		finding.Problem = fmt.Sprintf("It has no port 53 over %s.", protocol)
+		finding.Fixes = []Fix{byKubectl(instance, "Add the port", s.jsonPatch(object, "add", "/spec/ports/-", port))}
+		return finding, service.Spec.Type != corev1.ServiceTypeLoadBalancer // many take only one protocol
+	}
+	target := service.Spec.Ports[i].TargetPort
+	named := slices.IndexFunc(ports, func(p corev1.ContainerPort) bool { return p.Name == target.StrVal })
+	switch {
+	case target.Type == intstr.Int || named >= 0 && ports[named].Protocol == protocol:
+		return finding, false
+	case named >= 0:
+		finding.Problem = fmt.Sprintf("Its %s port 53 has the targetPort %q, which is a %s port of %s.", protocol, target.StrVal, ports[named].Protocol, instance.Live)
+	default:
+		finding.Problem = fmt.Sprintf("Its %s port 53 has the targetPort %q, and %s has no port of that name.", protocol, target.StrVal, instance.Live)
+	}
+	finding.Fixes = []Fix{byKubectl(instance, "Name the port by its number", s.jsonPatch(object, "replace", fmt.Sprintf("/spec/ports/%d/targetPort", i), number(target)))}
+	return finding, true
+}

@@ -1,0 +1,90 @@
+package status
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"example.com/coredns-upstreams/internal/cluster"
+	"example.com/coredns-upstreams/internal/source"
+)
+
+// State is what a replica makes of a server.
+type State string
+
+// The states, as the metrics spell them.
+const (
+	Active  State = "active"
+	Standby State = "standby"
+	Down    State = "down"
+	Looping State = "looping"
+	Skipped State = "skipped"
+)
+
+// NoRoute is the reason of a server that is down only because pods lack its address family.
+const NoRoute = "no-route"
+
+var stateOrder = []State{Active, Standby, Down, Looping, Skipped}
+
+// Zone is one upstreams directive of a replica.
+type Zone struct {
+	Name       string      `json:"zone"`
+	Sources    []Source    `json:"sources"`
+	Candidates []Candidate `json:"candidates"`
+}
+
+// Source is a resolver file, by the path that the pod opens.
+type Source struct {
+	Path  string       `json:"path"`
+	State source.State `json:"state"`
+}
+
+// Candidate is a server that a source lists.
+type Candidate struct {
+	Address string `json:"address"`
+	Source  string `json:"source"`
+	State   State  `json:"state"`
+	Reason  string `json:"reason"`
+	// Disagreements counts the names that it denied and another server resolved.
+	Disagreements int `json:"-"`
+}
+
+// ZonesOf sorts candidates by state: the metrics do not tell their order within a file.
+func ZonesOf(metrics cluster.Metrics) []Zone {
+	byName := map[string]*Zone{}
+	zoneOf := func(sample cluster.Sample) *Zone {
+		name := sample.Labels["zone"]
+		if byName[name] == nil {
+			byName[name] = &Zone{Name: name, Sources: []Source{}, Candidates: []Candidate{}}
+		}
+		return byName[name]
+	}
+	for _, sample := range metrics["coredns_upstreams_source"] {
+		zone := zoneOf(sample)
+		zone.Sources = append(zone.Sources, Source{sample.Labels["path"], source.State(sample.Labels["state"])})
+	}
+	for _, sample := range metrics["coredns_upstreams_candidate"] {
+		zone, labels := zoneOf(sample), sample.Labels
+		candidate := Candidate{Address: labels["address"], Source: labels["source"], State: State(labels["state"]), Reason: labels["reason"]}
+		for _, count := range metrics["coredns_upstreams_disagreements_total"] {
+			if count.Labels["zone"] == zone.Name && count.Labels["address"] == candidate.Address {
+				candidate.Disagreements += int(count.Value)
+			}
+		}
+		zone.Candidates = append(zone.Candidates, candidate)
+	}
+	var zones []Zone
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		zone := byName[name]
+		slices.SortStableFunc(zone.Candidates, func(a, b Candidate) int {
+			return cmp.Compare(slices.Index(stateOrder, a.State), slices.Index(stateOrder, b.State))
+		})
+		zones = append(zones, *zone)
+	}
+	return zones
+}
+
+// In lists the candidates in a state.
+func (z Zone) In(state State) []Candidate {
+	return slices.DeleteFunc(slices.Clone(z.Candidates), func(c Candidate) bool { return c.State != state })
+}

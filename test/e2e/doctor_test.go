@@ -1,0 +1,242 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/miekg/dns"
+
+	"example.com/coredns-upstreams/internal/doctor"
+	"example.com/coredns-upstreams/test/e2e/harness"
+)
+
+// patient is a cluster under the doctor's care.
+type patient struct {
+	*harness.Cluster
+	t *testing.T
+}
+
+func (p patient) findings() []doctor.Finding {
+	p.t.Helper()
+	result := p.Run("", harness.UpstreamsctlPath(), "doctor", "-o", "json")
+	var report doctor.Report
+	if err := json.Unmarshal([]byte(result.Stdout), &report); err != nil || result.Status != min(len(report.Findings), 1) {
+		p.t.Fatalf("%v\n%s", err, result)
+	}
+	return report.Findings
+}
+
+func (p patient) awaitFinding(check doctor.Check, about string) (found doctor.Finding) {
+	p.t.Helper()
+	p.Eventually(fmt.Sprintf("the finding %s about %s", check, about), func() error {
+		findings := p.findings()
+		i := slices.IndexFunc(findings, func(f doctor.Finding) bool {
+			return f.Check == check && strings.Contains(f.Object+" "+f.Problem, about)
+		})
+		if i < 0 {
+			return fmt.Errorf("found only %+v", findings)
+		}
+		found = findings[i]
+		return nil
+	})
+	return found
+}
+
+// cure awaits a finding, runs its first fix as printed but for the blanks, and sees the finding go.
+func (p patient) cure(check doctor.Check, about string, blanks ...string) {
+	p.t.Helper()
+	found := p.awaitFinding(check, about)
+	command := strings.NewReplacer(blanks...).Replace(found.Fixes[0].Command)
+	p.t.Logf("%s, %s: %s\n$ %s", check, found.Object, found.Problem, command)
+	// The harness keeps upstreamsctl and the image's archive in one folder.
+	if result := p.Run("", "bash", "-eo", "pipefail", "-c", `cd "$0"; PATH=$PWD:$PATH; `+command, harness.ImageArchiveDir()); result.Status != 0 {
+		p.t.Fatal(result)
+	}
+	p.Eventually("the finding to go", func() error {
+		if slices.ContainsFunc(p.findings(), func(f doctor.Finding) bool {
+			return f.Check == check && strings.Contains(f.Object+" "+f.Problem, about)
+		}) {
+			return fmt.Errorf("%s is still there", check)
+		}
+		return nil
+	})
+}
+
+func (p patient) awaitHealth() {
+	p.t.Helper()
+	p.Eventually("a healthy cluster", func() error {
+		if findings := p.findings(); len(findings) > 0 {
+			return fmt.Errorf("%+v", findings)
+		}
+		return nil
+	})
+}
+
+func (p patient) system(args ...string) string {
+	p.t.Helper()
+	return p.Kubectl(append([]string{"-n", "kube-system"}, args...)...)
+}
+
+func (p patient) awaitStatus(status int, pattern string) {
+	p.t.Helper()
+	p.Eventually("status to show "+pattern, func() error {
+		if result := p.Run("", harness.UpstreamsctlPath(), "status"); result.Status != status || !regexp.MustCompile(pattern).MatchString(result.Stdout) {
+			return fmt.Errorf("%s", result)
+		}
+		return nil
+	})
+}
+
+// admitPatched starts with a CoreDNS that runs upstreams, and drains for a second only.
+func admitPatched(t *testing.T) patient {
+	p := patient{harness.New(t), t}
+	p.Apply(strings.Replace(generated(t, p.Cluster, harness.Manifest(harness.K3s), patchCommand), "lameduck 5s", "lameduck 1s", 1))
+	p.AddNodeHosts()
+	p.AwaitRollout("kube-system", "deployment/coredns")
+	p.awaitHealth()
+	return p
+}
+
+const nodeLocalCache = `
+{apiVersion: v1, kind: ConfigMap, metadata: {name: nodelocaldns, namespace: kube-system}, data: {
+  Corefile: "cluster.local:53 {\n  forward . 203.0.113.10\n}\n.:53 {\n  forward . /etc/resolv.conf\n}\n"}}
+---
+{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: nodelocaldns, namespace: kube-system}, spec: {
+  selector: {matchLabels: {app: cache}}, template: {metadata: {labels: {app: cache}}, spec: {
+    nodeSelector: {runs: nowhere},
+    containers: [{name: node-cache, image: localhost/node-cache, args: [-conf, /etc/coredns/Corefile]}],
+    volumes: [{name: config, configMap: {name: nodelocaldns}}]}}}}
+`
+
+func TestDoctorOnStockCoreDNS(t *testing.T) {
+	p := patient{harness.New(t), t}
+	p.Deploy(harness.K3s)
+	p.Deploy(harness.NodeExporter)
+	p.Apply(nodeLocalCache)
+	p.awaitFinding("dns-config-forming", "daemonset/node-exporter")
+	if result := p.Upstreamsctl("doctor"); result.Status != 1 || !strings.Contains(result.Stdout, "  Fix    Add it; no pod restarts:\n") {
+		t.Error(result)
+	}
+	p.awaitStatus(1, "on node1: it does not run upstreams")
+
+	p.cure("rollout", "lameduck")
+	p.cure("rollout", "may stop every pod")
+	p.cure("node-local-bypass", "configmap/nodelocaldns")
+	p.cure("dns-config-forming", "daemonset/node-exporter in monitoring")
+
+	p.system("patch", "service/kube-dns", "--type=json", "-p", `[{"op": "replace", "path": "/spec/ports/0/targetPort", "value": "dns-tcp"}]`)
+	p.cure("service-port", `UDP port 53 has the targetPort "dns-tcp"`)
+	p.system("patch", "service/kube-dns", "--type=json", "-p", `[{"op": "remove", "path": "/spec/ports/1"}]`)
+	p.cure("service-port", "no port 53 over TCP")
+	p.system("patch", "service/kube-dns", "-p", `{"spec": {"selector": {"k8s-app": "kube-dsn"}}}`)
+	p.cure("service-endpoints", "selector")
+	p.system("scale", "deployment/coredns", "--replicas=0")
+	p.cure("service-endpoints", "0 replicas")
+	p.AwaitRollout("kube-system", "deployment/coredns")
+
+	p.cure("dns-config-forming", "deployment/coredns", "IMAGE", harness.Image)
+	p.awaitHealth()
+	p.AwaitAnswer(harness.DNS, "", "192.0.2.51")
+}
+
+func TestDoctorOnResolvers(t *testing.T) {
+	p := admitPatched(t)
+	lists := func(addresses ...string) { p.ReplaceFile(harness.KubeletResolvConf, harness.ResolvConf(addresses...)) }
+
+	p.awaitStatus(0, `(?s)zone "\.": 2 active\n.*192\.0\.2\.52:53 +active +/host/run/systemd/resolve/resolv\.conf\n`)
+	p.Resolver("192.0.2.52").Stop()
+	p.awaitStatus(0, `192\.0\.2\.52:53 +down +unreachable`)
+	p.Upstreamsctl("status") // for the log
+	p.Resolver("192.0.2.52").Start()
+	p.awaitStatus(0, `192\.0\.2\.52:53 +active`)
+	p.Resolver("192.0.2.52").Stop()
+	p.cure("down-server", "192.0.2.52:53")
+	p.Resolver("192.0.2.52").Start()
+	p.awaitHealth()
+
+	// A slow private resolver, and a public one that denies its names.
+	p.Resolver("192.0.2.53").Handle(dns.HandlerFunc(func(w dns.ResponseWriter, query *dns.Msg) {
+		time.Sleep(400 * time.Millisecond)
+		relay(w, query, "192.0.2.52")
+	}))
+	p.Resolver("192.0.2.54").Handle(dns.HandlerFunc(func(w dns.ResponseWriter, query *dns.Msg) {
+		_ = w.WriteMsg(new(dns.Msg).SetRcode(query, dns.RcodeNameError))
+	}))
+	lists("192.0.2.53", "192.0.2.54")
+	p.Eventually("a disagreement", func() error {
+		_, _ = p.Lookup(harness.DNS, harness.FreshName())
+		if !slices.ContainsFunc(p.findings(), func(f doctor.Finding) bool { return f.Check == "disagreeing-server" }) {
+			return errors.New("none yet")
+		}
+		return nil
+	})
+	p.cure("disagreeing-server", "192.0.2.54:53")
+	p.awaitHealth()
+
+	p.Resolver("192.0.2.54").Handle(dns.HandlerFunc(func(w dns.ResponseWriter, query *dns.Msg) { relay(w, query, harness.DNS) }))
+	lists("192.0.2.51")
+	p.awaitStatus(0, `(?s)1 active\n.*192\.0\.2\.51:53 +active`)
+	p.awaitHealth()
+	lists("192.0.2.51", "192.0.2.54")
+	p.cure("looping-server", "192.0.2.54:53")
+	p.awaitHealth()
+
+	p.Resolver("192.0.2.51").Stop()
+	p.awaitStatus(1, "no active server")
+	p.cure("no-active-server", "192.0.2.51:53 is down", "ADDRESS", "192.0.2.52")
+	p.Resolver("192.0.2.51").Start()
+	p.awaitHealth()
+}
+
+func relay(w dns.ResponseWriter, query *dns.Msg, server string) {
+	if reply, err := dns.Exchange(query, server+":53"); err == nil {
+		_ = w.WriteMsg(reply)
+	}
+}
+
+func TestDoctorOnFilesAndInstalls(t *testing.T) {
+	p := admitPatched(t)
+
+	p.ReplaceFile(harness.EtcResolvConf, harness.ResolvConf("192.0.2.53"))
+	p.system("rollout", "restart", "deployment/coredns")
+	p.AwaitRollout("kube-system", "deployment/coredns")
+	p.awaitHealth() // the stub file that the old pod saw go stale was not in use
+	p.ReplaceFile(harness.EtcResolvConf, harness.ResolvConf("192.0.2.54"))
+	p.cure("stale-file", "/etc/resolv.conf")
+	p.AwaitAnswer(harness.DNS, "", "192.0.2.54")
+
+	if err := os.Chmod(harness.KubeletResolvConf, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	p.cure("unreadable-file", harness.KubeletResolvConf)
+
+	p.system("set", "image", "deployment/coredns", "coredns="+harness.StockImage)
+	p.cure("corefile", "which the image "+harness.StockImage+" lacks")
+	p.AwaitRollout("kube-system", "deployment/coredns")
+	p.awaitHealth()
+
+	// As a run of kubespray does: the stock Corefile comes back, and the rest stays.
+	p.system("patch", "configmap/coredns", "-p", `{"data": {"Corefile":
+		".:53 {\n health {\n  lameduck 1s\n }\n ready\n reload\n prometheus :9153\n kubernetes cluster.local\n forward . /etc/resolv.conf\n}\n"}}`)
+	p.cure("install-undone", "forward instead of upstreams")
+	p.awaitHealth()
+
+	archive := filepath.Join(harness.ImageArchiveDir(), "coredns-upstreams-e2e-"+runtime.GOARCH+".tar")
+	t.Cleanup(func() { p.Run("", "ctr", "-n", "k8s.io", "images", "import", archive) })
+	p.Run("", "ctr", "-n", "k8s.io", "images", "remove", harness.Image)
+	p.system("delete", "pods", "-l", "k8s-app=kube-dns")
+	p.awaitFinding("service-endpoints", "cannot get the image")
+	p.cure("missing-image", "not on node1")
+	p.awaitHealth()
+}
