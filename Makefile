@@ -7,7 +7,7 @@ export GOFLAGS := -trimpath -buildvcs=false -tags=grpcnotrace
 export CGO_ENABLED := 0
 
 .DEFAULT_GOAL := help
-.PHONY: help build run test lint clean
+.PHONY: help build run test test-node bench lint clean
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -20,6 +20,12 @@ run: build ## Serve Corefile.example on 127.0.0.1:1053, from this machine's reso
 
 test: build ## Run the tests that need only Go, with the race detector
 	CGO_ENABLED=1 go test -race -count=1 ./...
+
+test-node: ## Test against dnsmasq, Unbound and faults, in a network namespace (root)
+	go test -tags=grpcnotrace,netns -count=1 -p 1 -parallel 4 ./test/node ./test/bench
+
+bench: ## Measure beside stock forward and three peers, and rewrite docs/benchmark.md (root)
+	go test -tags=grpcnotrace,netns -timeout 30m -run '^$$' -bench . -benchtime 1x ./test/bench
 
 lint: ## Run go vet and golangci-lint on all code
 	go vet -tags=grpcnotrace,netns,e2e ./...

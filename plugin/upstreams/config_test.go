@@ -1,0 +1,82 @@
+package upstreams
+
+import (
+	"net/netip"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/coredns/caddy"
+
+	"example.com/coredns-upstreams/internal/pool"
+)
+
+func TestEveryOption(t *testing.T) {
+	got, err := parse(caddy.NewTestController("dns", `upstreams Corp.Example "/my files/a" auto {
+		count 2
+		host_root /node
+		exclude 10.43.0.10 ::ffff:10.0.0.0/104
+		exclude fd00::/8
+		fallback 192.0.2.1 [2001:db8::1]:5353
+		port 1053
+		policy round_robin
+		hedge off
+		health_check 1s no_rec domain Probe.example
+		except a.corp.example 192.0.2.0/24
+		force_tcp
+		prefer_udp
+		max_concurrent 0
+		max_fails 5
+		read_timeout 3s
+		expire 1m
+	}`))
+	want := []config{{
+		zone: "corp.example.", files: []string{"/my files/a", "auto"}, hostRoot: "/node", port: 1053,
+		except:   []string{"a.corp.example.", "2.0.192.in-addr.arpa."},
+		exclude:  []netip.Prefix{netip.MustParsePrefix("10.43.0.10/32"), netip.MustParsePrefix("10.0.0.0/8"), netip.MustParsePrefix("fd00::/8")},
+		fallback: []netip.AddrPort{netip.MustParseAddrPort("192.0.2.1:53"), netip.MustParseAddrPort("[2001:db8::1]:5353")},
+		options: pool.Options{
+			Count: 2, Policy: pool.RoundRobin, ForceTCP: true, PreferUDP: true, MaxFails: 5, ReadTimeout: 3 * time.Second,
+			Expire: time.Minute, ProbeInterval: time.Second, ProbeName: "probe.example.", LoopZone: ".",
+		},
+	}}
+	if err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v\n%+v, want\n%+v", err, got, want)
+	}
+}
+
+func TestSeveralDirectivesAndZones(t *testing.T) {
+	got, err := parse(caddy.NewTestController("dns", "upstreams 10.0.0.0/23 { count 1 }\nupstreams a.example {\n}\nupstreams ."))
+	var zones []string
+	for _, c := range got {
+		zones = append(zones, c.zone)
+	}
+	if err != nil || strings.Join(zones, " ") != "0.0.10.in-addr.arpa. 1.0.10.in-addr.arpa. a.example. ." ||
+		got[1].options.Count != 1 || got[3].options != pool.Defaults() {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestMistakesNameTheLineAndTheAcceptedForm(t *testing.T) {
+	for _, line := range []string{
+		"count", "count 0", "count 1 2", "port 65536", `host_root ""`, "exclude", "exclude dns.example", "fallback 192.0.2.1:0",
+		"fallback tls://192.0.2.1", "policy fastest", "hedge on", "force_tcp yes", "max_fails -1", "read_timeout 0s", "expire 10",
+		"health_check", "health_check -1s", "health_check 1s domain", "health_check 1s domain a..b", "health_check 1s loud", "count 1 {",
+	} {
+		_, err := parse(caddy.NewTestController("dns", "upstreams . {\nprefer_udp\n"+line+"\n}"))
+		if err == nil || !strings.Contains(err.Error(), "Testfile:3") || !strings.Contains(err.Error(), "want: "+strings.Fields(line)[0]) {
+			t.Errorf("%s: got %v", line, err)
+		}
+	}
+	for text, want := range map[string]string{
+		"upstreams":                  "FROM is missing",
+		"upstreams /etc/resolv.conf": "not a domain name",
+		"upstreams . 192.0.2.1":      "belong in fallback",
+		"upstreams . {\ntls\n}":      `unknown option "tls"; want one of: count, `,
+	} {
+		if _, err := parse(caddy.NewTestController("dns", text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %s", text, err, want)
+		}
+	}
+}
