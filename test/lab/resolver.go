@@ -4,6 +4,7 @@ import (
 	"net"
 	"net/netip"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -21,6 +22,7 @@ type Resolver struct {
 	Queries   atomic.Int64
 	behaviour atomic.Pointer[Behaviour]
 	servers   []*dns.Server
+	serving   sync.WaitGroup
 }
 
 // StartResolver serves UDP and TCP at addr, as Healthy, until Stop or the end of the test.
@@ -36,7 +38,7 @@ func StartResolver(t testing.TB, addr netip.AddrPort) *Resolver {
 	for _, server := range r.servers {
 		started := make(chan struct{})
 		server.Handler, server.NotifyStartedFunc = dns.HandlerFunc(r.serve), func() { close(started) }
-		go func() { _ = server.ActivateAndServe() }()
+		r.serving.Go(func() { _ = server.ActivateAndServe() })
 		<-started
 	}
 	t.Cleanup(r.Stop)
@@ -54,6 +56,7 @@ func (r *Resolver) Stop() {
 	for _, server := range r.servers {
 		_ = server.Shutdown() // fails only when it has stopped already
 	}
+	r.serving.Wait() // Shutdown can return before the port is free
 }
 
 func (r *Resolver) serve(w dns.ResponseWriter, query *dns.Msg) {
