@@ -100,7 +100,7 @@ func (p *Pool) Update(candidates []source.Candidate) {
 			s.departedAt = now
 		}
 	}
-	p.candidates, p.servers = candidates, append(listed, departed...)
+	p.candidates, p.servers = candidates, slices.Concat(listed, departed)
 	p.trimDeparted(len(departed))
 	p.forget(func(s *server) bool {
 		return slices.ContainsFunc(candidates, func(c source.Candidate) bool { return c.Addr == s.addr && c.Skip == source.Self })

@@ -108,7 +108,8 @@ func (p *Pool) announce(next *plan) {
 		status := Status{m.listing, m.state, m.reason}
 		if m.state == Active {
 			choice.Active, after.active = append(choice.Active, status), append(after.active, m.addr)
-		} else if m.state == Looping {
+		}
+		if m.state == Looping {
 			after.looping = append(after.looping, m.addr)
 		}
 		changed := (m.state == Active) != slices.Contains(before.active, m.addr)

@@ -195,8 +195,7 @@ func (r run) slowest(limit time.Duration) run {
 	return r
 }
 
-func (r run) loadAtMost(limit float64) run {
+func (r run) loadAtMost(limit float64) {
 	r.Helper()
 	r.expect(r.load <= limit, "load is %.3f, want at most %.3f", r.load, limit)
-	return r
 }

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -51,7 +52,7 @@ func StartCoreDNSAt(t testing.TB, addr netip.AddrPort, directives string, wrappe
 	t.Helper()
 	c := &CoreDNS{Addr: addr, MetricsAddr: Loopback(FreePort(t)), Corefile: filepath.Join(t.TempDir(), "Corefile")}
 	WriteFile(t, c.Corefile, c.Block(directives))
-	command := append(wrapper, Binary(t, "coredns"), "-conf", c.Corefile)
+	command := slices.Concat(wrapper, []string{Binary(t, "coredns"), "-conf", c.Corefile})
 	c.Process = Start(t, command[0], command[1:]...)
 	c.AwaitStart(t)
 	return c
