@@ -1,30 +1,69 @@
 # Images and release archives. See docs/image.md.
 
-ARCH ?= $(shell go env GOHOSTARCH)
+host_os := $(shell go env GOHOSTOS)
+host_arch := $(shell go env GOHOSTARCH)
+
+ARCH ?= $(host_arch)
 ARCHES ?= amd64 arm64 arm
+MAC_ARCHES ?= amd64 arm64
 DIST ?= dist
 
+release := $(DIST)/coredns-upstreams-$(VERSION)
+image_archives := $(ARCHES:%=$(release)-%.tar)
+program_archives := $(ARCHES:%=$(release)-linux-%.tar.gz) $(MAC_ARCHES:%=$(release)-darwin-%.tar.gz)
+beside_programs := LICENSE README.md docs deploy plugin/upstreams/README.md .tools/./completions
 image_tool := .tools/image
-image_archive = $(DIST)/coredns-upstreams-$(VERSION)-$(1).tar
+pack_tool := .tools/pack
 
-.PHONY: image images push FORCE
+.PHONY: image images push dist test-release lint-tools FORCE
 
-image: $(call image_archive,$(ARCH)) ## Write the image for ARCH (default: this machine's) to dist/
+image: $(release)-$(ARCH).tar ## Write the image for ARCH (default: this machine's) to dist/
 
-images: $(foreach arch,$(ARCHES),$(call image_archive,$(arch))) ## Write the images for amd64, arm64 and arm to dist/
+images: $(image_archives) ## Write the images for amd64, arm64 and arm to dist/
 
-push: $(if $(REPOSITORY),images) ## Push those images, as one index, to REPOSITORY=HOST/NAME
-	$(if $(REPOSITORY),,$(error name the repository: make push REPOSITORY=registry.example/coredns-upstreams))
-	$(image_tool) push "$$REPOSITORY:$(VERSION)" $(foreach arch,$(ARCHES),$(call image_archive,$(arch)))
+push: $(if $(value REPOSITORY),images) ## Push those images, as one index, to REPOSITORY=HOST/NAME
+	$(if $(value REPOSITORY),,$(error name the repository: make push REPOSITORY=registry.example/coredns-upstreams))
+	$(image_tool) push "$$REPOSITORY:$(VERSION)" $(image_archives)
 
-# Go knows when a program is up to date, and then leaves it alone.
-$(image_tool): FORCE
-	GOOS= GOARCH= go build -C tools -o ../$@ ./image
+dist: $(program_archives) $(image_archives) ## Write the release archives, the images and their checksums to dist/
+	$(pack_tool) sums $(DIST)/SHA256SUMS $^
 
-.PRECIOUS: .tools/linux-%/coredns
-.tools/linux-%/coredns: FORCE
-	GOOS=linux GOARCH=$* GOARM=7 go build -ldflags '$(LDFLAGS)' -o $@ ./cmd/coredns
+test-release: ## Test the images, the Dockerfile and the ways to install (as root, with buildah)
+	go test -C tools ./image
+	go test -count=1 -timeout=30m -tags=grpcnotrace,netns ./test/release
 
-$(call image_archive,%): .tools/linux-%/coredns $(image_tool)
+lint: lint-tools
+lint-tools:
+	cd tools && $(GOLANGCI_LINT) run ./...
+
+$(release)-%.tar: .tools/linux-%/coredns $(image_tool)
 	@mkdir -p $(@D)
 	$(image_tool) archive $< 'localhost/coredns-upstreams:$(VERSION)' $@
+
+$(release)-linux-%.tar.gz: .tools/linux-%/coredns .tools/linux-%/upstreamsctl .tools/completions $(pack_tool)
+	@mkdir -p $(@D)
+	$(pack_tool) archive $@ $(<D)/./coredns $(<D)/./upstreamsctl Corefile.example $(beside_programs)
+
+$(release)-darwin-%.tar.gz: .tools/darwin-%/upstreamsctl .tools/completions $(pack_tool)
+	@mkdir -p $(@D)
+	$(pack_tool) archive $@ $(<D)/./upstreamsctl $(beside_programs)
+
+# Each file has the name under which its shell looks for it.
+.tools/completions: .tools/$(host_os)-$(host_arch)/upstreamsctl FORCE
+	@mkdir -p $@
+	$< completion bash >$@/upstreamsctl.bash
+	$< completion zsh >$@/_upstreamsctl
+	$< completion fish >$@/upstreamsctl.fish
+
+# FORCE, because only Go knows when a program is up to date. The stem is OS-ARCH.
+cross_build = GOOS=$(firstword $(subst -, ,$*)) GOARCH=$(lastword $(subst -, ,$*)) GOARM=7 \
+	go build -ldflags '$(LDFLAGS)' -o $@ ./cmd/$(@F)
+
+.PRECIOUS: .tools/%/coredns .tools/%/upstreamsctl
+.tools/%/coredns: FORCE
+	$(cross_build)
+.tools/%/upstreamsctl: FORCE
+	$(cross_build)
+
+$(image_tool) $(pack_tool): FORCE
+	GOOS= GOARCH= go build -C tools -o ../$@ ./$(@F)
