@@ -66,18 +66,14 @@ func (c *CoreDNS) findCorefile(index index) error {
 	if !ok {
 		return c.Workload.Errorf("its Corefile, %s, does not come from a ConfigMap", corefilePath(c.container()))
 	}
-	for _, configMap := range index.configMaps[name] {
-		if !sameNamespace(configMap.GetNamespace(), c.Workload.GetNamespace()) {
-			continue
-		}
-		if c.ConfigMap != nil {
-			return configMap.Errorf("it appears twice")
-		}
-		c.ConfigMap, c.Key = configMap, key
-	}
-	if c.ConfigMap == nil {
+	configMaps := index.configMaps[name].in(c.Workload.GetNamespace())
+	if len(configMaps) == 0 {
 		return c.Workload.Errorf("the ConfigMap %q, which holds its Corefile, is missing from the input", name)
 	}
+	if len(configMaps) > 1 {
+		return configMaps[1].Errorf("it appears twice")
+	}
+	c.ConfigMap, c.Key = configMaps[0], key
 	data, _ := c.ConfigMap.Object["data"].(map[string]any)
 	if c.Corefile, ok = data[key].(string); !ok {
 		return c.ConfigMap.Errorf("data has no text under %q, which %s reads as its Corefile", key, c.Workload.Ref())

@@ -13,16 +13,34 @@ import (
 
 // index keeps a stream with many workloads from being searched once for each.
 type index struct {
-	configMaps map[string][]*Object        // by name
-	services   map[string][]corev1.Service // by namespace
+	configMaps map[string]byNamespace[*Object] // by name
+	services   byNamespace[corev1.Service]
+}
+
+type byNamespace[T any] map[string][]T
+
+// in allows for manifests that leave the namespace to kubectl.
+func (b byNamespace[T]) in(namespace string) []T {
+	if namespace != "" {
+		return slices.Concat(b[namespace], b[""])
+	}
+	var all []T
+	for _, other := range slices.Sorted(maps.Keys(b)) {
+		all = append(all, b[other]...)
+	}
+	return all
 }
 
 func newIndex(objects []*Object) (index, error) {
-	index := index{map[string][]*Object{}, map[string][]corev1.Service{}}
+	index := index{map[string]byNamespace[*Object]{}, byNamespace[corev1.Service]{}}
 	for _, object := range objects {
 		switch {
 		case object.isCore("ConfigMap"):
-			index.configMaps[object.GetName()] = append(index.configMaps[object.GetName()], object)
+			ref := object.Ref()
+			if index.configMaps[ref.Name] == nil {
+				index.configMaps[ref.Name] = byNamespace[*Object]{}
+			}
+			index.configMaps[ref.Name][ref.Namespace] = append(index.configMaps[ref.Name][ref.Namespace], object)
 		case object.isCore("Service"):
 			var service corev1.Service
 			if err := object.Decode(&service); err != nil {
@@ -35,19 +53,10 @@ func newIndex(objects []*Object) (index, error) {
 }
 
 func (i index) selecting(w workload) []corev1.Service {
-	namespaces := []string{w.GetNamespace(), ""}
-	if w.GetNamespace() == "" {
-		namespaces = slices.Sorted(maps.Keys(i.services))
-	}
-	var services []corev1.Service
-	for _, namespace := range namespaces {
-		for _, service := range i.services[namespace] {
-			if selector := service.Spec.Selector; len(selector) > 0 && labels.ValidatedSetSelector(selector).Matches(labels.Set(w.template.Labels)) {
-				services = append(services, service)
-			}
-		}
-	}
-	return services
+	return slices.DeleteFunc(i.services.in(w.GetNamespace()), func(service corev1.Service) bool {
+		selector := service.Spec.Selector
+		return len(selector) == 0 || !labels.ValidatedSetSelector(selector).Matches(labels.Set(w.template.Labels))
+	})
 }
 
 // ClusterIPs lists the addresses of those Services that serve DNS, each once.

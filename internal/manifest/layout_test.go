@@ -106,7 +106,13 @@ func checkEditsSurvive(t *testing.T, text string, change func(testingT, string) 
 	})
 }
 
-func patchFully(t testingT, text string) *Stream { return patch(t, text, testOptions, Plugin).Stream }
+func patchFully(t testingT, text string) *Stream {
+	result, err := Patch(parse(t, text), testOptions, Plugin)
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+	return result.Stream
+}
 
 func TestUnrelatedEditsAndCommentsSurvive(t *testing.T) { checkEditsSurvive(t, stock(t), patchFully) }
 
@@ -120,9 +126,7 @@ func BenchmarkPatch(b *testing.B) {
 		b.Run(fmt.Sprint(copies), func(b *testing.B) {
 			b.SetBytes(int64(text.Len()))
 			for b.Loop() {
-				if _, err := Patch(parse(b, text.String()), testOptions, Plugin); err != nil {
-					b.Fatal(err)
-				}
+				patchFully(b, text.String())
 			}
 		})
 	}

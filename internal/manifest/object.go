@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -22,10 +23,8 @@ func (r Ref) String() string {
 
 // matches allows for manifests that leave the namespace to kubectl.
 func (r Ref) matches(other Ref) bool {
-	return r.Kind == other.Kind && r.Name == other.Name && sameNamespace(r.Namespace, other.Namespace)
+	return r.Kind == other.Kind && r.Name == other.Name && (r.Namespace == other.Namespace || r.Namespace == "" || other.Namespace == "")
 }
-
-func sameNamespace(a, b string) bool { return a == b || a == "" || b == "" }
 
 // Object is a Kubernetes object of a Stream. It is not typed, so that no unknown field is lost.
 type Object struct {
@@ -60,6 +59,8 @@ func (o *Object) notef(format string, args ...any) string {
 	return o.Ref().String() + ": " + fmt.Sprintf(format, args...)
 }
 
+var typeError = regexp.MustCompile(`^json: cannot unmarshal (\w+).* into Go struct field \w*\.(\S+) of type (\S+)$`)
+
 // Decode fills a typed value from the object, or from its field at path.
 func (o *Object) Decode(into any, path ...string) error {
 	value, _, err := unstructured.NestedFieldNoCopy(o.Object, path...)
@@ -67,7 +68,7 @@ func (o *Object) Decode(into any, path ...string) error {
 		err = convert(value, into)
 	}
 	if err != nil {
-		return o.origin.fault(o.notef("%v", err), path...)
+		return o.origin.fault(o.notef("%s", typeError.ReplaceAllString(err.Error(), "$2: found $1, want $3")), path...)
 	}
 	return nil
 }

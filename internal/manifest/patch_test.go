@@ -177,7 +177,7 @@ func TestPatchSaysWhatIsWrongAndWhere(t *testing.T) {
 		`data has no text under "Corefile"`:                                                                    stock(t, "  Corefile: |", "  corefile: |"),
 		"does not come from a ConfigMap":                                                                       stock(t, stockArgs, "args: [-conf, /Corefile]"),
 		`its command is "sh"`:                                                                                  stock(t, stockArgs, stockArgs+"\n        command: [sh]"),
-		"spec.hostNetwork of type bool":                                                                        stock(t, inPodSpec, "      hostNetwork: 'true'\n"),
+		"spec.hostNetwork: found string, want bool":                                                            stock(t, inPodSpec, "      hostNetwork: 'true'\n"),
 		`the volume "config-volume" is mounted where`:                                                          stock(t, "volumeMounts:\n", "volumeMounts:\n        - {name: config-volume, mountPath: /host}\n"),
 		`coredns-upstreams/format is "2"`:                                                                      stock(t, "    metadata:\n", "    metadata:\n      annotations: {coredns-upstreams/format: '2'}\n"),
 		"it appears twice":                                                                                     stock(t) + "---\n" + stock(t),

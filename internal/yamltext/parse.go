@@ -60,7 +60,7 @@ func Parse(name string, data []byte) (*File, error) {
 
 	input := &lineReader{text: file.text}
 	decoder := yaml.NewDecoder(input)
-	values := valueReader{file: name, aliasBudget: aliasAllowance + len(data)/4}
+	values := valueReader{file: name, aliasBudget: aliasAllowance + len(data)/32}
 	for {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
