@@ -81,6 +81,17 @@ func (c *conn) cancel(call *Call) {
 	c.unlock()
 }
 
+// failOne ends call with err. The others may yet get their replies.
+func (c *conn) failOne(call *Call, err error) {
+	c.mu.Lock()
+	if c.waiting[call.id] == call {
+		delete(c.waiting, call.id)
+		call.end(nil, err)
+	}
+	c.retired = true
+	c.unlock()
+}
+
 // fail ends every call with err and closes the socket.
 func (c *conn) fail(err error) {
 	c.mu.Lock()

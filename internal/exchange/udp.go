@@ -39,8 +39,7 @@ func (c *Client) sendUDP(query *Query, call *Call) {
 	c.meter.Connected(UDP, reused)
 	binary.BigEndian.PutUint16(query.wire, call.id)
 	if _, err := port.socket.Write(query.wire); err != nil {
-		// This may be the ICMP error of an earlier query, which a socket reports only once.
-		port.fail(err)
+		port.failOne(call, err)
 	}
 }
 

@@ -1,6 +1,8 @@
 package pool
 
 import (
+	"errors"
+	"syscall"
 	"testing"
 	"time"
 
@@ -16,7 +18,7 @@ func TestPrivateNamesSurviveAPublicDenial(t *testing.T) {
 		"turns slow in everything":      private(400 * ms),
 		"has a cold cache":              when(isReal, private(1500*ms), private(quick)),
 		"loses a tenth of its packets":  lossy(1, private(10*ms)),
-		"drops probes, with cold cache": when(isReal, private(300*ms), silent),
+		"drops probes, with cold cache": when(isReal, private(700*ms), silent),
 	} {
 		t.Run(name, func(t *testing.T) {
 			scenario(t, func(w *world) {
@@ -35,16 +37,81 @@ func TestPrivateNamesSurviveAPublicDenial(t *testing.T) {
 }
 
 func TestServerForItsOwnZonesOnlyKeepsItsNames(t *testing.T) {
+	for name, otherwise := range map[string]behaviour{
+		"refuses others":          replying(dns.RcodeRefused),
+		"drops others":            when(isReal, silent, healthy),
+		"drops others and probes": silent,
+	} {
+		t.Run(name, func(t *testing.T) {
+			scenario(t, func(w *world) {
+				w.resolvers[0].set(replying(dns.RcodeRefused))
+				w.resolvers[1].set(when(under(corp), serving(quick, corp), otherwise))
+				w.settle("012")
+				for range 4 {
+					w.load(public, 3*second).resolved()
+					w.expect(w.ask(corp).rcode() == dns.RcodeSuccess, "a private name was lost")
+					w.resolvers[1].set(when(under(corp), serving(40*ms, corp), otherwise))
+					w.load(nowhere, 3*second).all(dns.RcodeNameError)
+					w.load(corp, 50*ms).resolved()
+				}
+			})
+		})
+	}
+}
+
+func TestServerForItsOwnZonesOnlyStopsFlapping(t *testing.T) {
 	scenario(t, func(w *world) {
 		w.resolvers[0].set(when(under(corp), serving(quick, corp), replying(dns.RcodeRefused)))
 		w.settle("01")
-		for range 3 {
-			w.load(public, second).resolved()
-			w.expectStates("0:down/failing 1:active")
-			w.expect(w.ask(corp).rcode() == dns.RcodeSuccess, "a private name was lost")
-			w.load(nowhere, 3*second).all(dns.RcodeNameError) // spends the budget
+		for range 50 {
+			w.load(public, 400*ms).resolved()
+			w.load(corp, 5*ms).resolved()
 		}
+		w.expect(len(w.choices) <= 5, "%d choices", len(w.choices))
 	})
+}
+
+func TestBrokenPrivateZoneCostsNoOtherPrivateName(t *testing.T) {
+	for _, fault := range []behaviour{silent, replying(dns.RcodeServerFailure)} {
+		scenario(t, func(w *world) {
+			w.resolvers[0].set(when(under("broken."+corp), fault, serving(30*ms, public, corp)))
+			w.settle("01")
+			for range 5 {
+				w.ask("broken." + corp)
+			}
+			time.Sleep(time.Hour)
+			w.load(corp, 50*ms).resolved()
+		})
+	}
+}
+
+func TestTruncatedAnswerOutweighsADenial(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.settle("01")
+		w.resolvers[0].set(truncating)
+		w.resolvers[0].fail(syscall.ECONNREFUSED, exchange.TCP)
+		got := w.send(w.fresh(corp), exchange.TCP)
+		w.expect(errors.Is(got.err, ErrNoReply), "got %+v", got)
+	})
+}
+
+func TestEmptiedFileKeepsItsSayForAWhile(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.resolvers[0].set(serving(10*ms, public, corp))
+		w.settle("0", "1")
+		w.list("", "1")
+		w.load(corp, 2*second).resolved()
+		w.load(public, 2*second).resolved()
+		w.expectStates("1:active")
+	})
+}
+
+func TestMaxFailsZeroHoldsADenialOnlyForTheReadTimeout(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.settle("01")
+		w.resolvers[0].set(silent)
+		w.load(nowhere, second).all(dns.RcodeNameError).slowest(2100 * ms)
+	}, func(o *Options) { o.MaxFails = 0 })
 }
 
 func TestDenialWaitsOnlyUntilTheFirstIsJudged(t *testing.T) {

@@ -89,7 +89,7 @@ func (q *query) linger() {
 		q.weighEvidence()
 		q.followPlan()
 		listening := slices.ContainsFunc(q.lanes, func(l *lane) bool {
-			return l.outcome == waiting && !l.sendAgain && !q.reached(l.lastSent.Add(q.pool.options.ReadTimeout))
+			return l.outcome == waiting && l.role != roleOut && !l.sendAgain && !q.reached(l.lastSent.Add(q.pool.options.ReadTimeout))
 		})
 		if !listening || q.sleep(context.Background()) != nil {
 			return

@@ -8,8 +8,13 @@ const (
 	// lastWord is how long a server that fell silent still holds back negative answers. It covers
 	// one that is only slow, and keeps the wait for a dead one under half a second.
 	lastWord = 200 * time.Millisecond
+	// privateLastWord is the same where a wrong denial is known to be at stake.
+	privateLastWord = 500 * time.Millisecond
 	// streak is how many races in a row make a server slow, or quick again.
 	streak = 3
+
+	maxFailingPatience = time.Minute
+	relapseMemory      = time.Hour
 )
 
 // health is the evidence about one server and the verdict on it. It has no clock of its own.
@@ -28,6 +33,8 @@ type health struct {
 	struckSince time.Time
 	struckBy    Reason
 	struckName  string
+	failedAt    time.Time     // when it last went down as Failing
+	failedAfter time.Duration // the patience it got then
 
 	lostProbes    int // in a row
 	answersProbes bool
@@ -49,10 +56,15 @@ func (h *health) troubled() bool {
 
 func (h *health) heard(now time.Time) {
 	h.heardAt, h.silentSince, h.lostProbes = now, time.Time{}, 0
+	// One that serves only its own zones fails all others. It replies, so asking it costs little.
+	h.doubted = h.doubted || h.down == Failing
 }
 
 // answered takes an answer to a real query, which outranks all that probes have said.
 func (h *health) answered(late bool) {
+	if h.down == Timeout && h.lostProbes > 0 {
+		h.answersProbes = false // until it does again
+	}
 	h.silentSince, h.lostProbes = time.Time{}, 0
 	h.comeBack()
 	if late {
@@ -110,6 +122,7 @@ type limits struct {
 	patience    time.Duration
 	readTimeout time.Duration
 	answeredAt  time.Time
+	private     bool
 }
 
 // judge takes the server down when the evidence has become enough.
@@ -122,20 +135,33 @@ func (h *health) judge(now time.Time, l limits) {
 		return
 	}
 	switch {
-	case h.struckBy == Failing && now.Sub(l.answeredAt) >= minPatience:
-		h.down, h.needsRealAnswer = Failing, true
+	case h.struckBy == Failing && now.Sub(l.answeredAt) >= h.failingPatience(now):
+		h.failedAt, h.failedAfter = now, h.failingPatience(now)
+		h.down, h.doubted, h.needsRealAnswer = Failing, true, true
 	case h.struckBy == Timeout && now.Sub(h.struckSince) >= l.readTimeout:
 		// Until then it may be a resolver with a cold cache.
 		h.down, h.needsRealAnswer = Timeout, h.heardAt.After(h.struckSince)
 	}
 }
 
+// failingPatience grows each time, or a server that serves only its own zones would go down and come
+// back with every query for them.
+func (h *health) failingPatience(now time.Time) time.Duration {
+	if now.Sub(h.failedAt) >= relapseMemory {
+		return minPatience
+	}
+	return min(4*h.failedAfter, maxFailingPatience)
+}
+
 func (h *health) judgeSilence(now time.Time, l limits) {
 	waitedOn := !h.silentSince.IsZero()
 	silence := now.Sub(h.silentSince)
-	proven := h.lostProbes > l.maxFails
-	if !h.answersProbes && !l.answeredAt.IsZero() { // it serves queries and drops probes
-		proven = waitedOn && (h.strikes > l.maxFails || silence >= l.readTimeout)
+	proven, beyondDoubt := h.lostProbes > l.maxFails, l.patience+lastWord
+	if h.dropsProbes(l.answeredAt) { // then nothing quick tells a cold cache from death
+		proven, beyondDoubt = waitedOn && (h.strikes > l.maxFails || silence >= l.readTimeout), l.readTimeout
+	}
+	if l.private {
+		beyondDoubt = max(beyondDoubt, l.patience+privateLastWord)
 	}
 	if !proven {
 		return
@@ -143,7 +169,17 @@ func (h *health) judgeSilence(now time.Time, l limits) {
 	if h.down == "" && (!waitedOn || silence >= l.patience) {
 		h.down, h.doubted = Timeout, true
 	}
-	if waitedOn && silence >= l.patience+lastWord {
-		h.doubted = false
+	if h.doubted && waitedOn && silence >= beyondDoubt {
+		h.down, h.doubted = Timeout, false
 	}
+	h.needsRealAnswer = h.needsRealAnswer && h.down == Failing // it is silent to probes as well now
+}
+
+func (h *health) dropsProbes(answeredAt time.Time) bool {
+	return !h.answersProbes && !answeredAt.IsZero()
+}
+
+// selective reports whether a server that is down for its silence may only be silent to some names.
+func (h *health) selective(answeredAt time.Time) bool {
+	return h.down == Timeout && (h.needsRealAnswer || h.dropsProbes(answeredAt))
 }

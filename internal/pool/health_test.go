@@ -111,7 +111,7 @@ func TestServerThatDropsProbesKeepsItsNames(t *testing.T) {
 		w.expect(len(w.choices) == 3, "want down once and up once, got %v", w.choices)
 
 		w.resolvers[0].set(silent)
-		w.load(nowhere, second).all(dns.RcodeNameError).slowest(500 * ms)
+		w.load(nowhere, 3*second).all(dns.RcodeNameError).slowest(2100 * ms)
 		w.expectStates("0:down/timeout 1:active")
 	})
 }
@@ -172,12 +172,15 @@ func TestServerThatRefusesEverythingIsDownWithoutARival(t *testing.T) {
 func TestLocalShortageAndMissingTCPBlameNobody(t *testing.T) {
 	scenario(t, func(w *world) {
 		w.settle("01")
-		w.resolvers[0].fail(syscall.EMFILE, exchange.UDP)
-		w.load(public, 100*ms).resolved()
 		w.resolvers[0].fail(syscall.ECONNREFUSED, exchange.TCP)
 		for range 10 {
 			got := w.send(w.fresh(public), exchange.TCP)
 			w.expect(got.from() == 0 && got.took == quick, "want the first server over UDP, got %+v", got)
+		}
+		for _, errno := range []syscall.Errno{syscall.EMFILE, syscall.ENOBUFS, syscall.EPERM} {
+			w.resolvers[0].fail(errno, exchange.UDP)
+			time.AfterFunc(5*ms, func() { w.resolvers[0].set(serving(quick, public, corp)) })
+			w.load(corp, 100*ms).resolved()
 		}
 		w.expect(len(w.choices) == 1, "choices: %v", w.choices)
 	})
@@ -205,4 +208,16 @@ func TestProbesFollowHealthCheck(t *testing.T) {
 		probe := <-asked
 		w.expect(!probe.RecursionDesired && probe.Question[0].Qtype == dns.TypeNS, "the probe is %v", probe)
 	}, func(o *Options) { o.ProbeName, o.ProbeRecursion = corp, false })
+}
+
+func TestNetworkWithoutAWayOutMarksNobodyDown(t *testing.T) {
+	scenario(t, func(w *world) {
+		for _, r := range w.resolvers {
+			r.set(when(under(corp), serving(quick, corp), replying(dns.RcodeServerFailure)))
+		}
+		w.list("0")
+		w.ask(corp)
+		w.load(public, 3*second).all(dns.RcodeServerFailure)
+		w.expectStates("0:active")
+	})
 }

@@ -28,15 +28,18 @@ func (r role) up() bool { return r < roleDoubted }
 type standing struct {
 	source                                    string
 	departed, checked, looping, doubted, slow bool
+	selective, vacated                        bool
 	down                                      Reason
 }
 
 // placement is the outcome of the choice for one server.
 type placement struct {
-	role   role
-	state  State
-	reason Reason
-	missed bool // down, and would be active otherwise
+	role      role
+	state     State
+	reason    Reason
+	missed    bool // down, and would be active otherwise
+	selective bool // down, but perhaps silent only to some names
+	vacated   bool // departed from a file that may be in the middle of a rewrite; it keeps its say
 }
 
 // choose gives the count active places to the first working servers of the first source that has one.
@@ -49,7 +52,7 @@ func choose(servers []standing, count int) []placement {
 		case s.looping:
 			placements[i] = placement{role: roleOut, state: Looping}
 		case s.down != "":
-			placements[i] = placement{role: roleDown, state: Down, reason: s.down, missed: hasPlace}
+			placements[i] = placement{role: roleDown, state: Down, reason: s.down, missed: hasPlace, selective: s.selective}
 			if s.doubted && hasPlace {
 				placements[i].role = roleDoubted
 			}
@@ -79,7 +82,7 @@ func (s standing) standbyPlacement(lead string) placement {
 	case !s.checked:
 		return placement{role: roleOut, state: Standby, reason: Unchecked}
 	case s.departed:
-		return placement{role: roleDeparted, state: Standby, reason: Departed}
+		return placement{role: roleDeparted, state: Standby, reason: Departed, vacated: s.vacated}
 	case s.source == lead:
 		return placement{role: roleSpare, state: Standby, reason: BeyondCount}
 	default:
@@ -114,6 +117,7 @@ func (p *Pool) replan(now time.Time) {
 		standings[i] = standing{
 			source: s.listing.Source, departed: s.departed(),
 			checked: h.checked, looping: h.looping, doubted: h.doubted, slow: h.slow(), down: h.down,
+			selective: h.selective(s.answeredAt.load()), vacated: p.hasVacated(s, now),
 		}
 	}
 	next := &plan{members: make([]member, len(p.servers))}

@@ -21,6 +21,10 @@ const (
 	maxDeparted = 32
 	// trialPeriod is how long real queries get to expose a new server that answers only probes.
 	trialPeriod = time.Second
+	// rewriteGrace is how long a later source does not replace the servers of an emptied file.
+	rewriteGrace = 3 * time.Second
+	// maxReadTimeout leaves a query time for another server.
+	maxReadTimeout = 4 * time.Second
 )
 
 // Pool is the servers of one zone.
@@ -52,6 +56,7 @@ type Pool struct {
 
 // New returns a running pool without servers.
 func New(options Options, identity Identity, dial exchange.Dialer, observer Observer) *Pool {
+	options.ReadTimeout = min(options.ReadTimeout, maxReadTimeout)
 	ctx, stop := context.WithCancel(context.Background())
 	p := &Pool{
 		options: options, dial: dial, observer: observer, identity: identity, stop: stop,
@@ -136,9 +141,17 @@ func (p *Pool) trimDeparted(count int) {
 	}
 }
 
+// hasVacated reports whether s has just left a file that now lists no working server.
+func (p *Pool) hasVacated(s *server, now time.Time) bool {
+	return s.departed() && now.Sub(s.departedAt) < rewriteGrace &&
+		!slices.ContainsFunc(p.servers, func(other *server) bool {
+			return !other.departed() && other.listing.Source == s.listing.Source && other.health.down == ""
+		})
+}
+
 // isReplaced reports whether a listed server has answered since old left the files.
 func (p *Pool) isReplaced(old *server, now time.Time) bool {
-	return old.departed() && slices.ContainsFunc(p.servers, func(s *server) bool {
+	return old.departed() && !p.hasVacated(old, now) && slices.ContainsFunc(p.servers, func(s *server) bool {
 		h := &s.health
 		if s.departed() || !h.checked || h.looping || h.down != "" {
 			return false

@@ -33,19 +33,18 @@ type progress struct {
 	client  exchange.Network
 	landing *landing // guarded by the lock of the flight's shard
 
-	plan          *plan
-	turn          int // which of the ready servers is asked first
-	now, wake     time.Time
-	deadline      time.Time
-	lastSent      time.Time
-	lanes         []*lane
-	sends         []*send
-	latest        *lane // the last server that was asked for its answer rather than on trial
-	winner        *lane
-	repeats       int
-	waited        bool
-	overBudget    bool // the next send was refused a hedge, and comes later
-	soughtOpinion bool
+	plan       *plan
+	turn       int // which of the ready servers is asked first
+	now, wake  time.Time
+	deadline   time.Time
+	lastSent   time.Time
+	lanes      []*lane
+	sends      []*send
+	latest     *lane // the last server that was asked for its answer rather than on trial
+	winner     *lane
+	repeats    int
+	waited     bool
+	overBudget bool // the next send was refused a hedge, and comes later
 
 	// A healthy query needs no more than these.
 	firstLane lane

@@ -147,12 +147,13 @@ func TestRestartOfTheOnlyServerLosesNothing(t *testing.T) {
 	})
 }
 
+var truncating = byNetwork(func(query *dns.Msg, _ exchange.Network) (*dns.Msg, time.Duration) {
+	reply := new(dns.Msg).SetReply(query)
+	reply.Truncated = isReal(query)
+	return reply, quick
+}, healthy)
+
 func TestNetworkFollowsTheClientAndTheOptions(t *testing.T) {
-	truncating := byNetwork(func(query *dns.Msg, _ exchange.Network) (*dns.Msg, time.Duration) {
-		reply := new(dns.Msg).SetReply(query)
-		reply.Truncated = isReal(query)
-		return reply, quick
-	}, healthy)
 	for _, c := range []struct {
 		client              exchange.Network
 		forceTCP, preferUDP bool
@@ -243,5 +244,23 @@ func TestQueryThatCannotBePackedIsTheClientsFault(t *testing.T) {
 		w.settle("0")
 		got := w.ask(strings.Repeat("x", 64) + ".")
 		w.expect(errors.Is(got.err, ErrMalformed), "got %+v", got)
+	})
+}
+
+func TestLongReadTimeoutLeavesTimeForAStandby(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.settle("0", "1")
+		w.resolvers[0].set(when(isReal, silent, healthy))
+		w.load(public, 6*second).resolved()
+		w.expectStates("0:down/timeout 1:active")
+	}, func(o *Options) { o.ReadTimeout = time.Minute })
+}
+
+func TestStandbysRefusalDoesNotCutOffASlowAnswer(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.settle("0", "1")
+		w.resolvers[0].set(when(isReal, serving(3*second, public), healthy))
+		w.resolvers[1].set(replying(dns.RcodeRefused))
+		w.load(public, 5*ms).resolved()
 	})
 }

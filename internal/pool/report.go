@@ -2,6 +2,7 @@ package pool
 
 import (
 	"errors"
+	"slices"
 	"syscall"
 	"time"
 
@@ -24,6 +25,7 @@ func (p *Pool) amend(s *server, now time.Time, change func(*health)) {
 	fellSilent := h.down == "" && !h.silentSince.IsZero() && before.silentSince.IsZero()
 	if turnedSlow || cameBack || fellSilent {
 		s.probing.suspectLoop(turnedSlow || cameBack)
+		s.probing.probeSoon = s.probing.probeSoon || cameBack
 		p.nudge()
 	}
 	if h.down != before.down || h.doubted != before.doubted || h.beaten != before.beaten {
@@ -33,6 +35,7 @@ func (p *Pool) amend(s *server, now time.Time, change func(*health)) {
 
 func (p *Pool) limits(s *server) limits {
 	l := limits{maxFails: p.options.MaxFails, readTimeout: p.options.ReadTimeout, answeredAt: s.answeredAt.load()}
+	l.private = s.private.Load()
 	l.patience = max(minPatience, 3*s.health.probeRTT, 2*s.latency.typical())
 	if !p.everHeard && l.answeredAt.IsZero() { // nothing tells a dead server from a distant network yet
 		l.patience = max(l.patience, p.options.ReadTimeout)
@@ -59,10 +62,16 @@ func (p *Pool) reportErrorReply(s *server, now, sentAt time.Time) {
 	p.amend(s, now, func(h *health) {
 		h.heard(now)
 		s.probing.probeSoon = true
-		if h.refusesProbes {
+		if s.answersNothing() {
 			h.strike(Failing, sentAt, "")
 		}
 	})
+}
+
+// answersNothing tells a server that has begun to turn probes away from one that always has, and yet
+// serves its zones, as in a network without a way out.
+func (s *server) answersNothing() bool {
+	return s.health.refusesProbes && (!s.health.goodProbeAt.IsZero() || s.answeredAt.load().IsZero())
 }
 
 func (p *Pool) reportOverdue(s *server, now, sentAt time.Time) {
@@ -82,26 +91,34 @@ func (p *Pool) reportLoss(s *server, now, sentAt time.Time, by Reason, name stri
 		if by == Timeout && p.options.Hedge {
 			h.outrun()
 		}
-		counted := by == Failing && h.refusesProbes // by reportErrorReply
+		counted := by == Failing && s.answersNothing() // by reportErrorReply
 		if !counted && !s.answeredAt.load().After(sentAt) {
 			h.strike(by, sentAt, name)
 		}
 	})
 }
 
-// blame is what a network error says of the server, or empty where it says nothing: this process
-// may be short of something, and many resolvers that work take no TCP.
+// blame is what a network error says of the server, or empty where it says nothing. Many resolvers
+// that work take no TCP.
 func (p *Pool) blame(call *exchange.Call) Reason {
 	errno, ok := errors.AsType[syscall.Errno](call.Err)
-	if !ok || p.options.MaxFails == 0 || call.Network == exchange.TCP && !p.options.ForceTCP {
+	if !ok || isLocal(errno) || call.Network == exchange.TCP && !p.options.ForceTCP {
 		return ""
 	}
 	switch errno {
 	case syscall.ENETUNREACH, syscall.EADDRNOTAVAIL, syscall.EAFNOSUPPORT:
 		return NoRoute
-	case syscall.EMFILE, syscall.ENFILE, syscall.ENOBUFS, syscall.ENOMEM, syscall.EAGAIN, syscall.EMSGSIZE:
-		return ""
 	default:
 		return Unreachable
 	}
+}
+
+// localErrors come from a shortage in this process or on this node. A full connection-tracking
+// table gives EPERM.
+var localErrors = []error{
+	exchange.ErrBusy, syscall.EMFILE, syscall.ENFILE, syscall.ENOBUFS, syscall.ENOMEM, syscall.EAGAIN, syscall.EMSGSIZE, syscall.EPERM,
+}
+
+func isLocal(err error) bool {
+	return slices.ContainsFunc(localErrors, func(local error) bool { return errors.Is(err, local) })
 }

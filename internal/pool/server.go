@@ -11,14 +11,15 @@ import (
 
 // server is one resolver. Queries use the first group of fields without a lock.
 type server struct {
-	addr       netip.AddrPort
-	client     *exchange.Client
-	observer   ServerObserver
-	latency    latency
-	answeredAt instant     // its last answer to a real query
-	copiedAt   instant     // the last copy of a real query that it got
-	troubled   atomic.Bool // an answer would change its health, so it must be reported
-	private    atomic.Bool // it has resolved a name that a later server denied
+	addr        netip.AddrPort
+	client      *exchange.Client
+	observer    ServerObserver
+	latency     latency
+	answeredAt  instant     // its last answer to a real query
+	copiedAt    instant     // the last copy of a real query that it got
+	consultedAt instant     // the last denied name that it got while it was down
+	troubled    atomic.Bool // an answer would change its health, so it must be reported
+	private     atomic.Bool // it has resolved a name that a later server denied
 
 	// Guarded by Pool.mu.
 	listing    source.Candidate

@@ -36,7 +36,10 @@ func (q *query) step() action {
 	}
 	denier := q.best(func(l *lane) bool { return l.outcome.negative() })
 	if denier != nil && !q.awaitsEarlier(denier) {
-		q.winner = denier
+		// A server that has shown part of an answer knows the name, even if the rest cannot be had.
+		if !slices.ContainsFunc(q.lanes, func(l *lane) bool { return l.truncated && l.outcome == broken && l.rank < denier.rank }) {
+			q.winner = denier
+		}
 		return finish
 	}
 	if q.reached(q.deadline) {
@@ -126,14 +129,17 @@ func (q *query) sendCopies() {
 		if m.role != roleSlow && !m.missed {
 			continue
 		}
-		gap := sampleGap
-		if m.role == roleDown {
-			gap = max(gap, q.pool.options.ProbeInterval)
-		}
-		if len(q.sends) < maxSends/2 && q.laneOf(m.server) == nil && m.copiedAt.claim(q.now, gap) {
+		if len(q.sends) < maxSends/2 && q.laneOf(m.server) == nil && m.copiedAt.claim(q.now, q.copyGap(m)) {
 			q.ask(rank, asCopy)
 		}
 	}
+}
+
+func (q *query) copyGap(m *member) time.Duration {
+	if m.role == roleSlow || m.role == roleDoubted && m.reason == Timeout {
+		return sampleGap
+	}
+	return max(sampleGap, q.pool.options.ProbeInterval)
 }
 
 // hopeless reports, once every server has been asked, whether waiting can bring nothing better.
@@ -141,7 +147,8 @@ func (q *query) hopeless() bool {
 	if q.plan.has(roleUnchecked) {
 		return false
 	}
-	haveReply := slices.ContainsFunc(q.lanes, func(l *lane) bool { return l.reply != nil })
+	replier := q.best(func(l *lane) bool { return l.reply != nil })
+	haveReply := replier != nil
 	if !haveReply && q.inFreshOutage() {
 		return false
 	}
@@ -151,7 +158,7 @@ func (q *query) hopeless() bool {
 			return !haveReply && q.worthRepeating(l)
 		case l.outcome != waiting || l.role == roleOut:
 			return false
-		case !haveReply:
+		case !haveReply, l.role.up() && l.rank < replier.rank:
 			return q.network(l) != "" || !q.reached(l.lastSent.Add(q.pool.options.ReadTimeout))
 		case l.role == roleDown:
 			return !q.reached(l.firstSent.Add(l.usual))

@@ -13,7 +13,7 @@ import (
 // maxLoggedProblems keeps a file that is no resolver file at all from flooding the log.
 const maxLoggedProblems = 20
 
-func logChoice(zone string, choice pool.Choice) {
+func logChoice(zone string, choice pool.Choice, unlogged int) {
 	line, trouble := "no server is active", len(choice.Active) == 0
 	if len(choice.Active) > 0 {
 		addrs := make([]string, len(choice.Active))
@@ -36,6 +36,9 @@ func logChoice(zone string, choice pool.Choice) {
 	}
 	if len(reasons) > 0 {
 		line += ": " + strings.Join(reasons, ", ")
+	}
+	if unlogged > 0 {
+		line += fmt.Sprintf(" (after %d changes that were not logged)", unlogged)
 	}
 	if trouble {
 		log.Warningf("zone %s: %s", zone, term.Safe(line))

@@ -9,6 +9,7 @@ import (
 	"github.com/coredns/coredns/plugin/pkg/rcode"
 	"github.com/miekg/dns"
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/time/rate"
 
 	"example.com/coredns-upstreams/internal/exchange"
 	"example.com/coredns-upstreams/internal/pool"
@@ -22,6 +23,10 @@ type observer struct {
 	counters map[pool.Event]prometheus.Counter
 	changes  prometheus.Counter
 	close    func()
+
+	// A server that flaps must not flood the log. The pool calls Chose under its lock.
+	logLimit *rate.Limiter
+	unlogged int
 }
 
 func newObserver(zone string) *observer {
@@ -32,6 +37,7 @@ func newObserver(zone string) *observer {
 			vec.DeleteLabelValues(zone)
 		}
 	})
+	o.logLimit = rate.NewLimiter(rate.Every(10*time.Second), 30)
 	o.changes = choiceChanges.WithLabelValues(zone)
 	for event, vec := range zoneCounters {
 		o.counters[event] = vec.WithLabelValues(zone)
@@ -50,7 +56,12 @@ func (o *observer) Chose(choice pool.Choice) {
 	if !choice.First {
 		o.changes.Inc()
 	}
-	logChoice(o.zone, choice)
+	if !o.logLimit.Allow() {
+		o.unlogged++
+		return
+	}
+	logChoice(o.zone, choice, o.unlogged)
+	o.unlogged = 0
 }
 
 func (o *observer) Watch(addr netip.AddrPort) pool.ServerObserver {
