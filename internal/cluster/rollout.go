@@ -85,8 +85,7 @@ func (c *Client) deploymentRollout(ctx context.Context, w Workload) (Rollout, fu
 	if err != nil {
 		return Rollout{}, nil, c.explain(err, c.Can("get", "deployments.apps"))
 	}
-	query := Query{Namespace: w.Namespace, Labels: metav1.FormatLabelSelector(w.Selector)}
-	sets, err := list[appsv1.ReplicaSet](ctx, c, "replicasets.apps", query, c.api.AppsV1().ReplicaSets(w.Namespace).List)
+	sets, err := list[appsv1.ReplicaSet](ctx, c, "replicasets.apps", w.selection(), c.api.AppsV1().ReplicaSets(w.Namespace).List)
 	current := slices.IndexFunc(sets, func(set appsv1.ReplicaSet) bool {
 		return metav1.IsControlledBy(&set, d) && set.Annotations[revisionAnnotation] == d.Annotations[revisionAnnotation]
 	})
@@ -112,11 +111,22 @@ func (c *Client) daemonSetRollout(ctx context.Context, w Workload) (Rollout, fun
 	if err != nil {
 		return Rollout{}, nil, c.explain(err, c.Can("get", "daemonsets.apps"))
 	}
+	revisions, err := list[appsv1.ControllerRevision](ctx, c, "controllerrevisions.apps", w.selection(), c.api.AppsV1().ControllerRevisions(w.Namespace).List)
+	var current appsv1.ControllerRevision
+	for _, revision := range revisions {
+		if metav1.IsControlledBy(&revision, d) && revision.Revision > current.Revision {
+			current = revision
+		}
+	}
+	const hash = appsv1.DefaultDaemonSetUniqueLabelKey
 	rollout := Rollout{Observed: d.Status.ObservedGeneration >= d.Generation, Wanted: int(d.Status.DesiredNumberScheduled)}
-	// After a step back, the pods that were never replaced are current again under their old generation.
-	allNew := d.Status.UpdatedNumberScheduled == d.Status.DesiredNumberScheduled
-	return rollout, func(pod *corev1.Pod) bool {
-		return pod.Labels["pod-template-generation"] == d.Annotations[appsv1.DeprecatedTemplateGeneration] ||
-			allNew && PodReady(pod) && pod.Spec.Containers[0].Image == d.Spec.Template.Spec.Containers[0].Image
-	}, nil
+	return rollout, func(pod *corev1.Pod) bool { return pod.Labels[hash] == current.Labels[hash] }, err
+}
+
+// RolloutPermissions are what it takes to patch a workload and to follow its Rollout.
+func (c *Client) RolloutPermissions(kind Kind) []Permission {
+	if kind == KindDaemonSet {
+		return []Permission{c.Can("get", "daemonsets.apps"), c.Can("patch", "daemonsets.apps"), c.Can("list", "controllerrevisions.apps")}
+	}
+	return []Permission{c.Can("get", "deployments.apps"), c.Can("patch", "deployments.apps"), c.Can("list", "replicasets.apps")}
 }

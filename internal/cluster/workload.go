@@ -60,12 +60,14 @@ func (c *Client) Workloads(ctx context.Context, q Query) ([]Workload, error) {
 
 // PodsOf lists a workload's pods, terminating ones included, but not those that have ended, such as evicted ones.
 func (c *Client) PodsOf(ctx context.Context, w Workload) ([]corev1.Pod, error) {
-	selector, err := metav1.LabelSelectorAsSelector(w.Selector)
-	if err != nil {
-		return nil, err
-	}
-	pods, err := c.Pods(ctx, Query{Namespace: w.Namespace, Labels: selector.String(), Fields: "status.phase!=Failed,status.phase!=Succeeded"})
+	query := w.selection()
+	query.Fields = "status.phase!=Failed,status.phase!=Succeeded"
+	pods, err := c.Pods(ctx, query)
 	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !w.owns(&pod) }), err
+}
+
+func (w Workload) selection() Query {
+	return Query{Namespace: w.Namespace, Labels: metav1.FormatLabelSelector(w.Selector)}
 }
 
 // owns tells a workload's pods from others that carry the same labels.

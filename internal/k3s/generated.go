@@ -57,30 +57,29 @@ func generate(recipe Recipe, step manifest.Step) (*Generated, []string, error) {
 func isGenerated(content []byte) bool { return strings.Contains(clean(content), formatPrefix) }
 
 // parseGenerated fails only on a format that it does not know. A file without a readable record counts as edited.
+// Ours are the first format line and the last title: the base's own comments lie between them.
 func parseGenerated(content []byte) (*Generated, error) {
 	file := &Generated{text: clean(content)}
-	var body, record strings.Builder
-	lines := slices.Collect(strings.Lines(file.text))
-	if len(lines) > 0 && strings.HasPrefix(header, lines[0]) {
-		lines = lines[1:]
-	}
-	for _, line := range lines {
-		if version, ok := strings.CutPrefix(line, formatPrefix); ok {
-			if version = strings.TrimSpace(version); version != format {
-				return nil, fmt.Errorf("its format is %.20q, and this upstreamsctl knows only %s; use a newer one", version, format)
-			}
-		} else if part, ok := strings.CutPrefix(line, recordPrefix); ok && record.Len() > 0 {
-			record.WriteString(strings.TrimSpace(part))
-		} else if line == recordTitle {
-			record.WriteString("\n") // base64 passes over it
-		} else {
-			body.WriteString(line)
+	if _, rest, ok := strings.Cut(file.text, formatPrefix); ok {
+		if version, _, _ := strings.Cut(rest, "\n"); strings.TrimSpace(version) != format {
+			return nil, fmt.Errorf("its format is %.20q, and this upstreamsctl knows only %s; use a newer one", version, format)
 		}
 	}
-	if data, err := base64.StdEncoding.DecodeString(record.String()); err != nil || json.Unmarshal(data, file) != nil {
+	body, tail, record := strings.Replace(file.text, header, "", 1), "", ""
+	if at := strings.LastIndex(body, recordTitle); at >= 0 {
+		body, tail = body[:at], body[at+len(recordTitle):]
+	}
+	for line := range strings.Lines(tail) {
+		if part, ok := strings.CutPrefix(line, recordPrefix); ok {
+			record += part // base64 passes over line breaks
+		} else {
+			body += line
+		}
+	}
+	if data, err := base64.StdEncoding.DecodeString(record); err != nil || json.Unmarshal(data, file) != nil {
 		file = &Generated{text: file.text}
 	}
-	file.body = body.String()
+	file.body = body
 	return file, nil
 }
 

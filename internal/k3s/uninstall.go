@@ -46,12 +46,8 @@ func Uninstall(ctx context.Context, runner *rollout.Runner, hosts Hosts, request
 		// An interrupted uninstall may have left our pod stopping, which needs its lameduck and its image.
 		steps = append(steps, rollout.Step{Name: string(manifest.Drain), Take: w.awaitRollouts})
 	}
-	steps = append(steps, w.VerifyServing())
-	// Once the stock image serves there is nothing to gain by going back, whatever fails.
-	if outcome, err := w.run(ctx, steps, func() []rollout.Step { return w.forthAgain(installed) }); err != nil {
-		return outcome, err
-	}
-	return w.run(ctx, append([]rollout.Step{w.toStock()}, sweep...), func() []rollout.Step { return nil })
+	steps = append(steps, w.VerifyServing(), w.toStock())
+	return w.run(ctx, append(steps, sweep...), func() []rollout.Step { return w.forthAgain(installed) })
 }
 
 // checkWayBack gives the base that k3s will apply, if the cluster can take it.
@@ -89,13 +85,17 @@ func (w *walk) filesBack(installed *Generated, base string) ([]*Generated, error
 		return nil, err
 	}
 	// The stock pod is made from today's base, so that k3s's own file will restart nothing.
-	drain, _, err := generate(Recipe{Serial: installed.Recipe.Serial, Base: base, ClusterIP: installed.Recipe.ClusterIP,
-		Options: installed.Recipe.Options, NodeLabel: installed.Recipe.NodeLabel}, manifest.Drain)
+	rebased := installed.Recipe
+	rebased.Base = base
+	drain, _, err := generate(rebased, manifest.Drain)
 	return []*Generated{image, drain}, err
 }
 
-// forthAgain takes back a failed uninstall.
+// forthAgain takes back a failed uninstall, unless the stock image has been seen to serve.
 func (w *walk) forthAgain(installed *Generated) (steps []rollout.Step) {
+	if w.released {
+		return nil
+	}
 	for _, file := range slices.Backward(w.written[:len(w.written)-1]) {
 		steps = append(steps, w.to(file))
 	}

@@ -27,6 +27,8 @@ type walk struct {
 	clusterNodes []corev1.Node
 	// written lists the files that were written or begun, in order.
 	written []*Generated
+	// released is set once our files are being removed.
+	released bool
 }
 
 // diskError is a server that could not be written to. Going on without it, in either direction, would
@@ -112,6 +114,7 @@ func (w *walk) to(file *Generated) rollout.Step {
 // toStock is the step that hands CoreDNS back to k3s's own file.
 func (w *walk) toStock() rollout.Step {
 	return rollout.Step{Name: stateStock, Take: func(ctx context.Context) error {
+		w.released = true
 		var sums []remote.Sum
 		for _, s := range w.servers {
 			sums = append(sums, s.baseSum)

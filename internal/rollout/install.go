@@ -18,16 +18,13 @@ type Request struct {
 
 // Install patches the live objects, and returns the diff of the whole change.
 func (r *Runner) Install(ctx context.Context, request Request) (diff string, err error) {
-	err = r.exclusively(ctx, request.DryRun, SurveyPermissions, func(ctx context.Context) error {
-		dns, record, err := r.readLive(ctx)
-		if err != nil {
-			return err
-		}
+	err = r.exclusively(ctx, request.DryRun, SurveyPermissions, func(ctx context.Context, dns cluster.CoreDNS, record Record) error {
 		opts, err := r.settle(ctx, dns, record, request.Options)
 		if err != nil {
 			return err
 		}
-		final, err := Render(dns.Objects, unlessInPlace(opts, request.Options, dns, record), manifest.Plugin)
+		toApply := unlessInPlace(opts, request.Options, dns, record)
+		final, err := Render(dns.Objects, toApply, manifest.Plugin)
 		if err == nil {
 			err = CheckRunsUpstreams(final)
 		}
@@ -39,21 +36,9 @@ func (r *Runner) Install(ctx context.Context, request Request) (diff string, err
 			return nil
 		}
 		r.TryName(ctx, request.Name)
-		return r.install(ctx, record, opts, unlessInPlace(opts, request.Options, dns, record), request.Name)
+		return r.install(ctx, record, opts, toApply, request.Name)
 	})
 	return diff, err
-}
-
-func (r *Runner) readLive(ctx context.Context) (cluster.CoreDNS, Record, error) {
-	dns, err := r.Cluster.CoreDNS(ctx)
-	if err == nil {
-		err = checkPatchable(dns)
-	}
-	if err != nil {
-		return dns, Record{}, err
-	}
-	record, err := r.loadRecord(ctx)
-	return dns, record, err
 }
 
 func (r *Runner) settle(ctx context.Context, dns cluster.CoreDNS, record Record, given manifest.Options) (manifest.Options, error) {

@@ -122,14 +122,30 @@ var backwards = []manifest.Step{manifest.Plugin, manifest.Image, manifest.Drain}
 
 func unannounced(context.Context, Change) error { return nil }
 
-// exclusively runs work while no other command does. A dry run disturbs nobody.
-func (r *Runner) exclusively(ctx context.Context, dryRun bool, rest []cluster.Permission, work func(context.Context) error) error {
-	if dryRun {
-		return work(ctx)
+// exclusively runs work on what the cluster holds, while no other command does. A dry run disturbs nobody.
+func (r *Runner) exclusively(ctx context.Context, dryRun bool, needed []cluster.Permission, work func(context.Context, cluster.CoreDNS, Record) error) error {
+	readAndWork := func(ctx context.Context) error {
+		dns, err := r.Cluster.CoreDNS(ctx)
+		if err == nil {
+			err = checkPatchable(dns)
+		}
+		if err == nil && !dryRun && slices.ContainsFunc(dns.Instances, func(i cluster.Instance) bool { return i.Live.Kind == cluster.KindDaemonSet }) {
+			err = r.Cluster.Require(ctx, r.Cluster.RolloutPermissions(cluster.KindDaemonSet)...)
+		}
+		if err != nil {
+			return err
+		}
+		record, err := r.loadRecord(ctx)
+		if err != nil {
+			return err
+		}
+		return work(ctx, dns, record)
 	}
-	needed := slices.Concat(rest, r.Cluster.LockPermissions(), []cluster.Permission{r.Cluster.Can("patch", "deployments.apps")})
-	if err := r.Require(ctx, needed...); err != nil {
+	if dryRun {
+		return readAndWork(ctx)
+	}
+	if err := r.Require(ctx, slices.Concat(needed, r.Cluster.LockPermissions())...); err != nil {
 		return err
 	}
-	return r.Cluster.Lock(ctx, RecordName, work)
+	return r.Cluster.Lock(ctx, RecordName, readAndWork)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -123,8 +124,9 @@ func (r *Runner) verify(external string, checks ...verify.Check) Step {
 // Require makes sure that the user may wait and verify, and do the rest, before anything is changed.
 func (r *Runner) Require(ctx context.Context, rest ...cluster.Permission) error {
 	c := r.Cluster
-	needed := append(verify.Permissions(c),
-		c.Can("get", "deployments.apps"), c.Can("list", "replicasets.apps"), c.Can("patch", "pods"), c.Can("get", "pods/proxy"),
-		c.Can("get", "configmaps"), c.Can("create", "configmaps"), c.Can("patch", "configmaps"), c.Can("delete", "configmaps"))
-	return c.Require(ctx, append(needed, rest...)...)
+	own := []cluster.Permission{
+		c.Can("patch", "pods"), c.Can("get", "pods/proxy"),
+		c.Can("get", "configmaps"), c.Can("create", "configmaps"), c.Can("patch", "configmaps"), c.Can("delete", "configmaps"),
+	}
+	return c.Require(ctx, slices.Concat(verify.Permissions(c), c.RolloutPermissions(cluster.KindDeployment), own, rest)...)
 }

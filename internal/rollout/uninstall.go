@@ -11,11 +11,7 @@ import (
 
 // Uninstall takes out of the live objects what Install put in, and returns the diff of the whole change.
 func (r *Runner) Uninstall(ctx context.Context, dryRun bool) (diff string, err error) {
-	err = r.exclusively(ctx, dryRun, nil, func(ctx context.Context) error {
-		dns, record, err := r.readLive(ctx)
-		if err != nil {
-			return err
-		}
+	err = r.exclusively(ctx, dryRun, nil, func(ctx context.Context, dns cluster.CoreDNS, record Record) error {
 		stock, err := r.withoutInstall(dns, record)
 		if err != nil {
 			return err
