@@ -1,0 +1,155 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"example.com/coredns-upstreams/test/e2e/harness"
+)
+
+// editBetween stands for what an operator changes while upstreams is installed.
+var editBetween = strings.NewReplacer(" errors\n", " errors\n    # ours\n    forward corp.test 192.0.2.54\n")
+
+func TestInstallOnKubeadm(t *testing.T) {
+	c := harness.New(t)
+	deployQuick(c, harness.Kubeadm)
+	c.Kubectl("-n", dnsNamespace, "create", "configmap", "kubeadm-config")
+	stock, stockCorefile := dnsObjects(c), liveCorefile(c)
+	wantExit(t, c.Upstreamsctl("install", "--image", harness.Image, "--dry-run"), 0,
+		"2001:db8::52 2001:db8::51 192.0.2.51", "+        upstreams . {", "`kubeadm upgrade` refuses")
+	wantSameObjects(t, dnsObjects(c), stock)
+
+	load := c.StartLoad(harness.DNS)
+	first := startCtl(t, "install", "--image", harness.Image).until(": image", "waiting")
+	wantExit(t, c.Upstreamsctl("install", "--image", harness.Image), 1, "another upstreamsctl is working on this cluster")
+	first.kill()
+	wantExit(t, c.Upstreamsctl("install"), 0)
+	wantExit(t, c.Upstreamsctl("verify"), 0)
+
+	installed, pods := dnsObjects(c), dnsPodNames(c)
+	wantExit(t, c.Upstreamsctl("install", "--image", harness.Image), 0)
+	wantSameObjects(t, dnsObjects(c), installed)
+	if now := dnsPodNames(c); !slices.Equal(now, pods) {
+		t.Errorf("the pods %v were replaced by %v", pods, now)
+	}
+
+	setLiveCorefile(c, editBetween.Replace(liveCorefile(c)))
+	c.AwaitAnswer(harness.DNS, "host.corp.test", "192.0.2.54")
+	wantExit(t, c.Upstreamsctl("uninstall", "--dry-run"), 0, "-        upstreams . {")
+	startCtl(t, "uninstall").until(": image", "waiting").kill()
+	wantExit(t, c.Upstreamsctl("uninstall"), 0)
+	wantNoInterruption(t, load.Stop(), 4)
+	wantAsBeforeButEdited(t, c, stock, stockCorefile)
+	wantExit(t, c.Upstreamsctl("uninstall"), 0)
+}
+
+func wantAsBeforeButEdited(t *testing.T, c *harness.Cluster, stock, stockCorefile string) {
+	t.Helper()
+	if got, want := liveCorefile(c), editBetween.Replace(stockCorefile); got != want || want == stockCorefile {
+		t.Errorf("the Corefile is\n%s\nwant\n%s", got, want)
+	}
+	setLiveCorefile(c, stockCorefile)
+	wantSameObjects(t, dnsObjects(c), stock)
+}
+
+func TestInstallOnKubesprayDual(t *testing.T) {
+	c := harness.New(t)
+	deployQuick(c, harness.KubesprayDual)
+	stock, stockCorefile := dnsObjects(c), liveCorefile(c)
+	load := c.StartLoad(harness.DNS, harness.SecondaryDNS)
+
+	install := startCtl(t, "install", "--image", harness.Image).until(": image", "patching Deployment kube-system/coredns-secondary")
+	if pods := c.Kubectl("-n", dnsNamespace, "get", "pods", "-l", dnsPods, "-o", "jsonpath={..spec.containers[0].image}"); strings.Contains(pods, harness.StockImage) {
+		t.Errorf("the second Deployment rolls while the first has the images %s", pods)
+	}
+	wantExit(t, install.finish(), 0, "deploy_coredns: false")
+	wantExit(t, c.Upstreamsctl("verify"), 0, "service/coredns-secondary")
+	if want := "exclude " + harness.DNS + " " + harness.SecondaryDNS; !strings.Contains(liveCorefile(c), want) {
+		t.Errorf("want %q in\n%s", want, liveCorefile(c))
+	}
+
+	setLiveCorefile(c, editBetween.Replace(liveCorefile(c)))
+	wantExit(t, c.Upstreamsctl("uninstall"), 0)
+	wantNoInterruption(t, load.Stop(), 4)
+	wantAsBeforeButEdited(t, c, stock, stockCorefile)
+}
+
+// It runs CoreDNS as a DaemonSet, which no other test does.
+func TestInstallTakesItsStepsBack(t *testing.T) {
+	c := harness.New(t)
+	c.Apply(strings.NewReplacer("kind: Deployment", "kind: DaemonSet", "  replicas: 2\n", "", " strategy:", " updateStrategy:").Replace(quickManifest(harness.Kubeadm)))
+	c.AwaitRollout(dnsNamespace, "daemonset/coredns")
+	c.AwaitAnswer(harness.DNS, "", "")
+	// Another name for the stock image, which comes up well and lacks the plugin.
+	wantExit(t, c.Run("", "ctr", "images", "tag", "--force", harness.StockImage, "localhost/no-plugin:1"), 0)
+	stock, load := dnsObjects(c), c.StartLoad(harness.DNS)
+	for reason, flags := range map[string][]string{
+		"cannot get the image":                   {"--image", absentImage},
+		"a CoreDNS without the upstreams plugin": {"--image", "localhost/no-plugin:1"},
+		"host.invalid: NXDOMAIN":                 {"--image", harness.Image, "--name", "host.invalid"},
+	} {
+		wantExit(t, c.Upstreamsctl(append([]string{"install"}, flags...)...), 1, reason, "The steps were taken back")
+		wantSameObjects(t, dnsObjects(c), stock)
+	}
+	wantNoInterruption(t, load.Stop(), 7)
+}
+
+func TestInstallRefuses(t *testing.T) {
+	c := harness.New(t)
+	wantExit(t, c.Upstreamsctl("install", "--image", harness.Image), 1, "no workload runs CoreDNS in the namespace kube-system")
+	deployQuick(c, harness.Kubeadm)
+	stock := dnsObjects(c)
+	wantExit(t, c.Upstreamsctl("install"), 1, "--image")
+	wantExit(t, c.Upstreamsctl("install", "--image", harness.Image, "--nameserver", "192.0.2.99"), 1, "keep one with --nameserver")
+	wantExit(t, c.Upstreamsctl("k3s", "install", "--image", harness.Image, "--manifests-dir", t.TempDir()), 1, "use `upstreamsctl install`")
+	c.Kubectl("-n", dnsNamespace, "annotate", "deployment/coredns", "meta.helm.sh/release-name=dns")
+	wantExit(t, c.Upstreamsctl("install", "--image", harness.Image), 1, "patch -o helm-values")
+	wantSameObjects(t, dnsObjects(c), stock)
+
+	// Without an event, the metrics tell which resolvers CoreDNS has.
+	c.Kubectl("-n", dnsNamespace, "annotate", "deployment/coredns", "meta.helm.sh/release-name-")
+	c.ReplaceFile(harness.KubeletResolvConf, harness.ResolvConf("192.0.2.53"))
+	c.Kubectl("-n", dnsNamespace, "delete", "pods", "-l", dnsPods, "--grace-period=1")
+	c.AwaitRollout(dnsNamespace, "deployment/coredns")
+	c.AwaitAnswer(harness.DNS, "", "192.0.2.53")
+	wantExit(t, c.Upstreamsctl("install", "--image", harness.Image, "--dry-run"), 0, "metrics", "- 192.0.2.53")
+}
+
+func TestInstallNamesWhatItLacks(t *testing.T) {
+	c := harness.New(t)
+	silent, err := net.Listen("tcp", "127.0.0.1:0") // it accepts, and never answers
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer silent.Close()
+	config := c.RESTConfig()
+	token := strings.TrimSpace(c.Kubectl("-n", dnsNamespace, "create", "token", "default"))
+	kubeconfig := func(server string) string {
+		return writeTemp(t, "kubeconfig", fmt.Sprintf(`{"current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
+			"clusters": [{"name": "c", "cluster": {"server": %q, "certificate-authority": %q}}], "users": [{"name": "u", "user": {"token": %q}}]}`,
+			server, config.CAFile, token))
+	}
+	for _, command := range [][]string{{"install"}, {"uninstall"}, {"verify"}, {"k3s", "install"}, {"k3s", "uninstall"}} {
+		result := c.Upstreamsctl(append(command, "--kubeconfig", kubeconfig(config.Host))...)
+		wantOneLine(t, result, "missing permission to list deployments.apps in kube-system", "create pods/portforward in kube-system")
+	}
+	start := time.Now()
+	wantOneLine(t, c.Upstreamsctl("install", "--kubeconfig", kubeconfig("https://"+silent.Addr().String())), "cannot reach the cluster at https://127.0.0.1:")
+	t.Logf("a silent cluster was reported after %s", time.Since(start))
+	wantOneLine(t, c.Upstreamsctl("verify", "--kubeconfig", os.DevNull), "no kubeconfig names a cluster")
+}
+
+func wantOneLine(t *testing.T, result harness.Result, texts ...string) {
+	t.Helper()
+	wantExit(t, result, 1, texts...)
+	if strings.Count(result.Stderr, "\n") != 1 || result.Stdout != "" {
+		t.Errorf("want one line, got %s", result)
+	}
+}

@@ -1,0 +1,188 @@
+//go:build e2e
+
+// Package standin plays the part of k3s's servers on the test cluster: their start-up, their deploy
+// controller and their sshd. It follows what k3s's source does; k3s itself is not run.
+package standin
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"example.com/coredns-upstreams/test/e2e/harness"
+)
+
+const (
+	// mountPoint is where each server's logins see its own disk.
+	mountPoint = "/var/lib/rancher"
+	serverRole = "node-role.kubernetes.io/control-plane"
+)
+
+// K3s is a set of servers.
+type K3s struct {
+	Servers []*Server
+
+	t       *testing.T
+	c       *harness.Cluster
+	dataDir string
+	keys    string
+	// applying spares the machine three kubectls at once.
+	applying sync.Mutex
+}
+
+// Server is one server, with a disk and an sshd of its own.
+type Server struct {
+	Name string
+	// Stock is the coredns.yaml that its version writes at each start.
+	Stock string
+
+	k    *K3s
+	disk string
+	port int
+	// interval stands for k3s's 15 s. It differs between servers, as their phases do.
+	interval time.Duration
+	stop     func()
+	stopSSH  func()
+}
+
+// New prepares for servers whose --data-dir has that name under /var/lib/rancher.
+func New(t *testing.T, c *harness.Cluster, dataDir string) *K3s {
+	k := &K3s{t: t, c: c, dataDir: dataDir}
+	c.Apply(addOnDefinition)
+	c.Kubectl("wait", "--for=condition=Established", "crd/addons.k3s.cattle.io")
+	t.Cleanup(func() { c.Kubectl("-n", metav1.NamespaceSystem, "delete", "addons", "--all") })
+	k.must(os.MkdirAll(mountPoint, 0o755))
+	k.prepareSSH()
+	return k
+}
+
+// ManifestsDir is the folder's path on each server.
+func (k *K3s) ManifestsDir() string { return filepath.Join(mountPoint, k.dataDir, "server/manifests") }
+
+// Add makes a machine on which k3s has not run yet. The first is the cluster's one real node.
+func (k *K3s) Add(stock string) *Server {
+	n := len(k.Servers) + 1
+	s := &Server{k: k, Name: fmt.Sprint("node", n), Stock: stock, disk: k.t.TempDir(), port: 2200 + n, interval: time.Duration(n) * 300 * time.Millisecond}
+	k.must(syscall.Mount("disk", s.disk, "tmpfs", 0, "size=512m,mode=755"))
+	s.StartSSH()
+	k.t.Cleanup(func() {
+		s.Stop()
+		s.StopSSH()
+		k.must(syscall.Unmount(s.disk, syscall.MNT_DETACH))
+		if s.Name != harness.Node {
+			k.c.Kubectl("delete", "node", s.Name, "--ignore-not-found")
+		}
+	})
+	k.Servers = append(k.Servers, s)
+	return s
+}
+
+// Path is where the test finds a file of the server's manifests folder.
+func (s *Server) Path(name string) string {
+	return filepath.Join(s.disk, s.k.dataDir, "server/manifests", name)
+}
+
+// ImagesDir is where the test finds the server's agent/images.
+func (s *Server) ImagesDir() string { return filepath.Join(s.disk, s.k.dataDir, "agent/images") }
+
+// Files gives each file of the manifests folder as its mode, a blank, and its content.
+func (s *Server) Files() map[string]string {
+	entries, err := os.ReadDir(s.Path(""))
+	s.k.must(err)
+	files := map[string]string{}
+	for _, entry := range entries {
+		info, err := entry.Info()
+		s.k.must(err)
+		content, err := os.ReadFile(s.Path(entry.Name()))
+		s.k.must(err)
+		files[entry.Name()] = fmt.Sprintf("%04o %s", info.Mode()&fs.ModePerm, content)
+	}
+	return files
+}
+
+// Start starts or restarts k3s: it joins, rewrites coredns.yaml, and has applied every file on return.
+func (s *Server) Start() {
+	s.Stop()
+	s.join()
+	s.k.must(os.MkdirAll(s.Path(""), 0o700))
+	s.k.must(os.WriteFile(s.Path("coredns.yaml"), []byte(s.Stock), 0o600))
+	d := &deployer{Server: s, seen: map[string]time.Time{}, force: true}
+	d.look()
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(s.interval):
+				d.look()
+			}
+		}
+	})
+	s.stop = func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+// Stop stops k3s, but not sshd.
+func (s *Server) Stop() {
+	if s.stop != nil {
+		s.stop()
+	}
+}
+
+// join registers the node. All but the first have no kubelet, so no pod runs on them.
+func (s *Server) join() {
+	if s.Name != harness.Node {
+		s.k.c.Apply(fmt.Sprintf(`{"apiVersion": "v1", "kind": "Node", "metadata": {"name": %q}}`, s.Name))
+	}
+	s.k.c.Kubectl("label", "--overwrite", "node", s.Name, serverRole+"=true")
+}
+
+// ReportVersion sets the version that a node without a kubelet shows; empty for none.
+func (s *Server) ReportVersion(version string) {
+	nodes := s.k.c.Client().CoreV1().Nodes()
+	patch := fmt.Sprintf(`{"status": {"nodeInfo": {"kubeletVersion": %q}}}`, version)
+	_, err := nodes.PatchStatus(s.k.t.Context(), s.Name, []byte(patch))
+	s.k.must(err)
+}
+
+// FillDisk leaves the server that many free bytes, until the returned function is called.
+func (s *Server) FillDisk(free int64) (empty func()) {
+	var stat syscall.Statfs_t
+	s.k.must(syscall.Statfs(s.disk, &stat))
+	resize := func(size int64) { s.k.must(syscall.Mount("", s.disk, "", syscall.MS_REMOUNT, fmt.Sprint("size=", size))) }
+	resize(int64(stat.Blocks-stat.Bfree)*stat.Bsize + free)
+	return func() { resize(int64(stat.Blocks) * stat.Bsize) }
+}
+
+func (k *K3s) must(err error) {
+	k.t.Helper()
+	if err != nil {
+		k.t.Fatal(err)
+	}
+}
+
+// run is safe off the test's goroutine: it fails nothing.
+func run(stdin, program string, args ...string) (string, error) {
+	var stderr strings.Builder
+	cmd := exec.Command(program, args...)
+	cmd.Stdin, cmd.Stderr = strings.NewReader(stdin), &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w: %s", program, err, stderr.String())
+	}
+	return string(out), nil
+}
