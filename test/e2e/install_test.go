@@ -26,7 +26,7 @@ func TestInstallOnKubeadm(t *testing.T) {
 		"2001:db8::52 2001:db8::51 192.0.2.51", "+        upstreams . {", "`kubeadm upgrade` refuses")
 	wantSameObjects(t, dnsObjects(c), stock)
 
-	load := c.StartLoad(harness.DNS)
+	load := startLoad(t, c, harness.DNS)
 	first := startCtl(t, "install", "--image", harness.Image).until(": image", "waiting")
 	wantExit(t, c.Upstreamsctl("install", "--image", harness.Image), 1, "another upstreamsctl is working on this cluster")
 	first.kill()
@@ -63,7 +63,7 @@ func TestInstallOnKubesprayDual(t *testing.T) {
 	c := harness.New(t)
 	deployQuick(c, harness.KubesprayDual)
 	stock, stockCorefile := dnsObjects(c), liveCorefile(c)
-	load := c.StartLoad(harness.DNS, harness.SecondaryDNS)
+	load := startLoad(t, c, harness.DNS, harness.SecondaryDNS)
 
 	install := startCtl(t, "install", "--image", harness.Image).until(": image", "patching Deployment kube-system/coredns-secondary")
 	if pods := c.Kubectl("-n", dnsNamespace, "get", "pods", "-l", dnsPods, "-o", "jsonpath={..spec.containers[0].image}"); strings.Contains(pods, harness.StockImage) {
@@ -89,7 +89,7 @@ func TestInstallTakesItsStepsBack(t *testing.T) {
 	c.AwaitAnswer(harness.DNS, "", "")
 	// Another name for the stock image, which comes up well and lacks the plugin.
 	wantExit(t, c.Run("", "ctr", "images", "tag", "--force", harness.StockImage, "localhost/no-plugin:1"), 0)
-	stock, load := dnsObjects(c), c.StartLoad(harness.DNS)
+	stock, load := dnsObjects(c), startLoad(t, c, harness.DNS)
 	for reason, flags := range map[string][]string{
 		"cannot get the image":                   {"--image", absentImage},
 		"a CoreDNS without the upstreams plugin": {"--image", "localhost/no-plugin:1"},

@@ -79,7 +79,7 @@ func TestK3sKeepsEditsAndReportsDrift(t *testing.T) {
 	stock := quickManifest(harness.K3s)
 	handEdited := strings.ReplaceAll(stock, harness.DNS, harness.SecondaryDNS)
 	k := startK3s(t, `it's k3s`, handEdited, harness.SecondaryDNS)
-	load := k.StartLoad(harness.SecondaryDNS)
+	load := startLoad(t, k.Cluster, harness.SecondaryDNS)
 	wantExit(t, k.ctl("install", "--image", harness.Image, "--overlay", writeTemp(t, "overlay.yaml", driftOverlay)), 0)
 	k.wantEditsKept()
 
@@ -130,7 +130,7 @@ func TestK3sNewServerUndoesTheInstall(t *testing.T) {
 	k.Add(k.Servers[0].Stock).Start()
 	k.awaitImage(harness.StockImage)
 	k.AwaitAnswer(harness.DNS, "", "")
-	load := k.StartLoad(harness.DNS)
+	load := startLoad(t, k.Cluster, harness.DNS)
 	wantExit(t, k.Upstreamsctl(install...), 1, "these were not given: node4")
 	k.finding("node4 lacks our files")
 	wantExit(t, k.paste(k.finding("the cluster's server node4 was not given", status...)), 0)

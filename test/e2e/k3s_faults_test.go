@@ -43,11 +43,11 @@ func TestK3sBadImageIsTakenBack(t *testing.T) {
 		{absentImage, "cannot get the image " + absentImage},
 		{harness.ClientImage, "container coredns exits with status 2"},
 	} {
-		load := k.StartLoad(harness.DNS)
+		load := startLoad(t, k.Cluster, harness.DNS)
 		install := startCtl(t, k.args("install", "--image", bad.image)...).until(bad.reason)
 		wantNoInterruption(t, load.Stop(), 1)
 		restartContainer(k.Cluster, t, pods[0]) // the only replica, so queries are lost meanwhile
-		load = k.StartLoad(harness.DNS)
+		load = startLoad(t, k.Cluster, harness.DNS)
 		wantExit(t, install.finish(), 1, "upstreamsctl: step image: pod coredns-", "does not come up: "+bad.reason, "The steps were taken back")
 		wantNoInterruption(t, load.Stop(), 1)
 
@@ -75,7 +75,7 @@ func (k k3sLab) wantWholeFiles() {
 func TestK3sSurvivesFaults(t *testing.T) {
 	k := startK3s(t, `-it's "k3s" $(false)`, quickManifest(harness.K3s), harness.DNS)
 	stock, install := k.folders(true), k.args("install", "--image", harness.Image)
-	load := k.StartLoad(harness.DNS)
+	load := startLoad(t, k.Cluster, harness.DNS)
 
 	k.Servers[2].StopSSH()
 	wantExit(t, k.Upstreamsctl(install...), 1, "node3: no shell", "Connection refused")
@@ -151,7 +151,7 @@ func TestK3sImageArchiveAndFailedUpgrade(t *testing.T) {
 		}
 		return n
 	}
-	load := k.StartLoad(harness.DNS)
+	load := startLoad(t, k.Cluster, harness.DNS)
 
 	install := []string{"k3s", "install", "--image-archive", retagged(t, "v2"), "--agent", standin.SudoLogin + "@node4"}
 	for _, server := range k.Servers {

@@ -91,7 +91,7 @@ func TestK3sInstallAndUninstall(t *testing.T) {
 	k := startK3s(t, "k3s", quickManifest(harness.K3s), harness.DNS)
 
 	// The load must be able to see an interruption.
-	load := k.StartLoad(harness.DNS)
+	load := startLoad(t, k.Cluster, harness.DNS)
 	k.Kubectl("-n", dnsNamespace, "delete", "pods", "-l", dnsPods, "--wait=false")
 	k.AwaitRollout(dnsNamespace, "deployment/coredns")
 	k.AwaitAnswer(harness.DNS, "", "")
@@ -106,13 +106,13 @@ func TestK3sInstallAndUninstall(t *testing.T) {
 	k.wantFolders(true, stockFolders)
 	wantSameObjects(t, dnsObjects(k.Cluster), stockObjects)
 
-	load = k.StartLoad(harness.DNS)
+	load = startLoad(t, k.Cluster, harness.DNS)
 	installed := k.ctl("install", "--image", harness.Image)
 	wantNoInterruption(t, load.Stop(), 2)
 	wantExit(t, installed, 0)
 	wantExit(t, installed, 0, k.wantInstalled())
 
-	load = k.StartLoad(harness.DNS)
+	load = startLoad(t, k.Cluster, harness.DNS)
 	folders, objects, pods := k.folders(true), dnsObjects(k.Cluster), dnsPodNames(k.Cluster)
 	wantExit(t, k.ctl("install", "--image", harness.Image), 0)
 	for _, server := range k.Servers {
@@ -131,7 +131,7 @@ func TestK3sInstallAndUninstall(t *testing.T) {
 	wantExit(t, k.ctl("uninstall"), 1, "+# by kubectl", "--overwrite-edits")
 	setLiveCorefile(k.Cluster, corefile)
 
-	load = k.StartLoad(harness.DNS)
+	load = startLoad(t, k.Cluster, harness.DNS)
 	wantExit(t, k.ctl("uninstall"), 0)
 	wantNoInterruption(t, load.Stop(), 2)
 	k.wantFolders(false, stockFolders)
