@@ -1,10 +1,7 @@
 package k3s
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"net/netip"
 	"slices"
 
 	"github.com/aymanbagabas/go-udiff"
@@ -12,7 +9,6 @@ import (
 	"example.com/coredns-upstreams/internal/cluster"
 	"example.com/coredns-upstreams/internal/manifest"
 	"example.com/coredns-upstreams/internal/rollout"
-	"example.com/coredns-upstreams/internal/source"
 )
 
 // InstallRequest is what the user asks of Install.
@@ -85,109 +81,6 @@ func begin(ctx context.Context, runner *rollout.Runner, hosts Hosts, dryRun bool
 		return nil, err
 	}
 	return w, nil
-}
-
-// prepare generates the file of every step before any is written.
-func (w *walk) prepare(ctx context.Context, request InstallRequest) (files map[manifest.Step]*Generated, previous *Generated, err error) {
-	text, previous, err := chooseBase(w.servers, request.From, request.AcceptBase)
-	if err != nil {
-		return nil, nil, err
-	}
-	if w.Cluster != nil && !request.OverwriteEdits {
-		if err := checkLiveCorefile(w.dns.Instances[0].Corefile, w.servers, previous); err != nil {
-			return nil, nil, err
-		}
-	}
-	recipe, err := w.recipe(ctx, text, previous, request)
-	if err != nil {
-		return nil, nil, err
-	}
-	final, err := recipe.render(manifest.Plugin) // first, since its errors have the overlays' own lines
-	if err == nil {
-		err = rollout.CheckRunsUpstreams(final)
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	w.Progress.Note(final.Notes...)
-	files = map[manifest.Step]*Generated{}
-	for _, step := range manifest.Steps {
-		if files[step], _, err = generate(recipe, step); err != nil {
-			return nil, nil, err
-		}
-	}
-	if previous != nil && previous.Recipe.Serial == recipe.Serial && !previous.edited() {
-		files[previous.Step] = previous // byte for byte, whichever version wrote it
-	}
-	return files, previous, nil
-}
-
-func (w *walk) recipe(ctx context.Context, text string, previous *Generated, request InstallRequest) (Recipe, error) {
-	var saved Recipe
-	if previous != nil {
-		saved = previous.Recipe
-	}
-	base, err := parseBase(baseName, text)
-	if err != nil {
-		return Recipe{}, err
-	}
-	recipe := Recipe{Serial: saved.Serial, Base: text, Options: rollout.Merge(request.Options, saved.Options)}
-	if recipe.ClusterIP = cmp.Or(w.liveClusterIP(base), saved.ClusterIP, base.clusterIP); recipe.ClusterIP != base.clusterIP {
-		w.Progress.Note("the Service keeps its clusterIP " + recipe.ClusterIP.String() + ", although " + baseName + " says " + base.clusterIP.String())
-	}
-	switch {
-	case request.Archives != nil:
-		recipe.Options.Image, recipe.NodeLabel = request.Archives.image, request.Archives.label()
-	case recipe.Options.Image == "":
-		return recipe, errors.New("name the image with --image or --image-archive")
-	case recipe.Options.Image == saved.Options.Image:
-		recipe.NodeLabel = saved.NodeLabel
-	}
-	survey, err := w.survey(ctx, recipe, previous != nil)
-	if err != nil {
-		return recipe, err
-	}
-	if recipe.Options, err = survey.Settle(recipe.Options); err != nil {
-		return recipe, err
-	}
-	w.Progress.Table(survey.Table(recipe.Options))
-	if !recipe.sameAs(saved) {
-		recipe.Serial++
-		if file := newest(w.servers); file != nil {
-			recipe.Serial = max(recipe.Serial, file.Recipe.Serial+1)
-		}
-	}
-	return recipe, nil
-}
-
-// survey adds the servers' resolver files to what the cluster tells.
-func (w *walk) survey(ctx context.Context, recipe Recipe, installed bool) (survey rollout.Survey, err error) {
-	survey = rollout.Survey{ClusterDNS: []netip.Addr{recipe.ClusterIP}, Installed: installed}
-	if w.Cluster != nil {
-		if survey, err = w.Survey(ctx, w.dns); err != nil {
-			return survey, err
-		}
-	}
-	for _, s := range w.servers {
-		name, _ := nameIn(w.clusterNodes, s.machine)
-		if i := slices.IndexFunc(survey.Nodes, func(n rollout.Node) bool { return n.Name == name }); i >= 0 {
-			survey.Nodes[i].Read = s.nameservers
-		} else if s.baseSum != "" { // otherwise k3s has not run there, and it may be no node at all
-			survey.Nodes = append(survey.Nodes, rollout.Node{Name: s.String(), ResolvConf: s.kubeletFile(), Read: s.nameservers})
-		}
-	}
-	return survey, nil
-}
-
-// kubeletFile is what k3s gives kubelet unless it was started with --resolv-conf.
-func (n *node) kubeletFile() string {
-	for _, file := range []string{"/etc/resolv.conf", "/run/systemd/resolve/resolv.conf"} {
-		addrs := n.nameservers(file)
-		if len(addrs) > 0 && !slices.ContainsFunc(addrs, func(addr netip.Addr) bool { return source.Classify(addr) != source.Usable }) {
-			return file
-		}
-	}
-	return ""
 }
 
 // working is the file to return to if an upgrade fails. It is nil for a first install.

@@ -88,6 +88,9 @@ func (r *Runner) install(ctx context.Context, record Record, toSave, toApply man
 		}
 		next := r.patchStep(move{step, edit, announce, resumed})
 		if step == manifest.Plugin {
+			// Where a rerun of the cluster's own tools has left our checksum, nothing rolls, and the pods reload.
+			take := next.Take
+			next.Take = func(ctx context.Context) error { return r.Reloading(ctx, false, take) }
 			next = r.GuardPlugin(next)
 		}
 		plan.Steps = append(plan.Steps, next)

@@ -10,7 +10,6 @@ import (
 	"example.com/coredns-upstreams/internal/manifest"
 	"example.com/coredns-upstreams/internal/resolvconf"
 	"example.com/coredns-upstreams/internal/source"
-	"example.com/coredns-upstreams/internal/term"
 )
 
 // k3sOwnFile ends the path of what k3s gives kubelet when the node has no file that it trusts. It lists
@@ -178,43 +177,6 @@ func (n Node) listed(opts manifest.Options) (addrs []netip.Addr) {
 		addrs = append(addrs, n.Read(path)...)
 	}
 	return addrs
-}
-
-// Table shows which resolvers CoreDNS has and will have. Nodes that are alike share a row.
-func (s Survey) Table(opts manifest.Options) *term.Table {
-	table := term.NewTable("RESOLVERS", "NODE", "ADDRESSES", "FROM")
-	type row struct{ when, addresses, from string }
-	var rows []row
-	nodes := map[row][]string{}
-	add := func(node string, r row) {
-		if nodes[r] == nil {
-			rows = append(rows, r)
-		}
-		if !slices.Contains(nodes[r], node) {
-			nodes[r] = append(nodes[r], node)
-		}
-	}
-	if !s.Installed {
-		for _, seen := range s.now(opts) {
-			add(seen.Node, row{"now", join(seen.Addrs), string(seen.From)})
-		}
-	}
-	for _, node := range s.Nodes {
-		if node.Read != nil {
-			add(node.Name, row{"afterwards", join(s.usable(node.listed(opts), opts)), "the node's files"})
-		} else if mounted(node.ResolvConf, opts) {
-			add(node.Name, row{"afterwards", "all that " + node.ResolvConf + " lists", "the node's files"})
-		}
-	}
-	add("every node", row{"last resort", join(s.pin(opts)), string(fromPin)})
-	for _, r := range rows {
-		where := nodes[r][0]
-		if others := len(nodes[r]) - 1; others > 0 {
-			where += fmt.Sprintf(" and %d more", others)
-		}
-		table.Row(term.Plain, r.when, where, r.addresses, r.from)
-	}
-	return table
 }
 
 func join(addrs []netip.Addr) string { return strings.Trim(fmt.Sprint(addrs), "[]") }

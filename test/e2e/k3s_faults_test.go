@@ -119,7 +119,9 @@ func TestK3sSurvivesFaults(t *testing.T) {
 
 // retagged copies the image's archive under a version that the node has not seen.
 func retagged(t *testing.T, version string) (dir string) {
-	name := func(version string) string { return fmt.Sprintf("coredns-upstreams-%s-%s.tar", version, runtime.GOARCH) }
+	name := func(version string) string {
+		return fmt.Sprintf("coredns-upstreams-%s-%s.tar", version, runtime.GOARCH)
+	}
 	original, err := os.ReadFile(filepath.Join(harness.ImageArchiveDir(), name("e2e")))
 	var copied bytes.Buffer
 	in, out := tar.NewReader(bytes.NewReader(original)), tar.NewWriter(&copied)

@@ -44,11 +44,22 @@ func awaitFailures(c *harness.Cluster, want map[string]string) {
 
 func TestVerifyFailsForTheRightReason(t *testing.T) {
 	c := harness.New(t)
-	deployQuick(c, harness.Kubeadm)
-	c.Kubectl("-n", dnsNamespace, "scale", "deployment/coredns", "--replicas=1")
+	stock := strings.Replace(quickManifest(harness.Kubeadm), "replicas: 2", "replicas: 1", 1)
+	c.Apply(stock)
+	c.AwaitRollout(dnsNamespace, "deployment/coredns")
 	awaitFailures(c, map[string]string{"spec": "inherit the node's resolvers", "events": "DNSConfigForming: Nameserver limits"})
 	wantExit(t, c.Upstreamsctl("install", "--image", harness.Image), 0)
 	awaitFailures(c, nil)
+
+	// Applying the stock manifest again, as kubespray does, undoes half of it. The saved options redo it.
+	c.Apply(stock)
+	c.AwaitRollout(dnsNamespace, "deployment/coredns")
+	awaitFailures(c, map[string]string{"spec": "the Corefile does not run upstreams", "events": "DNSConfigForming"})
+	wantExit(t, c.Upstreamsctl("install"), 0)
+	metrics := c.Kubectl("get", "--raw", "/api/v1/namespaces/kube-system/pods/"+dnsPodNames(c)[0]+":9153/proxy/metrics")
+	if !strings.Contains(metrics, "coredns_upstreams_active{") {
+		t.Error("install has ended before the pod runs upstreams")
+	}
 
 	patch := func(object, operations string) {
 		c.Kubectl("-n", dnsNamespace, "patch", object, "--type=json", "-p", "["+operations+"]")

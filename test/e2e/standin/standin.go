@@ -163,7 +163,9 @@ func (s *Server) ReportVersion(version string) {
 func (s *Server) FillDisk(free int64) (empty func()) {
 	var stat syscall.Statfs_t
 	s.k.must(syscall.Statfs(s.disk, &stat))
-	resize := func(size int64) { s.k.must(syscall.Mount("", s.disk, "", syscall.MS_REMOUNT, fmt.Sprint("size=", size))) }
+	resize := func(size int64) {
+		s.k.must(syscall.Mount("", s.disk, "", syscall.MS_REMOUNT, fmt.Sprint("size=", size)))
+	}
 	resize(int64(stat.Blocks-stat.Bfree)*stat.Bsize + free)
 	return func() { resize(int64(stat.Blocks) * stat.Bsize) }
 }
