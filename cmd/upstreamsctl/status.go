@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/coredns-upstreams/internal/cluster"
+	"example.com/coredns-upstreams/internal/pool"
 	"example.com/coredns-upstreams/internal/source"
 	"example.com/coredns-upstreams/internal/status"
 	"example.com/coredns-upstreams/internal/term"
@@ -97,7 +98,7 @@ func (r statusReport) print(w io.Writer) error {
 		}
 		for _, zone := range replica.Zones {
 			verdict := term.Paint(w, term.Red, "no active server")
-			if active := len(zone.In(status.Active)); active > 0 {
+			if active := len(zone.In(pool.Active)); active > 0 {
 				verdict = term.Paint(w, term.Green, fmt.Sprint(active, " active"))
 			}
 			fmt.Fprintf(w, "%s%s, zone %q: %s\n", gap, name, zone.Name, verdict)
@@ -122,7 +123,7 @@ func zoneTable(zone status.Zone) *term.Table {
 		if states[from] == source.Stale {
 			from += " (stale)"
 		}
-		table.Row(candidateColour(c), c.Address, string(c.State), c.Reason, from)
+		table.Row(candidateColour(c), c.Address, string(c.State), string(c.Reason), from)
 	}
 	for _, file := range zone.Sources {
 		if !slices.ContainsFunc(zone.Candidates, func(c status.Candidate) bool { return c.Source == file.Path }) {
@@ -138,11 +139,11 @@ func zoneTable(zone status.Zone) *term.Table {
 
 func candidateColour(c status.Candidate) term.Colour {
 	switch {
-	case c.State == status.Active:
+	case c.State == pool.Active:
 		return term.Green
-	case c.State == status.Skipped, c.Reason == status.NoRoute:
+	case c.State == pool.Skipped, c.Reason == pool.NoRoute:
 		return term.Dim
-	case c.State == status.Standby:
+	case c.State == pool.Standby:
 		return term.Plain
 	default:
 		return term.Red

@@ -64,16 +64,16 @@ func (f *File) checkOptions(forward Directive) error {
 
 // fileArgs is the text that ranks the wanted files before those that a directive has.
 func fileArgs(want, have []string) string {
-	var args string
+	var args strings.Builder
 	for _, file := range want {
 		if !slices.Contains(have, file) {
-			args += " " + Quote(file)
+			args.WriteString(" " + Quote(file))
 		}
 	}
-	if args != "" && len(have) == 0 {
-		args += " " + source.Auto
+	if args.Len() > 0 && len(have) == 0 {
+		args.WriteString(" " + source.Auto)
 	}
-	return args
+	return args.String()
 }
 
 func (f *File) exclude(d Directive, addrs []netip.Addr) []splice.Edit {
@@ -81,15 +81,16 @@ func (f *File) exclude(d Directive, addrs []netip.Addr) []splice.Edit {
 	for _, option := range named(f.Expand(d.Options), "exclude") {
 		excluded = append(excluded, option.Words()...)
 	}
-	var missing string
+	var words []string
 	for _, addr := range addrs {
 		if !slices.ContainsFunc(excluded, func(word string) bool { return covers(word, addr) }) {
-			missing += " " + addr.String()
+			words = append(words, addr.String())
 		}
 	}
-	if missing == "" {
+	if len(words) == 0 {
 		return nil
 	}
+	missing := " " + strings.Join(words, " ")
 	if lines := named(d.Options, "exclude"); len(lines) > 0 {
 		return []splice.Edit{splice.Insert(lines[0].lastWord().End, missing)}
 	}

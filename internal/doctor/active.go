@@ -5,19 +5,19 @@ import (
 	"fmt"
 	"strings"
 
+	"example.com/coredns-upstreams/internal/pool"
 	"example.com/coredns-upstreams/internal/source"
-	"example.com/coredns-upstreams/internal/status"
 )
 
 func checkActive(s *Snapshot) (findings []Finding) {
 	for r, zone := range s.zones() {
-		if len(zone.In(status.Active)) > 0 {
+		if len(zone.In(pool.Active)) > 0 {
 			continue
 		}
 		var states []string
 		for _, c := range zone.Candidates {
-			if c.Reason != string(source.Duplicate) {
-				states = append(states, fmt.Sprintf("%s is %s", c.Address, strings.TrimSuffix(string(c.State)+": "+c.Reason, ": ")))
+			if c.Reason != pool.Reason(source.Duplicate) {
+				states = append(states, fmt.Sprintf("%s is %s", c.Address, strings.TrimSuffix(string(c.State)+": "+string(c.Reason), ": ")))
 			}
 		}
 		findings = append(findings, Finding{

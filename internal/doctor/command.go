@@ -88,9 +88,9 @@ func (s *Snapshot) install(instance cluster.Instance, description string, flags 
 	case k3s:
 		return Fix{description + ", with an --ssh for each k3s server", shell(slices.Concat([]string{"upstreamsctl", "k3s", "install", "--ssh", "SERVER"}, where, flags)...)}
 	case helm:
-		release, form, then := instance.Live.Annotations[helmRelease], "helm-values", ", by giving these values to helm upgrade"
+		release, form, then := instance.Live.Annotations[helmRelease], "helm-values", ", by giving these values to helm upgrade, step by step as in docs/helm.md"
 		if release == "rke2-coredns" {
-			form, then = "rke2", ", by putting this in the servers' manifests folder"
+			form, then = "rke2", ", by putting this in the servers' manifests folder, step by step as in docs/helm.md"
 		}
 		if instance.Template.Spec.DNSConfig == nil && !slices.Contains(flags, "--nameserver") {
 			flags = append(flags, "--resolv-conf", "FILE")

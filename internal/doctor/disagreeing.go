@@ -3,13 +3,13 @@ package doctor
 import (
 	"fmt"
 
-	"example.com/coredns-upstreams/internal/status"
+	"example.com/coredns-upstreams/internal/pool"
 )
 
 // checkDisagreeing looks only at active servers: the count never falls, and others are not asked.
 func checkDisagreeing(s *Snapshot) (findings []Finding) {
 	for r, zone := range s.zones() {
-		for _, c := range zone.In(status.Active) {
+		for _, c := range zone.In(pool.Active) {
 			if c.Disagreements > 0 {
 				findings = append(findings, Finding{
 					Object:  nodeOf(r),

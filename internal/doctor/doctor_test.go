@@ -16,6 +16,7 @@ import (
 
 	"example.com/coredns-upstreams/internal/cluster"
 	"example.com/coredns-upstreams/internal/manifest"
+	"example.com/coredns-upstreams/internal/pool"
 	"example.com/coredns-upstreams/internal/rollout"
 	"example.com/coredns-upstreams/internal/status"
 )
@@ -55,9 +56,9 @@ func healthy(t *testing.T, oldNew ...string) *Snapshot {
 		Name:    ".",
 		Sources: []status.Source{{Path: "/host/etc/resolv.conf", State: "stale"}, {Path: nodeFile, State: "read"}},
 		Candidates: []status.Candidate{
-			{Address: "192.0.2.1:53", Source: nodeFile, State: status.Active},
-			{Address: "[2001:db8::1]:53", Source: nodeFile, State: status.Down, Reason: status.NoRoute},
-			{Address: "127.0.0.53:53", Source: "/host/etc/resolv.conf", State: status.Skipped, Reason: "loopback"},
+			{Address: "192.0.2.1:53", Source: nodeFile, State: pool.Active},
+			{Address: "[2001:db8::1]:53", Source: nodeFile, State: pool.Down, Reason: pool.NoRoute},
+			{Address: "127.0.0.53:53", Source: "/host/etc/resolv.conf", State: pool.Skipped, Reason: "loopback"},
 		},
 	}
 	return &Snapshot{
@@ -77,11 +78,11 @@ func wantReport(t *testing.T, s *Snapshot, want ...string) {
 	t.Helper()
 	var got []string
 	for _, f := range Examine(s).Findings {
-		text := string(f.Check) + " " + f.Object + ": " + f.Problem
+		parts := []string{string(f.Check) + " " + f.Object + ": " + f.Problem}
 		for _, fix := range f.Fixes {
-			text += " $ " + fix.Command
+			parts = append(parts, fix.Command)
 		}
-		if got = append(got, text); f.Cost == "" || len(f.Fixes) == 0 {
+		if got = append(got, strings.Join(parts, " $ ")); f.Cost == "" || len(f.Fixes) == 0 {
 			t.Errorf("no cost or no fix: %+v", f)
 		}
 	}
@@ -183,7 +184,7 @@ func TestWarnedPodsAreGroupedByWhatMakesThem(t *testing.T) {
 func TestAPinnedServerThatIsDownIsPinnedAnew(t *testing.T) {
 	s := healthy(t)
 	zone := &s.Replicas[0].Zones[0]
-	zone.Candidates = append(zone.Candidates, status.Candidate{Address: "192.0.2.9:53", Source: pinnedFile, State: status.Down, Reason: "timeout"})
+	zone.Candidates = append(zone.Candidates, status.Candidate{Address: "192.0.2.9:53", Source: pinnedFile, State: pool.Down, Reason: "timeout"})
 	s.Replicas = append(s.Replicas, s.Replicas[0])
 	wantReport(t, s, "(from the pod's dnsConfig) is down: timeout. $ upstreamsctl install --image "+ourImage+" --nameserver 192.0.2.1")
 }

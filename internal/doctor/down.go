@@ -3,15 +3,15 @@ package doctor
 import (
 	"fmt"
 
-	"example.com/coredns-upstreams/internal/status"
+	"example.com/coredns-upstreams/internal/pool"
 )
 
 // checkDown leaves a zone with no server at all to checkActive. A server without a route is no
 // fault: IPv4-only pods see the IPv6 resolvers of a dual-stack node.
 func checkDown(s *Snapshot) (findings []Finding) {
 	for r, zone := range s.zones() {
-		for _, c := range zone.In(status.Down) {
-			if active := len(zone.In(status.Active)); active > 0 && c.Reason != status.NoRoute {
+		for _, c := range zone.In(pool.Down) {
+			if active := len(zone.In(pool.Active)); active > 0 && c.Reason != pool.NoRoute {
 				findings = append(findings, Finding{
 					Object:  nodeOf(r),
 					Problem: fmt.Sprintf("The resolver %s is down: %s.", serverName(c), c.Reason),

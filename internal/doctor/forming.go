@@ -93,7 +93,7 @@ func (s *Snapshot) forming(maker podMaker, pods []WarnedPod) Finding {
 }
 
 func (s *Snapshot) pin(maker podMaker, pods []WarnedPod, kept []string) Fix {
-	description := "Pin those three, which restarts the pods (--resolv-conf would keep the node's search domains too)"
+	description := "Pin those three, here and in its manifest; the pods restart (--resolv-conf would keep the node's search domains too)"
 	if slices.ContainsFunc(pods, func(w WarnedPod) bool { return w.Message != pods[0].Message }) {
 		description += "; its nodes differ, so check that all of them reach these"
 	}

@@ -3,12 +3,12 @@ package doctor
 import (
 	"fmt"
 
-	"example.com/coredns-upstreams/internal/status"
+	"example.com/coredns-upstreams/internal/pool"
 )
 
 func checkLooping(s *Snapshot) (findings []Finding) {
 	for r, zone := range s.zones() {
-		for _, c := range zone.In(status.Looping) {
+		for _, c := range zone.In(pool.Looping) {
 			findings = append(findings, Finding{
 				Object:  nodeOf(r),
 				Problem: fmt.Sprintf("The resolver %s sends queries back to this cluster's DNS.", serverName(c)),

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"example.com/coredns-upstreams/internal/manifest"
+	"example.com/coredns-upstreams/internal/pool"
 	"example.com/coredns-upstreams/internal/resolvconf"
 	"example.com/coredns-upstreams/internal/status"
 )
@@ -62,7 +63,7 @@ func (s *Snapshot) remove(r status.Replica, zone status.Zone, c status.Candidate
 		return byKubectl(r.Instance, description+": take it out of the Corefile", s.kubectl("edit", configMapOf(r.Instance)))
 	}
 	var others []string
-	for _, other := range zone.In(status.Active) {
+	for _, other := range zone.In(pool.Active) {
 		if other.Address != c.Address && len(others) < resolvconf.LibcLimit {
 			others = append(others, addressIn(other.Address).String())
 		}

@@ -5,6 +5,7 @@ import (
 	"path"
 	"slices"
 
+	"example.com/coredns-upstreams/internal/pool"
 	"example.com/coredns-upstreams/internal/source"
 	"example.com/coredns-upstreams/internal/status"
 )
@@ -13,7 +14,7 @@ import (
 func checkStale(s *Snapshot) (findings []Finding) {
 	for r, zone := range s.zones() {
 		for _, file := range zone.Sources {
-			inUse := slices.ContainsFunc(zone.In(status.Active), func(c status.Candidate) bool { return c.Source == file.Path })
+			inUse := slices.ContainsFunc(zone.In(pool.Active), func(c status.Candidate) bool { return c.Source == file.Path })
 			if file.State != source.Stale || !inUse {
 				continue
 			}

@@ -28,6 +28,16 @@ func parseOverlays(overlays []Overlay) ([]*Object, error) {
 		if len(stream.objects) == 0 {
 			return nil, fmt.Errorf("%s: the overlay holds no patch", overlay.Name)
 		}
+		for _, patch := range stream.objects {
+			typed, err := patch.newTyped()
+			if err != nil {
+				return nil, patch.Errorf("%v", err)
+			}
+			// The merge panics on some fields of the wrong type.
+			if err := patch.Decode(typed); err != nil {
+				return nil, err
+			}
+		}
 		patches = append(patches, stream.objects...)
 	}
 	return patches, nil

@@ -226,10 +226,11 @@ func TestOverlays(t *testing.T) {
 
 	for want, text := range map[string]string{
 		`mine:1: Deployment coredns: unknown field "spec.replica"`: deployment + "spec: {replica: 3}",
-		"spec.replicas of type int32":                              deployment + "spec: {replicas: three}",
-		"this names 0":                                             strings.Replace(deployment, "coredns", "dns", 1),
-		"cannot delete":                                            deployment + "$patch: delete",
-		"holds no patch":                                           "# nothing\n",
+		"volumes.name: found object, want string":                  deployment + "spec: {template: {spec: {volumes: [{name: {}}, {name: {}}]}}}",
+		"spec.replicas: found string, want int32":                  deployment + "spec: {replicas: three}",
+		"this names 0":   strings.Replace(deployment, "coredns", "dns", 1),
+		"cannot delete":  deployment + "$patch: delete",
+		"holds no patch": "# nothing\n",
 	} {
 		if _, err := Patch(parse(t, stock(t)), with(text), Plugin); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)

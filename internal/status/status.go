@@ -12,6 +12,7 @@ import (
 
 	"example.com/coredns-upstreams/internal/cluster"
 	"example.com/coredns-upstreams/internal/manifest"
+	"example.com/coredns-upstreams/internal/pool"
 )
 
 // scrapesAtOnce keeps many silent replicas from adding up their timeouts.
@@ -78,5 +79,5 @@ func (r Replica) Image() string {
 
 // Working reports whether the replica runs upstreams, with an active server for every zone.
 func (r Replica) Working() bool {
-	return len(r.Zones) > 0 && !slices.ContainsFunc(r.Zones, func(z Zone) bool { return len(z.In(Active)) == 0 })
+	return len(r.Zones) > 0 && !slices.ContainsFunc(r.Zones, func(z Zone) bool { return len(z.In(pool.Active)) == 0 })
 }

@@ -6,25 +6,11 @@ import (
 	"slices"
 
 	"example.com/coredns-upstreams/internal/cluster"
+	"example.com/coredns-upstreams/internal/pool"
 	"example.com/coredns-upstreams/internal/source"
 )
 
-// State is what a replica makes of a server.
-type State string
-
-// The states, as the metrics spell them.
-const (
-	Active  State = "active"
-	Standby State = "standby"
-	Down    State = "down"
-	Looping State = "looping"
-	Skipped State = "skipped"
-)
-
-// NoRoute is the reason of a server that is down only because pods lack its address family.
-const NoRoute = "no-route"
-
-var stateOrder = []State{Active, Standby, Down, Looping, Skipped}
+var stateOrder = []pool.State{pool.Active, pool.Standby, pool.Down, pool.Looping, pool.Skipped}
 
 // Zone is one upstreams directive of a replica.
 type Zone struct {
@@ -41,10 +27,10 @@ type Source struct {
 
 // Candidate is a server that a source lists.
 type Candidate struct {
-	Address string `json:"address"`
-	Source  string `json:"source"`
-	State   State  `json:"state"`
-	Reason  string `json:"reason"`
+	Address string      `json:"address"`
+	Source  string      `json:"source"`
+	State   pool.State  `json:"state"`
+	Reason  pool.Reason `json:"reason"`
 	// Disagreements counts the names that it denied and another server resolved.
 	Disagreements int `json:"-"`
 }
@@ -65,7 +51,7 @@ func ZonesOf(metrics cluster.Metrics) []Zone {
 	}
 	for _, sample := range metrics["coredns_upstreams_candidate"] {
 		zone, labels := zoneOf(sample), sample.Labels
-		candidate := Candidate{Address: labels["address"], Source: labels["source"], State: State(labels["state"]), Reason: labels["reason"]}
+		candidate := Candidate{Address: labels["address"], Source: labels["source"], State: pool.State(labels["state"]), Reason: pool.Reason(labels["reason"])}
 		for _, count := range metrics["coredns_upstreams_disagreements_total"] {
 			if count.Labels["zone"] == zone.Name && count.Labels["address"] == candidate.Address {
 				candidate.Disagreements += int(count.Value)
@@ -85,6 +71,6 @@ func ZonesOf(metrics cluster.Metrics) []Zone {
 }
 
 // In lists the candidates in a state.
-func (z Zone) In(state State) []Candidate {
+func (z Zone) In(state pool.State) []Candidate {
 	return slices.DeleteFunc(slices.Clone(z.Candidates), func(c Candidate) bool { return c.State != state })
 }

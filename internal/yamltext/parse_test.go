@@ -28,9 +28,9 @@ func TestValuesAreThoseThatKubernetesReads(t *testing.T) {
 }
 
 func TestBadInputGetsItsLine(t *testing.T) {
-	bomb := "a0: &a0 [x, x, x, x, x, x, x, x, x]\n"
+	bomb := []byte("a0: &a0 [x, x, x, x, x, x, x, x, x]\n")
 	for i := range 30 {
-		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 9))
+		bomb = fmt.Appendf(bomb, "a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 9))
 	}
 	for in, want := range map[string]string{
 		"a: 1\nb: c: d\n":                              "test:2: not valid YAML: mapping values",
@@ -43,7 +43,7 @@ func TestBadInputGetsItsLine(t *testing.T) {
 		"a: &x [*x]\n":                                 "test:1: the alias *x is inside its own anchor",
 		"a: &x 1\n---\nb: *x\n":                        "test:3: the alias *x",
 		"a: {<<: 1}\n":                                 "test:1: << takes a mapping",
-		bomb:                                           "test:6: aliases expand",
+		string(bomb):                                   "test:6: aliases expand",
 		strings.Repeat("[", 1e5):                       "test:1: not valid YAML",
 		"a: &a " + strings.Repeat("x", 1e5) + "\nb: [" + strings.Repeat("*a,", 1e3) + "]": "test:2: aliases expand",
 	} {

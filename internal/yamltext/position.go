@@ -57,7 +57,7 @@ func (s source) content(node *yaml.Node) int {
 }
 
 func (s source) wordEnd(at int) int {
-	for at < len(s.text) && !strings.Contains(blanks+",[]{}", s.text[at:at+1]) {
+	for at < len(s.text) && strings.IndexByte(blanks+",[]{}", s.text[at]) < 0 {
 		at++
 	}
 	return at
@@ -69,7 +69,7 @@ func (s source) skip(at int, characters string) int {
 		switch {
 		case s.text[at] == '#':
 			at = splice.LineEnd(s.text, at)
-		case strings.Contains(characters, s.text[at:at+1]):
+		case strings.IndexByte(characters, s.text[at]) >= 0:
 			at++
 		default:
 			return at

@@ -83,9 +83,9 @@ func (p patient) awaitHealth() {
 	})
 }
 
-func (p patient) system(args ...string) string {
+func (p patient) system(args ...string) {
 	p.t.Helper()
-	return p.Kubectl(append([]string{"-n", "kube-system"}, args...)...)
+	p.Kubectl(append([]string{"-n", "kube-system"}, args...)...)
 }
 
 func (p patient) awaitStatus(status int, pattern string) {
