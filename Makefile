@@ -19,7 +19,11 @@ run: build ## Serve Corefile.example on 127.0.0.1:1053, from this machine's reso
 	bin/coredns -conf Corefile.example
 
 test: build ## Run the tests that need only Go, with the race detector
-	CGO_ENABLED=1 go test -race -count=1 ./...
+	@if command -v "$$(go env CC | cut -d' ' -f1)" >/dev/null || [ "$$CI" = true ]; then \
+		set -x; CGO_ENABLED=1 go test -race -count=1 -timeout 30m ./...; \
+	else \
+		echo 'No C compiler, so no race detector.'; go test -count=1 ./...; \
+	fi
 
 test-node: ## Test against dnsmasq, Unbound and faults, in a network namespace (root)
 	go test -tags=grpcnotrace,netns -count=1 -p 1 -parallel 4 ./test/node ./test/bench
@@ -32,6 +36,6 @@ lint: ## Run go vet and golangci-lint on all code
 	$(GOLANGCI_LINT) run ./...
 
 clean: ## Remove what was built
-	rm -rf bin dist
+	rm -rf bin dist .tools
 
 include $(wildcard build/*.mk)
