@@ -130,7 +130,7 @@ func checkLiveCorefile(live string, servers []*server, previous *Generated) erro
 	for _, file := range files {
 		texts = append(texts, file.Recipe.Base)
 		for _, step := range manifest.Steps { // an interrupted command may have written what k3s has not applied yet
-			if other, _, err := generate(file.Recipe, step); err == nil {
+			if other, err := generate(file.Recipe, step); err == nil {
 				texts = append(texts, other.body)
 			}
 		}

@@ -34,16 +34,16 @@ type Generated struct {
 	body string // the manifests
 }
 
-func generate(recipe Recipe, step manifest.Step) (*Generated, []string, error) {
+func generate(recipe Recipe, step manifest.Step) (*Generated, error) {
 	result, err := recipe.render(step)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	body := clean(result.Bytes())
 	file := &Generated{Step: step, Recipe: recipe, BodySum: remote.SumOf([]byte(body)), body: body}
 	record, err := json.Marshal(file)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	var text strings.Builder
 	text.WriteString(header + body + recordTitle)
@@ -51,7 +51,7 @@ func generate(recipe Recipe, step manifest.Step) (*Generated, []string, error) {
 		text.WriteString(recordPrefix + string(line) + "\n")
 	}
 	file.text = text.String()
-	return file, result.Notes, nil
+	return file, nil
 }
 
 func isGenerated(content []byte) bool { return strings.Contains(clean(content), formatPrefix) }
@@ -91,7 +91,7 @@ func (g *Generated) edited() bool { return g != nil && remote.SumOf([]byte(g.bod
 
 // edits shows what was changed by hand.
 func (g *Generated) edits() string {
-	original, _, err := generate(g.Recipe, g.Step)
+	original, err := generate(g.Recipe, g.Step)
 	if !g.hasRecipe() || err != nil {
 		return "The record at its end is missing or damaged.\n"
 	}

@@ -146,7 +146,7 @@ func TestAnyTextOfTheUsersSurvivesTheRecord(t *testing.T) {
 	for _, text := range []string{"#| AAAA", strings.TrimSpace(recordTitle), formatPrefix + "9", "# \u00e9 <&>", "---"} {
 		recipe := Recipe{Base: text + "\n" + readFixture(t, "coredns.yaml"), ClusterIP: netip.MustParseAddr("203.0.113.11"), Options: someOptions()}
 		recipe.Options.Overlays = []manifest.Overlay{{Name: "a\nkind: \u0085", Text: "{apiVersion: v1, kind: Service, metadata: {name: kube-dns}}"}}
-		written, _, err := generate(recipe, manifest.Plugin)
+		written, err := generate(recipe, manifest.Plugin)
 		if err != nil {
 			t.Fatal(err)
 		}

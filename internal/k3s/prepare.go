@@ -37,7 +37,7 @@ func (w *walk) prepare(ctx context.Context, request InstallRequest) (files map[m
 	w.Progress.Note(final.Notes...)
 	files = map[manifest.Step]*Generated{}
 	for _, step := range manifest.Steps {
-		if files[step], _, err = generate(recipe, step); err != nil {
+		if files[step], err = generate(recipe, step); err != nil {
 			return nil, nil, err
 		}
 	}

@@ -19,7 +19,7 @@ func serverNode(name string) (node corev1.Node) {
 func TestFindings(t *testing.T) {
 	recipe := Recipe{Base: readFixture(t, "coredns.yaml"), ClusterIP: netip.MustParseAddr("203.0.113.10"), Options: someOptions()}
 	hold := func(s *server, recipe Recipe, step manifest.Step) {
-		file, _, err := generate(recipe, step)
+		file, err := generate(recipe, step)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -80,14 +80,14 @@ func (w *walk) filesBack(installed *Generated, base string) ([]*Generated, error
 	if installed == nil {
 		return nil, fmt.Errorf("the cluster runs our image, but no server has a readable %s to lead it back: run `upstreamsctl k3s install` first", ourName)
 	}
-	image, _, err := generate(installed.Recipe, manifest.Image)
+	image, err := generate(installed.Recipe, manifest.Image)
 	if err != nil {
 		return nil, err
 	}
 	// The stock pod is made from today's base, so that k3s's own file will restart nothing.
 	rebased := installed.Recipe
 	rebased.Base = base
-	drain, _, err := generate(rebased, manifest.Drain)
+	drain, err := generate(rebased, manifest.Drain)
 	return []*Generated{image, drain}, err
 }
 

@@ -118,14 +118,14 @@ func (s *Shell) call(body io.Reader, function string, args ...string) (string, e
 	if s.ended != nil {
 		return "", s.ended
 	}
-	request := function
+	words := []string{function}
 	for _, arg := range args {
 		if strings.ContainsAny(arg, "\n\x00") {
 			return "", errors.New("a path must not hold a line break")
 		}
-		request += " " + Quote(arg)
+		words = append(words, Quote(arg))
 	}
-	_, err := io.WriteString(s.in, request+"\n")
+	_, err := io.WriteString(s.in, strings.Join(words, " ")+"\n")
 	if err == nil && body != nil {
 		_, err = io.Copy(s.in, body)
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -93,8 +94,7 @@ func TestVerifyFailsForTheRightReason(t *testing.T) {
 	const deployment, service = "deployment/coredns", "service/kube-dns"
 	const checksum = "/metadata/annotations/coredns-upstreams~1corefile-sha256"
 	ports := c.Kubectl("-n", dnsNamespace, "get", service, "-o", "jsonpath={.spec.ports}")
-	upstreams := corefile[strings.Index(corefile, "upstreams ."):]
-	upstreams = upstreams[:strings.Index(upstreams, "}")+1]
+	upstreams := regexp.MustCompile(`upstreams \. \{[^}]*\}`).FindString(corefile)
 
 	for _, fault := range []struct {
 		plant, mend   func()

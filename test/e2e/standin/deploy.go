@@ -95,12 +95,11 @@ func (d *deployer) deploy(addOn, file string) error {
 	for _, kind := range []string{"core/v1/ConfigMap", "core/v1/Service", "apps/v1/Deployment"} {
 		args = append(args, "--prune-allowlist", kind)
 	}
-	if _, err := run(objects, "kubectl", args...); err != nil {
+	if err := run(objects, "kubectl", args...); err != nil {
 		return err
 	}
-	_, err = run(fmt.Sprintf(`{"apiVersion": "k3s.cattle.io/v1", "kind": "Addon", "metadata": {"name": %q, "namespace": "kube-system"},
+	return run(fmt.Sprintf(`{"apiVersion": "k3s.cattle.io/v1", "kind": "Addon", "metadata": {"name": %q, "namespace": "kube-system"},
 		"spec": {"source": %q, "checksum": %q}}`, addOn, filepath.Join(d.k.ManifestsDir(), file), checksum), "kubectl", "apply", "--validate=false", "-f", "-")
-	return err
 }
 
 // Applied is an AddOn's checksum, and empty if it has none.
@@ -151,7 +150,7 @@ func (d *deployer) importImages() {
 	for _, entry := range entries {
 		if file := filepath.Join(d.ImagesDir(), entry.Name()); d.Name == harness.Node && filepath.Ext(file) == ".tar" && d.seen[file].IsZero() {
 			d.seen[file] = time.Now()
-			if _, err := run("", "ctr", "images", "import", file); err != nil {
+			if err := run("", "ctr", "images", "import", file); err != nil {
 				d.k.t.Error(err)
 			}
 		}

@@ -31,8 +31,7 @@ func (k *K3s) prepareSSH() {
 	k.must(os.MkdirAll("/run/sshd", 0o755))
 	write := func(name, text string) { k.must(os.WriteFile(filepath.Join(k.keys, name), []byte(text), 0o755)) }
 	for _, name := range []string{"host", "login"} {
-		_, err := run("", "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", filepath.Join(k.keys, name))
-		k.must(err)
+		k.must(run("", "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", filepath.Join(k.keys, name)))
 	}
 	hostKey, err := os.ReadFile(filepath.Join(k.keys, "host.pub"))
 	k.must(err)

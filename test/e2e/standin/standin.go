@@ -178,13 +178,11 @@ func (k *K3s) must(err error) {
 }
 
 // run is safe off the test's goroutine: it fails nothing.
-func run(stdin, program string, args ...string) (string, error) {
-	var stderr strings.Builder
+func run(stdin, program string, args ...string) error {
 	cmd := exec.Command(program, args...)
-	cmd.Stdin, cmd.Stderr = strings.NewReader(stdin), &stderr
-	out, err := cmd.Output()
-	if err != nil {
-		return "", fmt.Errorf("%s: %w: %s", program, err, stderr.String())
+	cmd.Stdin = strings.NewReader(stdin)
+	if said, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w: %s", program, err, said)
 	}
-	return string(out), nil
+	return nil
 }
