@@ -221,3 +221,11 @@ func TestNetworkWithoutAWayOutMarksNobodyDown(t *testing.T) {
 		w.expectStates("0:active")
 	})
 }
+
+func TestRefusingServerIsPassedOverLongBeforeItIsJudged(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.settle("01")
+		w.resolvers[0].set(replying(dns.RcodeRefused))
+		w.load(public, 3*second).resolved().p99(quick)
+	})
+}

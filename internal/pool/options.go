@@ -43,7 +43,7 @@ func Defaults() Options {
 		Count:          source.DefaultCount,
 		Policy:         Sequential,
 		Hedge:          true,
-		MaxConcurrent:  4000,
+		MaxConcurrent:  2000,
 		MaxFails:       2,
 		ReadTimeout:    2 * time.Second,
 		Expire:         10 * time.Second,

@@ -86,9 +86,10 @@ func (p *Pool) reportOverdue(s *server, now, sentAt time.Time) {
 }
 
 // reportLoss takes a query that s failed, by the given reason, and another server answered.
+// The name is given only where that answer was a denial.
 func (p *Pool) reportLoss(s *server, now, sentAt time.Time, by Reason, name string) {
 	p.amend(s, now, func(h *health) {
-		if by == Timeout && p.options.Hedge {
+		if p.options.Hedge && (by == Timeout || name == "") {
 			h.outrun()
 		}
 		counted := by == Failing && s.answersNothing() // by reportErrorReply

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -29,6 +30,14 @@ func BenchmarkCost(b *testing.B) {
 	}
 	s := setting{listen: lab.Port53("192.0.2.10"), file: configFile(b, lab.Nameservers(servers...)), servers: servers}
 	commands := [2][]string{coredns(b, lab.Binary(b, "coredns"), s, "upstreams . "+s.file), stock.command(b, s)}
+
+	for _, command := range commands {
+		// Most of the resident memory is the program's own file, and how much of that counts depends on
+		// how it got into the page cache. Fresh copies start equal.
+		fresh := filepath.Join(b.TempDir(), "coredns")
+		lab.Run(b, "cp", command[0], fresh)
+		command[0] = fresh
+	}
 
 	var cpu, rate, memory [2][]float64
 	for range 5 {
