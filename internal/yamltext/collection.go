@@ -1,7 +1,6 @@
 package yamltext
 
 import (
-	"reflect"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
@@ -13,7 +12,7 @@ func (e *editor) updateMapping(at place, oldValue, wantValue any) bool {
 	want, ok := wantValue.(map[string]any)
 	node := at.node
 	if !ok || len(want) == 0 || len(node.Content) == 0 {
-		return reflect.DeepEqual(oldValue, wantValue) && len(node.Content) == 0
+		return equal(oldValue, wantValue) && len(node.Content) == 0
 	}
 	inherited, ok := e.inherited(node, want)
 	if !ok {
@@ -28,7 +27,7 @@ func (e *editor) updateMapping(at place, oldValue, wantValue any) bool {
 		keys, own[key.Value], plan.stays[i] = append(keys, key.Value), true, wanted || isMerge(key)
 	}
 	for _, key := range orderedKeys(want) {
-		if value, ok := inherited[key]; !own[key] && (!ok || !reflect.DeepEqual(value, want[key])) {
+		if value, ok := inherited[key]; !own[key] && (!ok || !equal(value, want[key])) {
 			position := positionFor(key, keys)
 			plan.added[position] = append(plan.added[position], map[string]any{key: want[key]})
 		}
@@ -93,7 +92,7 @@ func (e *editor) updateSequence(at place, oldValue, wantValue any) bool {
 	old, _ := oldValue.([]any)
 	want, ok := wantValue.([]any)
 	if !ok || len(want) == 0 || len(old) == 0 {
-		return reflect.DeepEqual(oldValue, wantValue)
+		return equal(oldValue, wantValue)
 	}
 	becomes := align(old, want)
 	plan := plan{stays: make([]bool, len(old)), added: map[int][]any{}}
@@ -144,5 +143,5 @@ func sameItem(a, b any) bool {
 		}
 		return fields["name"]
 	}
-	return name(a) != nil && reflect.DeepEqual(name(a), name(b)) || reflect.DeepEqual(a, b)
+	return name(a) != nil && equal(name(a), name(b)) || equal(a, b)
 }

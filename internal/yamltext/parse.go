@@ -29,12 +29,6 @@ type File struct {
 	text string
 }
 
-// Document is one value of a stream, in the types that JSON decodes to; whole numbers are int64.
-type Document struct {
-	Value any
-	root  *yaml.Node
-}
-
 // Error is a fault at a line of a file.
 type Error struct {
 	File  string
@@ -57,60 +51,57 @@ func Parse(name string, data []byte) (*File, error) {
 	if file.text, marked = strings.CutPrefix(string(data), byteOrderMark); marked {
 		file.mark = byteOrderMark
 	}
+	var err error
+	if file.Documents, err = readDocuments(name, file.text, aliasBudget(file.text)); err != nil {
+		return nil, err
+	}
+	return file, nil
+}
 
-	input := &lineReader{text: file.text}
+func readDocuments(name, text string, aliasBudget int) ([]Document, error) {
+	input := &lineReader{text: forLibrary(text)}
 	decoder := yaml.NewDecoder(input)
-	values := valueReader{file: name, aliasBudget: aliasAllowance + len(data)/32}
+	values := valueReader{file: name, aliasBudget: aliasBudget}
+	var documents []Document
+	var heads []yaml.Node // where each document after the first begins
+	var last *yaml.Node
 	for {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return file, nil
+		var node yaml.Node
+		if err := decoder.Decode(&node); errors.Is(err, io.EOF) {
+			break
 		} else if err != nil {
-			return nil, syntaxError(name, input.line, err)
+			return nil, syntaxError(name, input, err)
 		}
-		root := document.Content[0]
-		value, err := values.document(root)
+		value, err := values.document(node.Content[0])
 		if err != nil {
 			return nil, err
 		}
-		if value != nil {
-			file.Documents = append(file.Documents, Document{value, root})
+		if value == nil {
+			continue
 		}
+		if len(documents) > 0 {
+			heads = append(heads, yaml.Node{Line: node.Line, Column: node.Column})
+		}
+		documents, last = append(documents, Document{Value: value}), node.Content[0]
 	}
+	if len(documents) == 1 {
+		documents[0].text, documents[0].nodes = text, last
+		return documents, nil
+	}
+	source, start := newSource(text), 0
+	for i := range documents {
+		end := len(text)
+		if i < len(heads) {
+			end = source.start(&heads[i])
+		}
+		documents[i].above, documents[i].text = text[:start], text[start:end]
+		start = end
+	}
+	return documents, nil
 }
 
 // Bytes is the file's text.
 func (f *File) Bytes() []byte { return []byte(f.mark + f.text) }
-
-// Line is where the document spells the value at a path of keys and indexes, or as much of the
-// path as it has.
-func (d Document) Line(path ...string) int {
-	_, line := d.find(path)
-	return line
-}
-
-// IsLiteral reports whether the string at path is spelled line for line, below its key.
-func (d Document) IsLiteral(path ...string) bool {
-	node, _ := d.find(path)
-	return node.Style&yaml.LiteralStyle != 0
-}
-
-func (d Document) find(path []string) (node *yaml.Node, line int) {
-	node, line = d.root, d.root.Line
-	for _, step := range path {
-		if index, err := strconv.Atoi(step); err == nil && node.Kind == yaml.SequenceNode && index < len(node.Content) {
-			node = node.Content[index]
-			line = node.Line
-			continue
-		}
-		for i, parent := 0, node; parent.Kind == yaml.MappingNode && i < len(parent.Content); i += 2 {
-			if parent.Content[i].Value == step {
-				node, line = parent.Content[i+1], parent.Content[i].Line
-			}
-		}
-	}
-	return node, line
-}
 
 // lineReader hands out a line at a time, and so knows how far the parser has come.
 type lineReader struct {
@@ -136,11 +127,34 @@ var libraryError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
 
 // syntaxError finds the line of a fault. For a misplaced key or item the library names the start
 // of the enclosing block, which can be hundreds of lines away, and for some faults no line at all.
-func syntaxError(name string, reached int, err error) error {
+func syntaxError(name string, input *lineReader, err error) error {
 	parts := libraryError.FindStringSubmatch(err.Error())
 	cause := parts[2]
 	if line, err := strconv.Atoi(parts[1]); err == nil && !strings.HasPrefix(cause, "did not find expected") {
-		return &Error{name, line, "not valid YAML: " + cause}
+		return &Error{name, line, "not valid YAML: " + cause + hint(input.text, line, cause)}
 	}
-	return &Error{name, max(reached, 1), "not valid YAML, here or just above: " + cause}
+	line := max(input.line, 1)
+	return &Error{name, line, "not valid YAML, here or just above: " + cause + hint(input.text, line, cause)}
+}
+
+// hint names the faults that one cannot see, or that the library's words hide.
+func hint(text string, line int, cause string) string {
+	if strings.Contains(cause, "<document start>") {
+		return "; is a --- missing between two objects?"
+	}
+	start := 0
+	for range line - 1 {
+		start = splice.NextLine(text, start)
+	}
+	above := splice.LineStart(text, len(strings.TrimRight(text[:start], "\r\n")))
+	switch {
+	case strings.Contains(splice.Indent(text, start), "\t"):
+		return "; the line is indented with a tab"
+	case strings.HasPrefix(text[start:], "```"):
+		return "; remove the Markdown fence"
+	case strings.Contains(text[above:splice.LineEnd(text, start)], "\u00a0"):
+		return "; this line or the one above has a no-break space"
+	default:
+		return ""
+	}
 }

@@ -42,6 +42,8 @@ func TestBadInputGetsItsLine(t *testing.T) {
 		"a: 1\nb: {{ .Values }}":                       "test:2: a key must be plain text",
 		"a: &x [*x]\n":                                 "test:1: the alias *x is inside its own anchor",
 		"a: &x 1\n---\nb: *x\n":                        "test:3: the alias *x",
+		"a: &x {k: 1}\nb:\n  k: 2\n  <<: *x\n":         `test:4: this << and a key above it both set "k"`,
+		"a: 1\n---\n\ufeffb: 1\n":                      "test:3: a byte order mark",
 		"a: {<<: 1}\n":                                 "test:1: << takes a mapping",
 		string(bomb):                                   "test:6: aliases expand",
 		strings.Repeat("[", 1e5):                       "test:1: not valid YAML",
@@ -49,6 +51,33 @@ func TestBadInputGetsItsLine(t *testing.T) {
 	} {
 		if _, err := Parse("test", []byte(in)); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%.50q: got %v, want %s", in, err, want)
+		}
+	}
+}
+
+func TestHiddenFaultsAreNamed(t *testing.T) {
+	for in, want := range map[string]string{
+		"a:\n\tb: 1\n":         "a tab",
+		"a:\u00a01\nb: 1\n":    "no-break space",
+		"```yaml\na: 1\n```\n": "Markdown fence",
+		"{}\n{}\n":             "is a --- missing",
+	} {
+		if _, err := Parse("test", []byte(in)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %s", in, err, want)
+		}
+	}
+}
+
+func TestEscapesThatOnlyJSONHas(t *testing.T) {
+	const head = `{"a\/b":"\ud83d\uDE00 \\/ \\ud83d \" \u00e9","c":`
+	file := parse(t, head+`"\/"}`)
+	for _, c := range []string{"first", "second"} {
+		var err error
+		if file, err = file.Update([]any{map[string]any{"a/b": "\U0001F600" + ` \/ \ud83d " é`, "c": c}}); err != nil {
+			t.Fatal(err)
+		}
+		if got, want := string(file.Bytes()), head+`"`+c+`"}`; got != want {
+			t.Errorf("got %s\nwant %s", got, want)
 		}
 	}
 }

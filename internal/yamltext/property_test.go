@@ -8,6 +8,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	"pgregory.net/rapid"
+
+	_ "example.com/coredns-upstreams/internal/fixedseed"
 )
 
 var (

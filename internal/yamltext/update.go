@@ -1,7 +1,7 @@
 package yamltext
 
 import (
-	"reflect"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -11,34 +11,47 @@ import (
 
 // Update gives the documents new values, one each, and changes only the text of what differs.
 func (f *File) Update(values []any) (*File, error) {
-	e := editor{source: newSource(f.text), lineBreak: splice.LineBreak(f.text), anchors: map[*yaml.Node]any{}}
-	firstChanged := 0
+	if len(f.Documents) == 0 {
+		return f, nil
+	}
+	updated := &File{Name: f.Name, Documents: slices.Clone(f.Documents), mark: f.mark}
+	lineBreak := splice.LineBreak(f.text)
+	var text strings.Builder
+	text.Grow(len(f.text))
 	for i, document := range f.Documents {
-		if !reflect.DeepEqual(document.Value, values[i]) {
-			if len(e.edits) == 0 {
-				firstChanged = i
+		if !equal(document.Value, values[i]) {
+			changed, ok := document.with(values[i], lineBreak, aliasBudget(f.text))
+			if !ok {
+				return nil, &Error{f.Name, document.Line(), "cannot change this document and keep its layout; write the part that changes as plain block YAML"}
 			}
-			e.update(place{node: document.root}, document.Value, values[i])
+			updated.Documents[i] = changed
 		}
+		text.WriteString(updated.Documents[i].text)
 	}
-	refuse := func(i int) error {
-		return &Error{f.Name, f.Documents[i].Line(), "cannot change this document and keep its layout; write the part that changes as plain block YAML"}
-	}
-	updated := f
-	if len(e.edits) > 0 {
-		var err error
-		updated, err = Parse(f.Name, []byte(f.mark+splice.Apply(f.text, e.edits)))
-		if err != nil || len(updated.Documents) != len(values) {
-			return nil, refuse(firstChanged)
-		}
-	}
-	for i, document := range updated.Documents {
-		if !reflect.DeepEqual(document.Value, values[i]) {
-			return nil, refuse(i)
-		}
+	updated.text = text.String()
+	start := 0
+	for i := range updated.Documents {
+		document := &updated.Documents[i]
+		end := start + len(document.text)
+		document.above, document.text, start = updated.text[:start], updated.text[start:end], end
 	}
 	return updated, nil
 }
+
+// with splices a new value into the document, and reads the result to check it.
+func (d Document) with(want any, lineBreak string, aliasBudget int) (changed Document, ok bool) {
+	e := editor{source: newSource(d.text), lineBreak: lineBreak, anchors: map[*yaml.Node]any{}}
+	e.update(place{node: d.root()}, d.Value, want)
+	text := splice.Apply(d.text, e.edits)
+	runsIntoNext := endsLine(d.text) && !endsLine(text)
+	read, err := readDocuments("", text, aliasBudget)
+	if err != nil || runsIntoNext || len(read) != 1 || !equal(read[0].Value, want) {
+		return d, false
+	}
+	return Document{Value: read[0].Value, text: text}, true
+}
+
+func endsLine(text string) bool { return splice.LineStart(text, len(text)) == len(text) }
 
 type editor struct {
 	source
@@ -64,13 +77,13 @@ func (e *editor) update(at place, old, want any) {
 	switch at.node.Kind {
 	case yaml.AliasNode:
 		anchored, survives := e.anchors[at.node.Alias]
-		kept = survives && reflect.DeepEqual(anchored, want)
+		kept = survives && equal(anchored, want)
 	case yaml.MappingNode:
 		kept = e.updateMapping(at, old, want)
 	case yaml.SequenceNode:
 		kept = e.updateSequence(at, old, want)
 	default:
-		kept = reflect.DeepEqual(old, want) || e.updateScalar(at, want)
+		kept = equal(old, want) || e.updateScalar(at, want)
 	}
 	if !kept {
 		e.replace(at, want)

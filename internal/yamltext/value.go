@@ -2,7 +2,10 @@ package yamltext
 
 import (
 	"fmt"
+	"maps"
 	"math"
+	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -10,6 +13,8 @@ import (
 // aliasAllowance is how many values the aliases of even the smallest file may stand for. Honest
 // files repeat a few labels or a pod spec; a bomb multiplies.
 const aliasAllowance = 100_000
+
+func aliasBudget(text string) int { return aliasAllowance + len(text)/32 }
 
 // oldBooleans are booleans in YAML 1.1, which Kubernetes reads, and strings to the library.
 var oldBooleans = map[string]bool{
@@ -80,6 +85,9 @@ func (r *valueReader) mapping(node *yaml.Node) (map[string]any, error) {
 		if key.Kind != yaml.ScalarNode {
 			return nil, r.errorf(key, "a key must be plain text; is this a template that was not rendered?")
 		}
+		if strings.HasPrefix(key.Value, byteOrderMark) {
+			return nil, r.errorf(key, "a byte order mark, as from joining files, begins this line; remove it")
+		}
 		value, err := r.value(node.Content[i+1])
 		if err != nil {
 			return nil, err
@@ -87,16 +95,35 @@ func (r *valueReader) mapping(node *yaml.Node) (map[string]any, error) {
 		if _, repeated := fields[key.Value]; repeated {
 			return nil, r.errorf(key, "the key %.64q appears twice; is a --- missing between two objects?", key.Value)
 		}
-		if isMerge(key) {
-			merged = append(merged, value)
-		} else {
+		if !isMerge(key) {
 			fields[key.Value] = value
+			continue
 		}
+		if name, ok := overridden(fields, value); ok {
+			return nil, r.errorf(key, "this << and a key above it both set %.64q, and tools disagree on which wins; put the << first", name)
+		}
+		merged = append(merged, value)
 	}
 	if !inherit(fields, merged) {
 		return nil, r.errorf(node, "<< takes a mapping or a list of mappings")
 	}
 	return fields, nil
+}
+
+// overridden finds a field that a later << gives another value. To kubectl the << wins; to
+// kustomize and YAML's own rules, the field.
+func overridden(fields map[string]any, merged any) (name string, found bool) {
+	if len(fields) == 0 {
+		return "", false
+	}
+	inherited := map[string]any{}
+	inherit(inherited, merged)
+	for _, name := range slices.Sorted(maps.Keys(inherited)) {
+		if own, ok := fields[name]; ok && !equal(own, inherited[name]) {
+			return name, true
+		}
+	}
+	return "", false
 }
 
 func isMerge(key *yaml.Node) bool { return key.Tag == "!!merge" }
@@ -141,4 +168,18 @@ func scalar(node *yaml.Node) any {
 		}
 	}
 	return node.Value // a timestamp, or a number that JSON lacks
+}
+
+// equal is reflect.DeepEqual for a document's values, at a fraction of its cost.
+func equal(a, b any) bool {
+	switch a := a.(type) {
+	case map[string]any:
+		b, ok := b.(map[string]any)
+		return ok && maps.EqualFunc(a, b, equal)
+	case []any:
+		b, ok := b.([]any)
+		return ok && slices.EqualFunc(a, b, equal)
+	default:
+		return a == b
+	}
 }
