@@ -27,8 +27,9 @@ type values struct {
 }
 
 type image struct {
-	Repository string `json:"repository"`
-	Tag        string `json:"tag"`
+	Repository string            `json:"repository"`
+	Tag        string            `json:"tag"`
+	PullPolicy corev1.PullPolicy `json:"pullPolicy,omitempty"`
 }
 
 type deployment struct {
@@ -89,7 +90,10 @@ func (v *values) setPod(c manifest.CoreDNS) error {
 	if !tagged {
 		return fmt.Errorf("the chart needs an image with a tag, and %s has none", container.Image)
 	}
-	v.Image = image{repository, tag}
+	v.Image = image{Repository: repository, Tag: tag}
+	if strings.HasPrefix(repository, "localhost/") { // the release's own values may say Always
+		v.Image.PullPolicy = container.ImagePullPolicy
+	}
 	v.PodAnnotations = map[string]string{manifest.FormatAnnotation: c.Template.Annotations[manifest.FormatAnnotation]}
 	if pod.DNSPolicy == corev1.DNSNone {
 		v.Deployment = deployment{pod.DNSPolicy, pod.DNSConfig}

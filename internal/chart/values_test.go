@@ -67,3 +67,10 @@ func TestWhatValuesCannotSayIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestALocalImageIsNotAlwaysPulled(t *testing.T) {
+	got, err := valuesFor(t, "localhost/dns:1", "volumeMounts:\n", "imagePullPolicy: Always\n        volumeMounts:\n")
+	if err != nil || !strings.Contains(got, "pullPolicy: IfNotPresent\n") {
+		t.Errorf("got %v\n%s", err, got)
+	}
+}

@@ -9,6 +9,8 @@ import (
 
 	"github.com/coredns/caddy/caddyfile"
 	"pgregory.net/rapid"
+
+	_ "example.com/coredns-upstreams/internal/fixedseed"
 )
 
 var excludeOne = Upstreams{Exclude: []netip.Addr{netip.MustParseAddr("10.0.0.10")}}
@@ -77,6 +79,13 @@ func TestUseUpstreams(t *testing.T) {
 		{name: "an earlier forward passes queries on",
 			in:   ". {\n forward . 192.0.2.1 {\n  next NXDOMAIN\n }\n forward . /etc/resolv.conf\n}",
 			note: "passes queries on"},
+		{name: "a later forward is uncovered",
+			in:   ". {\n forward . /etc/resolv.conf\n forward corp 192.0.2.1\n}",
+			want: ". {\n upstreams . {\n  exclude 10.0.0.10\n }\n forward corp 192.0.2.1\n}",
+			note: "line 3: this forward got no queries"},
+		{name: "a later forward had its zone already",
+			in:   ". {\n forward . /etc/resolv.conf {\n  except corp\n }\n forward corp 192.0.2.1\n}",
+			want: ". {\n upstreams . {\n  except corp\n  exclude 10.0.0.10\n }\n forward corp 192.0.2.1\n}"},
 		{name: "an exclude grows",
 			in:   ". {\n upstreams . {\n  exclude 192.0.2.9 # mine\n }\n}",
 			want: ". {\n upstreams . {\n  exclude 192.0.2.9 10.0.0.10 # mine\n }\n}"},

@@ -33,7 +33,30 @@ func (f *File) Convertible() (forwards []Directive, notes []string) {
 			forwards = append(forwards, forward)
 		}
 	}
+	for _, server := range f.servers() {
+		notes = append(notes, f.noteUncovered(named(server, "forward"), stays)...)
+	}
 	return forwards, notes
+}
+
+// noteUncovered finds the forwards that got no query so far, as ours stood before them and took their zone.
+func (f *File) noteUncovered(forwards []Directive, stays map[int]string) (notes []string) {
+	moves := func(d Directive) bool { return readsResolvConf(d) && stays[d.Name.Start] == "" }
+	for j, later := range forwards {
+		if moves(later) || len(later.Args) == 0 {
+			continue
+		}
+		if slices.ContainsFunc(forwards[:j], func(d Directive) bool { return moves(d) && f.takes(d, later.Args[0].Text) }) {
+			notes = append(notes, fmt.Sprintf("Corefile line %d: this forward got no queries and now will, since upstreams runs after it", later.Name.Line))
+		}
+	}
+	return notes
+}
+
+func (f *File) takes(forward Directive, zone string) bool {
+	covers := func(parent string) bool { return within(zone, parent) }
+	excepts := func(option Directive) bool { return slices.ContainsFunc(option.Words(), covers) }
+	return covers(forward.Args[0].Text) && !slices.ContainsFunc(named(f.Expand(forward.Options), "except"), excepts)
 }
 
 func (f *File) findOrderConflicts(forwards []Directive, stays map[int]string) {

@@ -12,19 +12,21 @@ import (
 // CoreDNSContainer finds the container that runs CoreDNS. Names and labels differ between
 // distributions, so it goes by the image and the arguments.
 func CoreDNSContainer(pod *corev1.PodSpec) (index int, ok bool) {
-	index = slices.IndexFunc(pod.Containers, func(c corev1.Container) bool {
-		conf, hasConf := flagValue(c, "conf")
-		image := imageBase(c.Image)
-		switch {
-		case IsNodeCache(c):
-			return false
-		case hasConf:
-			return path.Base(conf) == "Corefile" || strings.Contains(image+" "+c.Name, "coredns")
-		default:
-			return c.Name == "coredns" || image == "coredns"
-		}
-	})
+	index = slices.IndexFunc(pod.Containers, runsCoreDNS)
 	return index, index >= 0
+}
+
+func runsCoreDNS(c corev1.Container) bool {
+	conf, hasConf := flagValue(c, "conf")
+	image := imageBase(c.Image)
+	switch {
+	case IsNodeCache(c):
+		return false
+	case hasConf:
+		return path.Base(conf) == "Corefile" || strings.Contains(image+" "+c.Name, "coredns")
+	default:
+		return c.Name == "coredns" || image == "coredns"
+	}
 }
 
 // IsNodeCache knows NodeLocal DNSCache, which takes a Corefile too but is another program.

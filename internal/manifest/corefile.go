@@ -25,6 +25,11 @@ func (p *patcher) reviewCorefiles(found []CoreDNS, last Step) error {
 				p.notef(c.ConfigMap, "%s", note)
 			}
 		}
+		if file, err := corefile.Parse(c.Corefile); err == nil && last != Drain {
+			for _, word := range file.Unknown() {
+				p.notef(c.ConfigMap, "Corefile line %d: the image does not start on %.64q; remove it, or use your own build of CoreDNS", word.Line, word.Text)
+			}
+		}
 	}
 	return nil
 }

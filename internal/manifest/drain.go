@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -23,10 +24,18 @@ func (p *patcher) drain(found []CoreDNS) error {
 		if file, err := corefile.Parse(c.Corefile); err == nil && !file.Drains() && len(file.Running("reload")) == 0 {
 			p.notef(c.ConfigMap, "the Corefile has no reload plugin, so the pods that run now will stop without a lameduck")
 		}
+		overlaid, err := p.overlaid(c)
+		if err != nil {
+			return err
+		}
+		reason := cmp.Or(c.cannotSurge(), overlaid.cannotSurge())
 		if c.Surges() {
+			if reason != "" && overlaid.Surges() {
+				p.notef(c.Workload, "with maxUnavailable 0, a rollout may wait for ever: %s", reason)
+			}
 			continue
 		}
-		if reason := c.cannotSurge(); reason != "" {
+		if reason != "" {
 			p.notef(c.Workload, "a rollout still stops an old pod before it starts a new one: %s; run two replicas or more", reason)
 			continue
 		}
@@ -42,6 +51,26 @@ func (p *patcher) drain(found []CoreDNS) error {
 		}
 	}
 	return nil
+}
+
+// overlaid is a copy of the workload with its overlays, which may bring an obstacle of their own.
+func (p *patcher) overlaid(c CoreDNS) (CoreDNS, error) {
+	copied := *c.Workload // a merge leaves the old fields as they are
+	c.Workload = &copied
+	for _, patch := range p.patches {
+		if !copied.Ref().matches(patch.Ref()) {
+			continue
+		}
+		if err := copied.merge(patch.Object); err != nil {
+			return c, patch.Errorf("%v", err)
+		}
+		path, _ := copied.templatePath()
+		c.Template = corev1.PodTemplateSpec{}
+		if err := copied.Decode(&c.Template, path...); err != nil {
+			return c, err
+		}
+	}
+	return c, nil
 }
 
 // strategy serves a DaemonSet too, whose fields are a Deployment's.

@@ -27,7 +27,7 @@ type CoreDNS struct {
 func Find(in *Stream) ([]CoreDNS, error) { return find(in.Name(), in.objects) }
 
 func find(name string, objects []*Object) ([]CoreDNS, error) {
-	workloads, err := workloadsIn(objects)
+	workloads, err := workloadsIn(objects, mayRunCoreDNS)
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +41,10 @@ func find(name string, objects []*Object) ([]CoreDNS, error) {
 		if !ok || w.madeByWorkload() {
 			continue
 		}
-		c := CoreDNS{Workload: w.Object, Template: w.template, Container: container, Services: index.selecting(w)}
+		c := CoreDNS{Workload: w.Object, Template: w.template, Container: container}
+		if c.Services, err = index.selecting(w); err != nil {
+			return nil, err
+		}
 		if err := c.findCorefile(index); err != nil {
 			return nil, err
 		}
@@ -51,6 +54,18 @@ func find(name string, objects []*Object) ([]CoreDNS, error) {
 		return nil, whatIsMissing(name, objects, workloads)
 	}
 	return found, nil
+}
+
+// mayRunCoreDNS spares other workloads their decoding, which is slow and may fail on what is not
+// our business. It lets NodeLocal DNSCache and malformed containers through, for their errors.
+func mayRunCoreDNS(pod map[string]any) bool {
+	containers, _ := pod["containers"].([]any)
+	return slices.ContainsFunc(containers, func(item any) bool {
+		fields, _ := item.(map[string]any)
+		var c corev1.Container
+		essentials := map[string]any{"name": fields["name"], "image": fields["image"], "command": fields["command"], "args": fields["args"]}
+		return convert(essentials, &c) != nil || runsCoreDNS(c) || IsNodeCache(c)
+	})
 }
 
 // madeByWorkload knows the ReplicaSets and Pods that `kubectl get all` lists beside their owners.

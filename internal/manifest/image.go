@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,6 +19,10 @@ func (p *patcher) image(found []CoreDNS) error {
 		if command := c.container().Command; len(command) > 0 && command[0] != entryPoint {
 			return c.Workload.Errorf("its command is %q, and the image holds only %s", command[0], entryPoint)
 		}
+		if slices.ContainsFunc(c.Template.Spec.Containers[c.Container+1:], c.sharesCorefile) {
+			return c.Workload.Errorf("two of its containers run CoreDNS on one Corefile, and only one can be patched")
+		}
+		p.reviewForImage(c)
 		container := c.containerFields()
 		container["image"] = p.Image
 		if strings.HasPrefix(p.Image, "localhost/") && c.container().ImagePullPolicy == corev1.PullAlways {
@@ -34,6 +39,26 @@ func (p *patcher) image(found []CoreDNS) error {
 	notes, err := pinAll(inheriting, p.Resolvers, p.clusterDNS(found))
 	p.notes = append(p.notes, notes...)
 	return err
+}
+
+func (c CoreDNS) sharesCorefile(other corev1.Container) bool {
+	name, key, _ := ConfigMapKey(&c.Template.Spec, other)
+	return runsCoreDNS(other) && name == c.ConfigMap.GetName() && key == c.Key
+}
+
+// reviewForImage knows a pod that only an older image, without the file capability, could start in.
+func (p *patcher) reviewForImage(c CoreDNS) {
+	security := c.container().SecurityContext
+	if security == nil || security.Capabilities == nil {
+		return
+	}
+	coversBinding := func(name corev1.Capability) bool {
+		upper := strings.TrimPrefix(strings.ToUpper(string(name)), "CAP_")
+		return upper == "ALL" || upper == "NET_BIND_SERVICE"
+	}
+	if slices.ContainsFunc(security.Capabilities.Drop, coversBinding) && !slices.ContainsFunc(security.Capabilities.Add, coversBinding) {
+		p.notef(c.Workload, "it drops the capability NET_BIND_SERVICE, without which the image does not start on any port; add it")
+	}
 }
 
 // containerFields is the CoreDNS container, for editing. Decoding the template has checked its type.

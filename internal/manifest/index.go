@@ -14,7 +14,15 @@ import (
 // index keeps a stream with many workloads from being searched once for each.
 type index struct {
 	configMaps map[string]byNamespace[*Object] // by name
-	services   byNamespace[corev1.Service]
+	services   map[label]byNamespace[service]  // by the first label of their selector
+}
+
+type label struct{ key, value string }
+
+type service struct {
+	*Object
+	selector labels.Set
+	position int
 }
 
 type byNamespace[T any] map[string][]T
@@ -32,8 +40,8 @@ func (b byNamespace[T]) in(namespace string) []T {
 }
 
 func newIndex(objects []*Object) (index, error) {
-	index := index{map[string]byNamespace[*Object]{}, byNamespace[corev1.Service]{}}
-	for _, object := range objects {
+	index := index{map[string]byNamespace[*Object]{}, map[label]byNamespace[service]{}}
+	for position, object := range objects {
 		switch {
 		case object.isCore("ConfigMap"):
 			ref := object.Ref()
@@ -42,21 +50,42 @@ func newIndex(objects []*Object) (index, error) {
 			}
 			index.configMaps[ref.Name][ref.Namespace] = append(index.configMaps[ref.Name][ref.Namespace], object)
 		case object.isCore("Service"):
-			var service corev1.Service
-			if err := object.Decode(&service); err != nil {
+			var selector labels.Set
+			if err := object.Decode(&selector, "spec", "selector"); err != nil {
 				return index, err
 			}
-			index.services[service.Namespace] = append(index.services[service.Namespace], service)
+			if len(selector) == 0 {
+				continue
+			}
+			key := slices.Min(slices.Collect(maps.Keys(selector)))
+			first, namespace := label{key, selector[key]}, object.GetNamespace()
+			if index.services[first] == nil {
+				index.services[first] = byNamespace[service]{}
+			}
+			index.services[first][namespace] = append(index.services[first][namespace], service{object, selector, position})
 		}
 	}
 	return index, nil
 }
 
-func (i index) selecting(w workload) []corev1.Service {
-	return slices.DeleteFunc(i.services.in(w.GetNamespace()), func(service corev1.Service) bool {
-		selector := service.Spec.Selector
-		return len(selector) == 0 || !labels.ValidatedSetSelector(selector).Matches(labels.Set(w.template.Labels))
-	})
+// selecting lists the Services of a workload's pods, in the order of the input.
+func (i index) selecting(w workload) ([]corev1.Service, error) {
+	var found []service
+	for key, value := range w.template.Labels {
+		for _, s := range i.services[label{key, value}].in(w.GetNamespace()) {
+			if labels.ValidatedSetSelector(s.selector).Matches(labels.Set(w.template.Labels)) {
+				found = append(found, s)
+			}
+		}
+	}
+	slices.SortFunc(found, func(a, b service) int { return a.position - b.position })
+	services := make([]corev1.Service, len(found))
+	for n, s := range found {
+		if err := s.Decode(&services[n]); err != nil {
+			return nil, err
+		}
+	}
+	return services, nil
 }
 
 // ClusterIPs lists the addresses of those Services that serve DNS, each once.

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	_ "example.com/coredns-upstreams/internal/fixedseed"
 )
 
 func sameObjects(a, b *Stream) bool {

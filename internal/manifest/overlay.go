@@ -43,6 +43,23 @@ func parseOverlays(overlays []Overlay) ([]*Object, error) {
 	return patches, nil
 }
 
+// dueOverlays keeps each step safe: a workload's patch restarts pods, which must drain by then, and
+// a ConfigMap's may use upstreams, which every pod must know by then.
+func (p *patcher) dueOverlays(last Step) (due []*Object) {
+	for _, patch := range p.patches {
+		step := Image
+		if patch.isCore("ConfigMap") {
+			step = Plugin
+		}
+		if slices.Index(Steps, step) <= slices.Index(Steps, last) {
+			due = append(due, patch)
+		} else {
+			p.notef(patch, "its overlay waits for the step %s", step)
+		}
+	}
+	return due
+}
+
 // applyOverlays applies the patches of workloads, or all the others.
 func applyOverlays(patches, objects []*Object, workloads bool) error {
 	for _, patch := range patches {

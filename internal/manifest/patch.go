@@ -40,21 +40,22 @@ func Patch(in *Stream, opts Options, last Step) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	p := patcher{Options: opts}
+	p := patcher{Options: opts, patches: overlays}
+	overlays = p.dueOverlays(last)
 	out, err := in.Edit(func(objects []*Object) error {
 		// A Corefile or a clusterIP from an overlay is input to the steps. On workloads, overlays
 		// have the last word.
 		if err := applyOverlays(overlays, objects, false); err != nil {
 			return err
 		}
-		for i, step := range Steps[:slices.Index(Steps, last)+1] {
-			found, err := find(in.Name(), objects)
-			if err == nil && i == 0 {
-				err = p.reviewCorefiles(found, last)
-			}
-			if err != nil {
-				return err
-			}
+		found, err := find(in.Name(), objects)
+		if err != nil {
+			return err
+		}
+		if err := p.reviewCorefiles(found, last); err != nil {
+			return err
+		}
+		for _, step := range Steps[:slices.Index(Steps, last)+1] {
 			if err := p.take(step, found); err != nil {
 				return err
 			}
@@ -66,14 +67,19 @@ func Patch(in *Stream, opts Options, last Step) (Result, error) {
 
 type patcher struct {
 	Options
-	notes []string
+	patches []*Object // of the overlays
+	notes   []string
 }
 
 func (p *patcher) notef(about *Object, format string, args ...any) {
 	p.notes = append(p.notes, about.notef(format, args...))
 }
 
+// take reads each Corefile anew. No step needs what an earlier one did to the pod template.
 func (p *patcher) take(step Step, found []CoreDNS) error {
+	for i, c := range found {
+		found[i].Corefile, _ = mapAt(c.ConfigMap.Object, "data")[c.Key].(string)
+	}
 	switch step {
 	case Drain:
 		return p.drain(found)

@@ -180,6 +180,7 @@ func TestPatchSaysWhatIsWrongAndWhere(t *testing.T) {
 		"spec.hostNetwork: found string, want bool":                                                            stock(t, inPodSpec, "      hostNetwork: 'true'\n"),
 		`the volume "config-volume" is mounted where`:                                                          stock(t, "volumeMounts:\n", "volumeMounts:\n        - {name: config-volume, mountPath: /host}\n"),
 		`coredns-upstreams/format is "2"`:                                                                      stock(t, "    metadata:\n", "    metadata:\n      annotations: {coredns-upstreams/format: '2'}\n"),
+		"two of its containers run CoreDNS":                                                                    stock(t, "containers:\n", "containers:\n      - {name: second, "+stockArgs+", volumeMounts: [{name: config-volume, mountPath: /etc/coredns}]}\n"),
 		"it appears twice":                                                                                     stock(t) + "---\n" + stock(t),
 		"in:1: not a Kubernetes object":                                                                        "a title\n---\n" + stock(t),
 		"in:4: not a Kubernetes object":                                                                        "apiVersion: v1\nkind: List\nitems:\n- 1\n",
@@ -197,13 +198,8 @@ func TestPatchSaysWhatIsWrongAndWhere(t *testing.T) {
 }
 
 func TestOverlays(t *testing.T) {
-	with := func(text string) Options {
-		opts := testOptions
-		opts.Overlays = []Overlay{{"mine", text}}
-		return opts
-	}
 	const deployment = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: coredns}\n"
-	result := patch(t, stock(t), with(deployment+`spec:
+	result := patch(t, stock(t), withOverlay(deployment+`spec:
   replicas: 3
   strategy: {rollingUpdate: {maxUnavailable: 1}}
   template: {spec: {priorityClassName: null, containers: [{name: coredns, resources: {limits: {memory: 1Gi}}}]}}
@@ -232,7 +228,7 @@ func TestOverlays(t *testing.T) {
 		"cannot delete":  deployment + "$patch: delete",
 		"holds no patch": "# nothing\n",
 	} {
-		if _, err := Patch(parse(t, stock(t)), with(text), Plugin); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Patch(parse(t, stock(t)), withOverlay(text), Plugin); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // InheritsResolvers reports whether kubelet gives a pod the node's resolvers, and so warns when
@@ -19,11 +20,13 @@ func InheritsResolvers(pod *corev1.PodSpec) bool {
 // Pin gives a static dnsConfig to each workload that inherits the node's resolvers.
 func Pin(in *Stream, resolvers Resolvers, clusterDNS []netip.Addr) (Result, error) {
 	var notes []string
+	clusterDNS = slices.Clone(clusterDNS)
 	out, err := in.Edit(func(objects []*Object) error {
-		workloads, err := workloadsIn(objects)
+		workloads, err := workloadsIn(objects, func(map[string]any) bool { return true })
 		if err != nil {
 			return err
 		}
+		owned := slices.DeleteFunc(slices.Clone(workloads), func(w workload) bool { return !w.madeByWorkload() || !InheritsResolvers(&w.template.Spec) })
 		workloads = slices.DeleteFunc(workloads, workload.madeByWorkload)
 		index, err := newIndex(objects)
 		if err != nil {
@@ -34,7 +37,11 @@ func Pin(in *Stream, resolvers Resolvers, clusterDNS []netip.Addr) (Result, erro
 			pod := &w.template.Spec
 			_, isCoreDNS := CoreDNSContainer(pod)
 			if isCoreDNS {
-				clusterDNS = append(slices.Clip(clusterDNS), ClusterIPs(index.selecting(w))...)
+				services, err := index.selecting(w)
+				if err != nil {
+					return err
+				}
+				clusterDNS = append(clusterDNS, ClusterIPs(services)...)
 			}
 			// Among other workloads, an ordinary one with dnsPolicy None has chosen its own servers.
 			if InheritsResolvers(pod) || pod.DNSPolicy == corev1.DNSNone && (pod.HostNetwork || isCoreDNS || len(workloads) == 1) {
@@ -42,6 +49,10 @@ func Pin(in *Stream, resolvers Resolvers, clusterDNS []netip.Addr) (Result, erro
 			} else if pod.DNSPolicy == corev1.DNSNone {
 				notes = append(notes, w.notef("has its own dnsConfig, which stays; to change it, pin this workload alone"))
 			}
+		}
+		if len(targets) == 0 && len(owned) > 0 {
+			owner := metav1.GetControllerOf(owned[0])
+			return owned[0].Errorf("its %s %s makes it, and is missing from the input; pin the workload, not its pods", owner.Kind, owner.Name)
 		}
 		if len(targets) == 0 {
 			return fmt.Errorf("%s: nothing to change: no workload inherits the node's resolvers (dnsPolicy Default, or hostNetwork with ClusterFirst)", in.Name())
@@ -61,6 +72,12 @@ func pinAll(targets []workload, resolvers Resolvers, clusterDNS []netip.Addr) ([
 	for _, w := range targets {
 		if err := w.pin(config); err != nil {
 			return nil, err
+		}
+		if own := w.template.Spec.DNSConfig; own != nil && len(config.Nameservers) > 0 {
+			lost := slices.DeleteFunc(slices.Clone(own.Nameservers), func(server string) bool { return slices.Contains(config.Nameservers, server) })
+			if len(lost) > 0 {
+				notes = append(notes, w.notef("its dnsConfig no longer lists %s", strings.Join(lost, ", ")))
+			}
 		}
 	}
 	return notes, nil

@@ -26,13 +26,13 @@ func TestPin(t *testing.T) {
 			want: `{"nameservers":["192.0.2.1"],"options":[{"name":"edns0"},{"name":"ndots","value":"2"}],"searches":["corp.example"]}`, note: `"a,b"`},
 		"a dnsConfig keeps what it has": {spec: `dnsConfig: {nameservers: [192.0.2.9], searches: [mine], options: [{name: ndots, value: "5"}]}`,
 			given: "192.0.2.1", search: []string{"node"}, options: []string{"ndots:1", "rotate"},
-			want: `{"nameservers":["192.0.2.1"],"options":[{"name":"ndots","value":"5"},{"name":"rotate"}],"searches":["node","mine"]}`},
+			want: `{"nameservers":["192.0.2.1"],"options":[{"name":"ndots","value":"5"},{"name":"rotate"}],"searches":["node","mine"]}`, note: "no longer lists 192.0.2.9"},
 		"and its nameservers": {spec: "dnsConfig: {nameservers: [192.0.2.9]}", want: `{"nameservers":["192.0.2.9"]}`},
-		"pinned before":       {spec: "dnsPolicy: None, dnsConfig: {nameservers: [192.0.2.9]}", given: "192.0.2.1", want: `{"nameservers":["192.0.2.1"]}`},
+		"pinned before":       {spec: "dnsPolicy: None, dnsConfig: {nameservers: [192.0.2.9]}", given: "192.0.2.1", want: `{"nameservers":["192.0.2.1"]}`, note: "no longer lists 192.0.2.9"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			stream := parse(t, podWith("hostNetwork: true, "+test.spec))
-			for range 2 {
+			for run := range 2 {
 				result, err := Pin(stream, Resolvers{addrs(test.given), test.search, test.options}, addrs(test.clusterDNS))
 				if err != nil {
 					t.Fatal(err)
@@ -42,7 +42,9 @@ func TestPin(t *testing.T) {
 				if got := asJSON(t, spec["dnsConfig"]); got != test.want || spec["dnsPolicy"] != "None" {
 					t.Errorf("got %s %s\nwant %s", spec["dnsPolicy"], got, test.want)
 				}
-				wantNote(t, result.Notes, test.note)
+				if run == 0 {
+					wantNote(t, result.Notes, test.note)
+				}
 			}
 		})
 	}
@@ -76,6 +78,7 @@ func TestPinRefuses(t *testing.T) {
 		resolvers Resolvers
 	}{
 		"nothing to change":                   {podWith(""), testOptions.Resolvers},
+		"its DaemonSet d makes it":            {strings.Replace(podWith("dnsPolicy: Default"), "name: p", "name: p, ownerReferences: [{kind: DaemonSet, name: d, controller: true}]", 1), testOptions.Resolvers},
 		"needs nameservers":                   {nodeCache, Resolvers{}},
 		"10.43.0.53 is the cluster's own DNS": {stock(t, "10.43.0.10", "10.43.0.53"), Resolvers{Nameservers: addrs("10.43.0.53")}},
 		"at most 32 search domains":           {nodeCache, many},

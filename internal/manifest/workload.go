@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
@@ -38,11 +39,16 @@ func (o *Object) inTemplate(path ...string) map[string]any {
 	return mapAt(o.Object, slices.Concat(template, path)...)
 }
 
-func workloadsIn(objects []*Object) ([]workload, error) {
+// workloadsIn decodes the workloads whose pod spec is wanted.
+func workloadsIn(objects []*Object, wanted func(pod map[string]any) bool) ([]workload, error) {
 	var workloads []workload
 	for _, object := range objects {
 		path, isWorkload := object.templatePath()
 		if !isWorkload {
+			continue
+		}
+		spec, _, _ := unstructured.NestedFieldNoCopy(object.Object, slices.Concat(path, []string{"spec"})...)
+		if pod, ok := spec.(map[string]any); ok && !wanted(pod) {
 			continue
 		}
 		w := workload{Object: object}
