@@ -114,13 +114,9 @@ func (r statusReport) print(w io.Writer) error {
 // zoneTable has a row for each server of each source, and one for each source that lists none.
 func zoneTable(zone status.Zone) *term.Table {
 	table := term.NewTable("SERVER", "STATE", "REASON", "SOURCE")
-	states := map[string]source.State{}
-	for _, file := range zone.Sources {
-		states[file.Path] = file.State
-	}
 	for _, c := range zone.Candidates {
 		from := c.Source
-		if states[from] == source.Stale {
+		if zone.Stale(from) {
 			from += " (stale)"
 		}
 		table.Row(candidateColour(c), c.Address, string(c.State), string(c.Reason), from)

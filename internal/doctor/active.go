@@ -3,15 +3,19 @@ package doctor
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"example.com/coredns-upstreams/internal/pool"
 	"example.com/coredns-upstreams/internal/source"
+	"example.com/coredns-upstreams/internal/status"
 )
 
 func checkActive(s *Snapshot) (findings []Finding) {
 	for r, zone := range s.zones() {
-		if len(zone.In(pool.Active)) > 0 {
+		// A pod that has just started is not through its first loop checks.
+		starting := slices.ContainsFunc(zone.Candidates, func(c status.Candidate) bool { return c.Reason == pool.Unchecked })
+		if starting || len(zone.In(pool.Active)) > 0 {
 			continue
 		}
 		var states []string

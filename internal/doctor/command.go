@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"example.com/coredns-upstreams/internal/cluster"
+	"example.com/coredns-upstreams/internal/manifest"
 )
 
 var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
@@ -41,9 +42,15 @@ func (s *Snapshot) kubectlIn(namespace string, args ...string) string {
 
 func (s *Snapshot) kubectl(args ...string) string { return s.kubectlIn(s.Target.Namespace, args...) }
 
-// jsonPatch sets one field. A strategic merge would confuse the two ports that are both 53.
-func (s *Snapshot) jsonPatch(object, op, path string, value any) string {
-	patch, _ := json.Marshal([]map[string]any{{"op": op, "path": path, "value": value}}) // only strings and numbers
+type operation struct {
+	Op    string `json:"op"`
+	Path  string `json:"path"`
+	Value any    `json:"value"`
+}
+
+// jsonPatch sets fields. A strategic merge would confuse the two ports that are both 53.
+func (s *Snapshot) jsonPatch(object string, operations ...operation) string {
+	patch, _ := json.Marshal(operations) // only strings and numbers
 	return s.kubectl("patch", object, "--type", "json", "-p", string(patch))
 }
 
@@ -58,22 +65,24 @@ const (
 
 const helmRelease = "meta.helm.sh/release-name"
 
+// ownerOf must agree with what install refuses, or a fix would be refused too.
 func ownerOf(instance cluster.Instance) owner {
-	switch annotations := instance.Live.Annotations; {
-	case strings.Contains(annotations["objectset.rio.cattle.io/owner-gvk"], "k3s.cattle.io"):
-		return k3s
-	case annotations[helmRelease] != "":
-		return helm
-	default:
-		return nobody
+	for _, object := range []*manifest.Object{instance.Workload, instance.ConfigMap} {
+		switch annotations := object.GetAnnotations(); {
+		case strings.Contains(annotations["objectset.rio.cattle.io/owner-gvk"], "k3s.cattle.io"):
+			return k3s
+		case annotations[helmRelease] != "", object.GetLabels()["app.kubernetes.io/managed-by"] == "Helm":
+			return helm
+		}
 	}
+	return nobody
 }
 
 // install is the fix that installs, or installs again with more flags, in the way that lasts on
 // this cluster.
 func (s *Snapshot) install(instance cluster.Instance, description string, flags ...string) Fix {
 	owner := ownerOf(instance)
-	if (!s.installed() || owner == helm) && !slices.Contains(flags, "--image") { // nothing has saved the image
+	if (!s.installed() || owner == helm) && !slices.Contains(flags, "--image") && !slices.Contains(flags, "--image-archive") { // nothing has saved the image
 		image := "IMAGE"
 		if s.hasPlugin(instance) {
 			image = instance.Image()
@@ -95,9 +104,11 @@ func (s *Snapshot) install(instance cluster.Instance, description string, flags 
 		if instance.Template.Spec.DNSConfig == nil && !slices.Contains(flags, "--nameserver") {
 			flags = append(flags, "--resolv-conf", "FILE")
 		}
-		return Fix{description + then, pipe(
-			shell(slices.Concat([]string{"helm", "get", "manifest", release, "-n", s.Target.Namespace}, s.clusterFlags("--kube-context"))...),
-			shell(slices.Concat([]string{"upstreamsctl", "patch", "-o", form}, flags)...))}
+		rendered := shell(slices.Concat([]string{"helm", "get", "manifest", release, "-n", s.Target.Namespace}, s.clusterFlags("--kube-context"))...)
+		if release == "" { // another tool, such as Argo CD, has rendered the chart
+			rendered, then = "helm template RELEASE CHART -f VALUES", ", by adding these values to the chart's, step by step as in docs/helm.md"
+		}
+		return Fix{description + then, pipe(rendered, shell(slices.Concat([]string{"upstreamsctl", "patch", "-o", form}, flags)...))}
 	default:
 		return Fix{description, shell(slices.Concat([]string{"upstreamsctl", "install"}, where, flags)...)}
 	}

@@ -23,6 +23,7 @@ func checkCorefile(s *Snapshot) (findings []Finding) {
 			Fixes:  []Fix{byKubectl(instance, "Mend the Corefile", s.kubectl("edit", configMapOf(instance)))},
 		}
 		_, err := corefile.Parse(instance.Corefile)
+		name, refused := s.refusedDirective(instance)
 		switch complaint := s.parseComplaint(instance); {
 		case err != nil:
 			finding.Problem = err.Error() + "."
@@ -32,6 +33,8 @@ func checkCorefile(s *Snapshot) (findings []Finding) {
 			finding.Fixes = []Fix{s.imageWithPlugin(instance)}
 		case complaint != "":
 			finding.Problem = "CoreDNS refuses the Corefile: " + complaint
+		case refused:
+			finding.Problem = fmt.Sprintf("Corefile line %d: CoreDNS knows no directive %q, and still runs the Corefile from before.", name.Line, name.Text)
 		default:
 			continue
 		}
@@ -64,7 +67,8 @@ func (s *Snapshot) hasPlugin(instance cluster.Instance) bool {
 
 // showsPlugin also counts a pod without metrics that got ready on a Corefile of the plugin step.
 func showsPlugin(r status.Replica) bool {
-	return len(r.Zones) > 0 || r.Err != nil && cluster.PodReady(r.Pod) && r.Pod.Annotations[manifest.ChecksumAnnotation] != ""
+	return len(r.Zones) > 0 || r.Metrics.Sum("coredns_upstreams_build_info") > 0 ||
+		r.Err != nil && cluster.PodReady(r.Pod) && r.Pod.Annotations[manifest.ChecksumAnnotation] != ""
 }
 
 func (s *Snapshot) imageWithPlugin(instance cluster.Instance) Fix {

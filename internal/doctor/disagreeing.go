@@ -6,11 +6,14 @@ import (
 	"example.com/coredns-upstreams/internal/pool"
 )
 
+// chanceDisagreements is how many may come from caches that differ on a new name. The alert allows as many.
+const chanceDisagreements = 10
+
 // checkDisagreeing looks only at active servers: the count never falls, and others are not asked.
 func checkDisagreeing(s *Snapshot) (findings []Finding) {
 	for r, zone := range s.zones() {
 		for _, c := range zone.In(pool.Active) {
-			if c.Disagreements > 0 {
+			if c.Disagreements > chanceDisagreements {
 				findings = append(findings, Finding{
 					Object:  nodeOf(r),
 					Problem: fmt.Sprintf("The resolver %s has denied names that another one resolves.", serverName(c)),

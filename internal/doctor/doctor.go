@@ -2,11 +2,6 @@
 // once; each check is a plain function of what it saw.
 package doctor
 
-import (
-	"fmt"
-	"slices"
-)
-
 // Check names a kind of finding. Scripts match on it, so it never changes.
 type Check string
 
@@ -66,17 +61,4 @@ func Examine(s *Snapshot) Report {
 		}
 	}
 	return report
-}
-
-func notes(s *Snapshot) []string {
-	notes := []string{}
-	for _, r := range s.Replicas {
-		if r.Err != nil && runsUpstreams(r.Instance) {
-			notes = append(notes, fmt.Sprintf("the servers of pod %s were not checked: %v", r.Pod.Name, r.Err))
-		}
-	}
-	if _, kubeadm := s.configMap("kubeadm-config"); kubeadm && slices.ContainsFunc(s.DNS.Instances, runsUpstreams) {
-		notes = append(notes, "`kubeadm upgrade` refuses this image and plugin: run `upstreamsctl uninstall` before it and `upstreamsctl install` after it")
-	}
-	return notes
 }

@@ -8,11 +8,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/coredns/coredns/core/dnsserver"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"example.com/coredns-upstreams/internal/cluster"
 	"example.com/coredns-upstreams/internal/manifest"
@@ -26,6 +28,9 @@ import (
 const (
 	ourImage = "registry.example/coredns-upstreams:v1"
 	nodeFile = "/host/run/systemd/resolve/resolv.conf"
+
+	deploymentHead = "kind: Deployment\nmetadata:\n  name: coredns\n  namespace: kube-system\n"
+	ownedByK3s     = "annotations: {objectset.rio.cattle.io/owner-gvk: 'k3s.cattle.io/v1, Kind=Addon'}"
 )
 
 // healthy is the patched k3s example, with each old text replaced by the next, and one replica.
@@ -91,6 +96,20 @@ func wantReport(t *testing.T, s *Snapshot, want ...string) {
 	}
 }
 
+func wantNotes(t *testing.T, s *Snapshot, want ...string) {
+	t.Helper()
+	if got := Examine(s).Notes; !slices.EqualFunc(got, want, strings.Contains) {
+		t.Errorf("got the notes %q, want %q", got, want)
+	}
+}
+
+// stock is healthy, with a Corefile that does not use the plugin.
+func stock(t *testing.T) *Snapshot {
+	s := healthy(t, "upstreams . {", "forward . /etc/resolv.conf {", manifest.ChecksumAnnotation, "other")
+	s.Replicas[0].Zones = nil
+	return s
+}
+
 func TestOneResolverIPv6WithoutARouteAndAStaleStubAreHealthy(t *testing.T) {
 	wantReport(t, healthy(t))
 }
@@ -115,15 +134,73 @@ func TestCorefileAndImage(t *testing.T) {
 	wantReport(t, s, "Unknown directive 'cahce'")
 }
 
+func TestAMisspeltDirectiveIsFoundWhileThePodsStillRun(t *testing.T) {
+	if !slices.Equal(stockDirectives, dnsserver.Directives) {
+		t.Errorf("stockDirectives should be %s", dnsserver.Directives)
+	}
+	s := healthy(t, "cache 30", "cahce 30")
+	wantReport(t, s)
+	s.Replicas[0].Metrics = cluster.Metrics{"coredns_reload_failed_total": {{Value: 1}}}
+	wantReport(t, s, `knows no directive "cahce"`)
+	s.Replicas[0].Metrics["coredns_plugin_enabled"] = []cluster.Sample{{Labels: map[string]string{"name": "cahce"}}}
+	wantReport(t, s)
+	wantNotes(t, s, "coredns-1 has refused a changed Corefile")
+}
+
+func TestAPodShowsThePluginBeforeTheCorefileUsesIt(t *testing.T) {
+	s := healthy(t, ourImage, "mirror.example/coredns:ours")
+	s.Replicas[0].Zones, s.Replicas[0].Metrics = nil, cluster.Metrics{"coredns_upstreams_build_info": {{Value: 1}}}
+	wantReport(t, s)
+}
+
+func TestAPortIsMendedToWhereCoreDNSListens(t *testing.T) {
+	for _, number := range []string{"53", "1053"} {
+		s := healthy(t, "containerPort: 53,", "containerPort: "+number+",")
+		s.Services[0].Spec.Ports[0].TargetPort = intstr.FromString("metrics")
+		wantReport(t, s, `"path":"/spec/ports/0/targetPort","value":`+number+"}")
+	}
+}
+
+func TestTheNodeLocalCacheIsNotSentToStockCoreDNS(t *testing.T) {
+	withCache := func(s *Snapshot) *Snapshot {
+		mounted := &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: "cache"}}
+		s.Workloads = []cluster.Workload{{Template: corev1.PodTemplateSpec{Spec: corev1.PodSpec{
+			Containers: []corev1.Container{{Name: "node-cache", Image: "k8s-dns-node-cache"}},
+			Volumes:    []corev1.Volume{{VolumeSource: corev1.VolumeSource{ConfigMap: mounted}}},
+		}}}}
+		s.ConfigMaps = []corev1.ConfigMap{{ObjectMeta: metav1.ObjectMeta{Name: "cache"}, Data: map[string]string{"Corefile": ". {\nforward . /etc/resolv.conf\n}\n"}}}
+		return s
+	}
+	wantReport(t, withCache(healthy(t)), "node-local-bypass configmap/cache")
+	wantReport(t, withCache(stock(t)))
+	wantNotes(t, withCache(stock(t)), "only after an install")
+}
+
+func TestAPodThatInheritsNothingIsNotPinned(t *testing.T) {
+	s := healthy(t)
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "web", Namespace: "apps"}, Spec: corev1.PodSpec{
+		DNSPolicy: corev1.DNSClusterFirst, DNSConfig: &corev1.PodDNSConfig{Nameservers: []string{"192.0.2.1", "192.0.2.2", "192.0.2.3"}},
+	}}
+	s.Warned = []WarnedPod{{pod, "the applied nameserver line is: 10.43.0.10 192.0.2.1 192.0.2.2"}}
+	wantReport(t, s, "192.0.2.2. $ kubectl -n apps get pod/web -o yaml")
+}
+
+func TestK3sGetsAMissingImageThroughItsOwnFolder(t *testing.T) {
+	s := healthy(t, ourImage, "localhost/coredns-upstreams:v1", deploymentHead, deploymentHead+"  "+ownedByK3s+"\n")
+	s.Nodes = []corev1.Node{{ObjectMeta: metav1.ObjectMeta{Name: "b", Labels: map[string]string{"kubernetes.io/os": "linux"}}}}
+	wantReport(t, s, "not on b. $ upstreamsctl k3s install --ssh SERVER --image-archive FOLDER --agent AGENT $")
+}
+
 func TestFixesSuitTheOwner(t *testing.T) {
-	for annotation, want := range map[string]string{
-		"none: here": "$ upstreamsctl install --context 'my lab'",
-		"objectset.rio.cattle.io/owner-gvk: 'k3s.cattle.io/v1, Kind=Addon'": "$ upstreamsctl k3s install --ssh SERVER --context 'my lab'",
-		"meta.helm.sh/release-name: dns":                                    "$ helm get manifest dns -n kube-system --kube-context 'my lab' | upstreamsctl patch -o helm-values --image IMAGE",
-		"meta.helm.sh/release-name: rke2-coredns":                           "| upstreamsctl patch -o rke2 --image IMAGE",
+	for metadata, want := range map[string]string{
+		"labels: {app.kubernetes.io/managed-by: Helm}":           "$ helm template RELEASE CHART -f VALUES | upstreamsctl patch -o helm-values",
+		"annotations: {none: here}":                              "$ upstreamsctl install --context 'my lab'",
+		ownedByK3s:                                               "$ upstreamsctl k3s install --ssh SERVER --context 'my lab'",
+		"annotations: {meta.helm.sh/release-name: dns}":          "$ helm get manifest dns -n kube-system --kube-context 'my lab' | upstreamsctl patch -o helm-values --image IMAGE",
+		"annotations: {meta.helm.sh/release-name: rke2-coredns}": "| upstreamsctl patch -o rke2 --image IMAGE",
 	} {
 		s := healthy(t, ourImage, "coredns/coredns:1", "upstreams . {", "forward . /etc/resolv.conf {",
-			"kind: Deployment\nmetadata:\n", "kind: Deployment\nmetadata:\n  annotations: {"+annotation+"}\n")
+			deploymentHead+"  labels:\n    k8s-app: kube-dns\n", deploymentHead+"  "+metadata+"\n")
 		s.Replicas[0].Zones, s.Target.Context = nil, "my lab"
 		s.ConfigMaps = []corev1.ConfigMap{{ObjectMeta: metav1.ObjectMeta{Name: rollout.RecordName}}}
 		wantReport(t, s, want)
@@ -184,6 +261,7 @@ func TestWarnedPodsAreGroupedByWhatMakesThem(t *testing.T) {
 func TestAPinnedServerThatIsDownIsPinnedAnew(t *testing.T) {
 	s := healthy(t)
 	zone := &s.Replicas[0].Zones[0]
+	zone.Candidates[0].Source = pinnedFile
 	zone.Candidates = append(zone.Candidates, status.Candidate{Address: "192.0.2.9:53", Source: pinnedFile, State: pool.Down, Reason: "timeout"})
 	s.Replicas = append(s.Replicas, s.Replicas[0])
 	wantReport(t, s, "(from the pod's dnsConfig) is down: timeout. $ upstreamsctl install --image "+ourImage+" --nameserver 192.0.2.1")
@@ -193,9 +271,13 @@ func TestNotesSayWhatWasNotChecked(t *testing.T) {
 	s := healthy(t)
 	s.Replicas[0].Zones, s.Replicas[0].Err = nil, errors.New("forbidden")
 	s.ConfigMaps = []corev1.ConfigMap{{ObjectMeta: metav1.ObjectMeta{Name: "kubeadm-config"}}}
-	if got := Examine(s).Notes; !slices.EqualFunc(got, []string{"coredns-1 were not checked: forbidden", "kubeadm upgrade"}, strings.Contains) {
-		t.Errorf("got %q", got)
-	}
+	wantNotes(t, s, "coredns-1 were not checked: forbidden", "kubeadm upgrade")
+}
+
+func TestAStockPodThatFailsBesideAReadyOneGetsANote(t *testing.T) {
+	s := stock(t)
+	s.Replicas[0].Trouble = cluster.Trouble{Reason: "cannot get the image", Broken: true}
+	wantNotes(t, s, "coredns-1 is not running: cannot get the image")
 }
 
 func TestWordsSurviveTheShell(t *testing.T) {

@@ -2,16 +2,19 @@ package doctor
 
 import (
 	"fmt"
+	"slices"
 
 	"example.com/coredns-upstreams/internal/pool"
+	"example.com/coredns-upstreams/internal/source"
+	"example.com/coredns-upstreams/internal/status"
 )
 
 // checkDown leaves a zone with no server at all to checkActive. A server without a route is no
-// fault: IPv4-only pods see the IPv6 resolvers of a dual-stack node.
+// fault: IPv4-only pods see the IPv6 resolvers of a dual-stack node. Nor is one that the node has dropped.
 func checkDown(s *Snapshot) (findings []Finding) {
 	for r, zone := range s.zones() {
 		for _, c := range zone.In(pool.Down) {
-			if active := len(zone.In(pool.Active)); active > 0 && c.Reason != pool.NoRoute {
+			if active := len(zone.In(pool.Active)); active > 0 && c.Reason != pool.NoRoute && !zone.Stale(c.Source) && !onlyPinned(zone, c) {
 				findings = append(findings, Finding{
 					Object:  nodeOf(r),
 					Problem: fmt.Sprintf("The resolver %s is down: %s.", serverName(c), c.Reason),
@@ -22,4 +25,11 @@ func checkDown(s *Snapshot) (findings []Finding) {
 		}
 	}
 	return findings
+}
+
+// onlyPinned reports whether the node has moved on to other servers, and only the pod's dnsConfig still names this one.
+func onlyPinned(zone status.Zone, c status.Candidate) bool {
+	return c.Source == pinnedFile && slices.ContainsFunc(zone.In(pool.Active), func(active status.Candidate) bool {
+		return active.Source != pinnedFile && active.Source != source.Fallback
+	})
 }

@@ -31,7 +31,7 @@ func checkEndpoints(s *Snapshot) (findings []Finding) {
 			if len(selector) == 0 {
 				selector = instance.Template.Labels
 			}
-			finding.Fixes = []Fix{byKubectl(instance, "Select "+instance.Live.String(), s.jsonPatch(finding.Object, "add", "/spec/selector", selector))}
+			finding.Fixes = []Fix{byKubectl(instance, "Select "+instance.Live.String(), s.jsonPatch(finding.Object, operation{"add", "/spec/selector", selector}))}
 		}
 		finding.Problem = "It has no ready endpoint: " + cause + "."
 		findings = append(findings, finding)

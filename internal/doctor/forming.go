@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"example.com/coredns-upstreams/internal/cluster"
+	"example.com/coredns-upstreams/internal/manifest"
 )
 
 // shortFile is where the cure for kubelet puts its three servers.
@@ -79,10 +80,20 @@ func (s *Snapshot) forming(maker podMaker, pods []WarnedPod) Finding {
 	}
 	finding.Problem = fmt.Sprintf("Kubelet on %s raises DNSConfigForming: it passes on only three nameservers, %s.", where, strings.Join(kept, " "))
 	finding.Cost = "The other resolvers are never asked, and the warning repeats for as long as a pod lives."
-	if i := slices.IndexFunc(s.DNS.Instances, func(i cluster.Instance) bool { return i.Live.String() == finding.Object }); i >= 0 {
-		finding.Fixes = append(finding.Fixes, s.install(s.DNS.Instances[i], "Let CoreDNS use all of them"))
+	_, static := pods[0].Pod.Annotations[corev1.MirrorPodAnnotationKey]
+	if pod := &pods[0].Pod.Spec; pod.DNSConfig != nil && len(pod.DNSConfig.Nameservers) > 0 && !manifest.InheritsResolvers(pod) {
+		// The node's file has no part in this, and pin would find nothing to change.
+		verb := "get"
+		if slices.Contains(patchable, maker.kind) {
+			verb = "edit"
+		}
+		finding.Fixes = []Fix{{"Shorten the nameservers of its dnsConfig, which come after the cluster's own, in its manifest too", s.kubectlIn(maker.namespace, verb, maker.String(), "-o", "yaml")}}
+		return finding
 	}
-	if _, static := pods[0].Pod.Annotations[corev1.MirrorPodAnnotationKey]; !static {
+	if i := slices.IndexFunc(s.DNS.Instances, func(i cluster.Instance) bool { return i.Live.String() == finding.Object }); i >= 0 {
+		instance, pin := s.DNS.Instances[i], s.pin(maker, pods, kept)
+		finding.Fixes = []Fix{s.install(instance, "Let CoreDNS use all of them"), byKubectl(instance, pin.Description, pin.Command)}
+	} else if !static {
 		finding.Fixes = append(finding.Fixes, s.pin(maker, pods, kept))
 	}
 	finding.Fixes = append(finding.Fixes, Fix{

@@ -34,14 +34,15 @@ func checkImageOnNodes(s *Snapshot) (findings []Finding) {
 		if repository, tag := manifest.SplitImage(image); repository == "localhost/coredns-upstreams" && architecture != "" {
 			archive = fmt.Sprintf("coredns-upstreams-%s-%s.tar", strings.TrimPrefix(tag, ":"), architecture)
 		}
+		copyIt := Fix{"On each such node, as root, import the archive for its architecture", shell("ctr", "-n", "k8s.io", "images", "import", archive)}
+		if ownerOf(instance) == k3s { // which has a containerd of its own, and keeps only the images in its folder
+			copyIt = s.install(instance, "Copy the archives to the servers and to each --agent", "--image-archive", "FOLDER", "--agent", "AGENT")
+		}
 		findings = append(findings, Finding{
 			Object:  instance.Live.String(),
 			Problem: fmt.Sprintf("No registry supplies its image %s, and it is not on %s.", image, some(lacking)),
 			Cost:    "A pod that is placed there never starts, so the next node drain can end DNS.",
-			Fixes: []Fix{
-				{"On each such node, as root, import the archive for its architecture", shell("ctr", "-n", "k8s.io", "images", "import", archive)},
-				s.install(instance, "Use a registry", "--image", "IMAGE"),
-			},
+			Fixes:   []Fix{copyIt, s.install(instance, "Use a registry", "--image", "IMAGE")},
 		})
 	}
 	return findings

@@ -2,8 +2,12 @@ package doctor
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"example.com/coredns-upstreams/internal/pool"
+	"example.com/coredns-upstreams/internal/source"
+	"example.com/coredns-upstreams/internal/status"
 )
 
 func checkLooping(s *Snapshot) (findings []Finding) {
@@ -14,11 +18,23 @@ func checkLooping(s *Snapshot) (findings []Finding) {
 				Problem: fmt.Sprintf("The resolver %s sends queries back to this cluster's DNS.", serverName(c)),
 				Cost:    "It is never asked, so there is one resolver fewer than the file suggests. Stock CoreDNS would exit on it.",
 				Fixes: []Fix{
-					s.install(r.Instance, "If it is meant to serve cluster names, exclude it", "--cluster-dns", addressIn(c.Address).String()),
+					s.install(r.Instance, "If it is meant to serve cluster names, exclude it", "--cluster-dns", toExclude(zone)),
 					s.remove(r, zone, c, "If not"),
 				},
 			})
 		}
 	}
 	return findings
+}
+
+// toExclude repeats what is excluded already, because the flag replaces its saved value.
+func toExclude(zone status.Zone) string {
+	var addresses []string
+	for _, c := range zone.Candidates {
+		if c.State == pool.Looping || c.Reason == pool.Reason(source.Excluded) {
+			addresses = append(addresses, addressIn(c.Address).String())
+		}
+	}
+	slices.Sort(addresses)
+	return strings.Join(slices.Compact(addresses), ",")
 }

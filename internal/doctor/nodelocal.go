@@ -22,7 +22,16 @@ var (
 	literalToSed = regexp.MustCompile(`^[\w ./:-]+$`)
 )
 
-func checkNodeLocal(s *Snapshot) (findings []Finding) {
+// checkNodeLocal leaves stock CoreDNS to a note. On nodes that list the cache, as kubespray's do, the fix would
+// make it loop and exit; upstreams excludes the cache.
+func checkNodeLocal(s *Snapshot) []Finding {
+	if !slices.ContainsFunc(s.DNS.Instances, runsUpstreams) {
+		return nil
+	}
+	return s.cacheBypasses()
+}
+
+func (s *Snapshot) cacheBypasses() (findings []Finding) {
 	for _, workload := range s.Workloads {
 		if !slices.ContainsFunc(workload.Template.Spec.Containers, manifest.IsNodeCache) {
 			continue

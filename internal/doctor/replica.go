@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 
 	"example.com/coredns-upstreams/internal/manifest"
 	"example.com/coredns-upstreams/internal/pool"
 	"example.com/coredns-upstreams/internal/resolvconf"
+	"example.com/coredns-upstreams/internal/source"
 	"example.com/coredns-upstreams/internal/status"
 )
 
@@ -52,12 +54,7 @@ func serverName(c status.Candidate) string { return c.Address + " (from " + sour
 // remove is the fix that takes a server out of the source that lists it.
 func (s *Snapshot) remove(r status.Replica, zone status.Zone, c status.Candidate, description string) Fix {
 	if file, isNodes := onNode(c.Source); isNodes {
-		// In place, since a pod that mounts the file alone would not see a new one.
-		keep := shell("awk", fmt.Sprintf(`$2 != "%s"`, addressIn(c.Address)), file)
-		return Fix{
-			fmt.Sprintf("%s: on %s, as root, take it out of the network settings, and out of the file", description, r.Pod.Spec.NodeName),
-			fmt.Sprintf(`kept=$(%s) && printf '%%s\n' "$kept" > %s`, keep, shell(file)),
-		}
+		return removeFromNode(r.Pod.Spec.NodeName, file, zone, c, description)
 	}
 	if c.Source != pinnedFile {
 		return byKubectl(r.Instance, description+": take it out of the Corefile", s.kubectl("edit", configMapOf(r.Instance)))
@@ -69,4 +66,22 @@ func (s *Snapshot) remove(r status.Replica, zone status.Zone, c status.Candidate
 		}
 	}
 	return s.install(r.Instance, description+": pin others", "--nameserver", cmp.Or(strings.Join(others, ","), "ADDRESS"))
+}
+
+// removeFromNode never takes the last server out of a file, which the node itself needs.
+func removeFromNode(node, file string, zone status.Zone, c status.Candidate, description string) Fix {
+	// Line ends, comments and letter case make no difference to the plugin either.
+	program := fmt.Sprintf(`{ split(tolower($2), word, /[#;\r]/) } word[1] != "%s"`, addressIn(c.Address))
+	action := "take it out of the network settings, and out of the file"
+	if !slices.ContainsFunc(zone.Candidates, func(other status.Candidate) bool {
+		return other.Source == c.Source && other.Address != c.Address && other.Reason != pool.Reason(source.Invalid)
+	}) {
+		program += ` { print } END { print "nameserver ADDRESS" }`
+		action = "put another in its place, in the network settings and in the file, which lists no other"
+	}
+	return Fix{
+		fmt.Sprintf("%s: on %s, as root, %s", description, node, action),
+		// In place, since a pod that mounts the file alone would not see a new one.
+		fmt.Sprintf(`kept=$(%s) && printf '%%s\n' "$kept" > %s`, shell("awk", program, file), shell(file)),
+	}
 }

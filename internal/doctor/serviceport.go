@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -39,26 +38,32 @@ func servesDNS(service corev1.Service) bool {
 	return slices.ContainsFunc(service.Spec.Ports, func(port corev1.ServicePort) bool { return port.Port == dnsPort })
 }
 
+// listeningPort is where CoreDNS takes both protocols. Its other ports, such as that of the metrics, are TCP only.
+func listeningPort(ports []corev1.ContainerPort) int32 {
+	udp := slices.IndexFunc(ports, func(p corev1.ContainerPort) bool { return p.Protocol == corev1.ProtocolUDP })
+	if udp < 0 || slices.ContainsFunc(ports, func(p corev1.ContainerPort) bool { return p.ContainerPort == dnsPort }) {
+		return dnsPort
+	}
+	return ports[udp].ContainerPort
+}
+
 func (s *Snapshot) checkPort(instance cluster.Instance, service corev1.Service, protocol corev1.Protocol) (finding Finding, found bool) {
 	var ports []corev1.ContainerPort
 	for _, container := range instance.Template.Spec.Containers {
 		ports = append(ports, container.Ports...)
 	}
-	// number is the container port that a target stands for, whatever its protocol.
-	number := func(target intstr.IntOrString) int32 {
-		if i := slices.IndexFunc(ports, func(p corev1.ContainerPort) bool { return target.Type == intstr.String && p.Name == target.StrVal }); i >= 0 {
-			return ports[i].ContainerPort
-		}
-		return cmp.Or(target.IntVal, dnsPort)
-	}
+	number := listeningPort(ports)
 	object := "service/" + service.Name
 	finding = Finding{Object: object, Cost: costWithout[protocol]}
 	i := slices.IndexFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == dnsPort && p.Protocol == protocol })
 	if i < 0 {
-		other := service.Spec.Ports[slices.IndexFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == dnsPort })]
-		port := corev1.ServicePort{Name: strings.ToLower(string(protocol)) + "-53", Port: dnsPort, Protocol: protocol, TargetPort: intstr.FromInt32(number(other.TargetPort))}
+		port := corev1.ServicePort{Name: strings.ToLower(string(protocol)) + "-53", Port: dnsPort, Protocol: protocol, TargetPort: intstr.FromInt32(number)}
+		patch := []operation{{"add", "/spec/ports/-", port}}
+		if service.Spec.Ports[0].Name == "" { // only a lone port may have none
+			patch = append(patch, operation{"add", "/spec/ports/0/name", "dns"})
+		}
 		finding.Problem = fmt.Sprintf("It has no port 53 over %s.", protocol)
-		finding.Fixes = []Fix{byKubectl(instance, "Add the port", s.jsonPatch(object, "add", "/spec/ports/-", port))}
+		finding.Fixes = []Fix{byKubectl(instance, "Add the port", s.jsonPatch(object, patch...))}
 		return finding, service.Spec.Type != corev1.ServiceTypeLoadBalancer // many take only one protocol
 	}
 	target := service.Spec.Ports[i].TargetPort
@@ -71,6 +76,6 @@ func (s *Snapshot) checkPort(instance cluster.Instance, service corev1.Service, 
 	default:
 		finding.Problem = fmt.Sprintf("Its %s port 53 has the targetPort %q, and %s has no port of that name.", protocol, target.StrVal, instance.Live)
 	}
-	finding.Fixes = []Fix{byKubectl(instance, "Name the port by its number", s.jsonPatch(object, "replace", fmt.Sprintf("/spec/ports/%d/targetPort", i), number(target)))}
+	finding.Fixes = []Fix{byKubectl(instance, "Name the port by its number", s.jsonPatch(object, operation{"replace", fmt.Sprintf("/spec/ports/%d/targetPort", i), number}))}
 	return finding, true
 }

@@ -25,7 +25,8 @@ type Replica struct {
 	// Trouble is why the pod is not ready.
 	Trouble cluster.Trouble
 	// Err is why there are no metrics.
-	Err error
+	Err     error
+	Metrics cluster.Metrics
 	// Zones is empty when the replica does not run upstreams.
 	Zones []Zone
 }
@@ -65,8 +66,8 @@ func (r *Replica) scrape(ctx context.Context, c *cluster.Client) {
 		r.Err = errors.New("it is not running: " + cmp.Or(r.Trouble.Reason, string(r.Pod.Status.Phase)))
 		return
 	}
-	metrics, err := c.Metrics(ctx, r.Pod)
-	r.Zones, r.Err = ZonesOf(metrics), err
+	r.Metrics, r.Err = c.Metrics(ctx, r.Pod)
+	r.Zones = ZonesOf(r.Metrics)
 }
 
 // Image is what the replica's CoreDNS container was started from.

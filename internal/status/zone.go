@@ -70,6 +70,9 @@ func ZonesOf(metrics cluster.Metrics) []Zone {
 	return zones
 }
 
+// Stale reports whether the node has replaced a file since the pod mounted it.
+func (z Zone) Stale(path string) bool { return slices.Contains(z.Sources, Source{path, source.Stale}) }
+
 // In lists the candidates in a state.
 func (z Zone) In(state pool.State) []Candidate {
 	return slices.DeleteFunc(slices.Clone(z.Candidates), func(c Candidate) bool { return c.State != state })

@@ -132,12 +132,12 @@ func TestDoctorOnStockCoreDNS(t *testing.T) {
 
 	p.cure("rollout", "lameduck")
 	p.cure("rollout", "may stop every pod")
-	p.cure("node-local-bypass", "configmap/nodelocaldns")
 	p.cure("dns-config-forming", "daemonset/node-exporter in monitoring")
 
 	p.system("patch", "service/kube-dns", "--type=json", "-p", `[{"op": "replace", "path": "/spec/ports/0/targetPort", "value": "dns-tcp"}]`)
 	p.cure("service-port", `UDP port 53 has the targetPort "dns-tcp"`)
-	p.system("patch", "service/kube-dns", "--type=json", "-p", `[{"op": "remove", "path": "/spec/ports/1"}]`)
+	p.system("patch", "service/kube-dns", "--type=json", "-p", `[{"op": "remove", "path": "/spec/ports/2"},
+		{"op": "remove", "path": "/spec/ports/1"}, {"op": "remove", "path": "/spec/ports/0/name"}]`)
 	p.cure("service-port", "no port 53 over TCP")
 	p.system("patch", "service/kube-dns", "-p", `{"spec": {"selector": {"k8s-app": "kube-dsn"}}}`)
 	p.cure("service-endpoints", "selector")
@@ -146,8 +146,21 @@ func TestDoctorOnStockCoreDNS(t *testing.T) {
 	p.AwaitRollout("kube-system", "deployment/coredns")
 
 	p.cure("dns-config-forming", "deployment/coredns", "IMAGE", harness.Image)
+	p.cure("node-local-bypass", "configmap/nodelocaldns")
 	p.awaitHealth()
 	p.AwaitAnswer(harness.DNS, "", "192.0.2.51")
+}
+
+func TestDoctorOnHealthyStockCoreDNS(t *testing.T) {
+	for _, style := range []harness.Style{harness.Kubeadm, harness.KubesprayDual} {
+		t.Run(string(style), func(t *testing.T) {
+			p := patient{harness.New(t), t}
+			p.ReplaceFile(harness.KubeletResolvConf, harness.ResolvConf("192.0.2.51"))
+			p.Deploy(style)
+			p.Apply(nodeLocalCache)
+			p.awaitHealth()
+		})
+	}
 }
 
 func TestDoctorOnResolvers(t *testing.T) {
@@ -162,8 +175,8 @@ func TestDoctorOnResolvers(t *testing.T) {
 	p.awaitStatus(0, `192\.0\.2\.52:53 +active`)
 	p.Resolver("192.0.2.52").Stop()
 	p.cure("down-server", "192.0.2.52:53")
+	p.awaitHealth() // though the pin may still name it
 	p.Resolver("192.0.2.52").Start()
-	p.awaitHealth()
 
 	// A slow private resolver, and a public one that denies its names.
 	p.Resolver("192.0.2.53").Handle(dns.HandlerFunc(func(w dns.ResponseWriter, query *dns.Msg) {
@@ -174,8 +187,10 @@ func TestDoctorOnResolvers(t *testing.T) {
 		_ = w.WriteMsg(new(dns.Msg).SetRcode(query, dns.RcodeNameError))
 	}))
 	lists("192.0.2.53", "192.0.2.54")
-	p.Eventually("a disagreement", func() error {
-		_, _ = p.Lookup(harness.DNS, harness.FreshName())
+	p.Eventually("more disagreements than chance explains", func() error {
+		for range 4 {
+			_, _ = p.Lookup(harness.DNS, harness.FreshName())
+		}
 		if !slices.ContainsFunc(p.findings(), func(f doctor.Finding) bool { return f.Check == "disagreeing-server" }) {
 			return errors.New("none yet")
 		}
@@ -224,6 +239,19 @@ func TestDoctorOnFilesAndInstalls(t *testing.T) {
 	p.system("set", "image", "deployment/coredns", "coredns="+harness.StockImage)
 	p.cure("corefile", "which the image "+harness.StockImage+" lacks")
 	p.AwaitRollout("kube-system", "deployment/coredns")
+	p.awaitHealth()
+
+	// The pod refuses the reload and goes on, so nothing but its metrics shows the mistake.
+	rewrite := func(old, text string) {
+		configMap := p.Kubectl("-n", "kube-system", "get", "configmap/coredns", "-o", "json")
+		if result := p.Run(strings.ReplaceAll(configMap, old, text), "kubectl", "replace", "-f", "-"); result.Status != 0 {
+			t.Fatal(result)
+		}
+		p.system("annotate", "pods", "-l", "k8s-app=kube-dns", "--overwrite", "refresh="+text)
+	}
+	rewrite("cache", "cahce")
+	p.awaitFinding("corefile", `no directive "cahce"`)
+	rewrite("cahce", "cache")
 	p.awaitHealth()
 
 	// As a run of kubespray does: the stock Corefile comes back, and the rest stays.
