@@ -158,6 +158,10 @@ func TestDoctorOnHealthyStockCoreDNS(t *testing.T) {
 			p.ReplaceFile(harness.KubeletResolvConf, harness.ResolvConf("192.0.2.51"))
 			p.Deploy(style)
 			p.Apply(nodeLocalCache)
+			if style == harness.KubesprayDual { // each has one replica, which a rollout may stop first
+				p.cure("rollout", "deployment/coredns A")
+				p.cure("rollout", "deployment/coredns-secondary A")
+			}
 			p.awaitHealth()
 		})
 	}
