@@ -172,6 +172,9 @@ func TestTheNodeLocalCacheIsNotSentToStockCoreDNS(t *testing.T) {
 		return s
 	}
 	wantReport(t, withCache(healthy(t)), "node-local-bypass configmap/cache")
+	if fix := Examine(withCache(healthy(t))).Findings[0].Fixes[0]; !strings.Contains(fix.Description, "before an uninstall") {
+		t.Errorf("no warning in %q", fix.Description)
+	}
 	wantReport(t, withCache(stock(t)))
 	wantNotes(t, withCache(stock(t)), "only after an install")
 }

@@ -76,7 +76,7 @@ func (s *Snapshot) bypasses(configMap corev1.ConfigMap) (findings []Finding) {
 				Object:  object,
 				Problem: fmt.Sprintf("NodeLocal DNSCache sends outside names to %s, past CoreDNS.", strings.Join(d.Words()[1:], " ")),
 				Cost:    "For those names, pods get nothing from upstreams or from CoreDNS's stub zones.",
-				Fixes:   []Fix{{fmt.Sprintf("Make that line `%s`, here and in whatever deploys the cache", wanted), command}},
+				Fixes:   []Fix{{fmt.Sprintf("Make that line `%s`, here and in whatever deploys the cache; undo it before an uninstall", wanted), command}},
 			})
 		}
 	}
