@@ -94,11 +94,34 @@ func TestVersion1IsCopiedAndUpgraded(t *testing.T) {
 	}
 }
 
+func overlaid(patch string) manifest.Options {
+	opts := someOptions()
+	opts.Overlays = []manifest.Overlay{{Name: "o.yaml", Text: patch}}
+	return opts
+}
+
+func serviceWith(field string) string {
+	return "{apiVersion: v1, kind: Service, metadata: {name: kube-dns}, spec: {" + field + "}}"
+}
+
+func TestAServiceTypeThatIsInForceMovesToAnOverlay(t *testing.T) {
+	stock := readFixture(t, "coredns.yaml")
+	held, err := seed(t, nil, stock+"  type: NodePort\n", withOptions(someOptions()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	request := withOptions(overlaid(serviceWith("type: NodePort")))
+	request.AcceptBase = true
+	if after, err := seed(t, held, stock, request); err != nil || !strings.Contains(after[ourName], "type: NodePort") {
+		t.Errorf("got %v and %q", err, after[ourName])
+	}
+}
+
 func TestRefusalsChangeNothing(t *testing.T) {
 	stock, frozen := readFixture(t, "coredns.yaml"), readFixture(t, "v1.upstreams.yaml")
 	installed := func(text string) map[string]string { return map[string]string{skipName: skipText, ourName: text} }
-	overlaid := someOptions()
-	overlaid.Overlays = []manifest.Overlay{{Name: "o.yaml", Text: "{apiVersion: v1, kind: Service, metadata: {name: kube-dns}, spec: {clusterIP: 203.0.113.99}}"}}
+	const selector = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: coredns},
+  spec: {selector: {matchLabels: {team: dns}}, template: {metadata: {labels: {team: dns}}}}}`
 	for want, test := range map[string]struct {
 		files map[string]string
 		from  string
@@ -111,7 +134,10 @@ func TestRefusalsChangeNothing(t *testing.T) {
 		`its format is "2"`:               {installed(strings.Replace(frozen, "# coredns-upstreams/format: 1", "# coredns-upstreams/format: 2", 1)), stock, someOptions()},
 		"that is not ours":                {map[string]string{skipName: ""}, stock, someOptions()},
 		"--accept-base":                   {installed(frozen), strings.Replace(stock, "coredns:1", "coredns:2", 1), someOptions()},
-		"cannot change its own":           {nil, stock, overlaid},
+		"cannot change its own":           {nil, stock, overlaid(serviceWith("clusterIP: 203.0.113.99"))},
+		"LoadBalancer, k3s would delete":  {nil, stock, overlaid(serviceWith("type: LoadBalancer"))},
+		"ClusterIP, k3s would delete":     {installed(frozen), frozen, overlaid(serviceWith("type: ClusterIP"))},
+		"selector, k3s would delete":      {nil, stock, overlaid(selector)},
 		"--image or --image-archive":      {nil, stock, manifest.Options{}},
 		"nothing tells which resolvers":   {nil, stock, manifest.Options{Image: "a"}},
 		"there is nothing to install":     {nil, strings.Replace(stock, "/etc/resolv.conf", "192.0.2.1", 1), someOptions()},

@@ -31,6 +31,13 @@ func (w *walk) prepare(ctx context.Context, request InstallRequest) (files map[m
 	if err == nil {
 		err = rollout.CheckRunsUpstreams(final)
 	}
+	if err == nil {
+		inForce := text
+		if previous != nil && previous.Step == manifest.Plugin && (w.Cluster == nil || w.reached() == manifest.Plugin) {
+			inForce = previous.body
+		}
+		err = checkNothingReplaced(inForce, final.Stream)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
