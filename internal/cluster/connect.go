@@ -44,6 +44,8 @@ type Client struct {
 	Namespace string
 	api       kubernetes.Interface
 	config    *rest.Config
+	// only, if set, is the one Deployment that counts as CoreDNS.
+	only string
 }
 
 // Connect loads the kubeconfig and makes sure that the API server answers and accepts it.

@@ -50,6 +50,13 @@ func (c *Client) CoreDNSPermissions() []Permission {
 	}
 }
 
+// Only gives a client whose CoreDNS finds no workload but that Deployment.
+func (c *Client) Only(deployment string) *Client {
+	narrowed := *c
+	narrowed.only = deployment
+	return &narrowed
+}
+
 // CoreDNS finds the workloads of the client's namespace that run CoreDNS.
 func (c *Client) CoreDNS(ctx context.Context) (CoreDNS, error) {
 	workloads, err := c.Workloads(ctx, c.Here())
@@ -58,7 +65,7 @@ func (c *Client) CoreDNS(ctx context.Context) (CoreDNS, error) {
 	}
 	workloads = slices.DeleteFunc(workloads, func(w Workload) bool {
 		_, runsCoreDNS := manifest.CoreDNSContainer(&w.Template.Spec)
-		return !runsCoreDNS
+		return !runsCoreDNS || c.only != "" && (w.Kind != KindDeployment || w.Name != c.only)
 	})
 	if len(workloads) == 0 {
 		return CoreDNS{}, fmt.Errorf("%w in the namespace %s; name another with -n", manifest.ErrNoCoreDNS, c.Namespace)

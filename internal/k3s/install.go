@@ -101,7 +101,7 @@ func (w *walk) back(files map[manifest.Step]*Generated, working *Generated) (ste
 		return []rollout.Step{w.to(working)}
 	}
 	for _, step := range slices.Backward(manifest.Steps[:slices.Index(manifest.Steps, last.Step)]) {
-		steps = append(steps, w.to(files[step]))
+		steps = append(steps, w.backTo(files[step]))
 	}
 	return append(steps, w.toStock())
 }

@@ -18,9 +18,10 @@ const (
 	// DefaultDir is the manifests folder under k3s's default --data-dir.
 	DefaultDir = "/var/lib/rancher/k3s/server/manifests"
 
-	addOnName = "coredns"
-	baseName  = "coredns.yaml"
-	skipName  = "coredns.yaml.skip"
+	addOnName      = "coredns"
+	deploymentName = "coredns"
+	baseName       = "coredns.yaml"
+	skipName       = "coredns.yaml.skip"
 	// ourName is the same AddOn as baseName, which ends at the first dot, so the objects keep their owner.
 	ourName  = "coredns.upstreams.yaml"
 	skipText = "Written by upstreamsctl: k3s applies " + ourName + " instead of " + baseName + ".\n"

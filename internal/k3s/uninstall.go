@@ -40,11 +40,11 @@ func Uninstall(ctx context.Context, runner *rollout.Runner, hosts Hosts, request
 
 	var steps []rollout.Step
 	for _, file := range files {
-		steps = append(steps, w.to(file))
+		steps = append(steps, w.backTo(file))
 	}
 	if len(files) == 0 && installed != nil {
 		// An interrupted uninstall may have left our pod stopping, which needs its lameduck and its image.
-		steps = append(steps, rollout.Step{Name: string(manifest.Drain), Take: w.awaitRollouts})
+		steps = append(steps, rollout.Step{Name: string(manifest.Drain), Take: w.awaitRollout})
 	}
 	steps = append(steps, w.VerifyServing(), w.toStock())
 	return w.run(ctx, append(steps, sweep...), func() []rollout.Step { return w.forthAgain(installed) })

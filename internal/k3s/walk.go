@@ -57,6 +57,7 @@ func (w *walk) look(ctx context.Context) (err error) {
 	if err := w.checkMembers(w.clusterNodes); err != nil {
 		return err
 	}
+	w.Cluster = w.Cluster.Only(deploymentName) // the namespace may hold a CoreDNS of the user's own, too
 	w.dns, err = w.Cluster.CoreDNS(ctx)
 	return err
 }
@@ -93,7 +94,12 @@ func (w *walk) writeAll(file *Generated, touch bool) error {
 }
 
 // to is the step that puts a file in force.
-func (w *walk) to(file *Generated) rollout.Step {
+func (w *walk) to(file *Generated) rollout.Step { return w.step(file, w.AwaitRollout) }
+
+// backTo is to on the way to the stock image, which must stay open when ours does not come up.
+func (w *walk) backTo(file *Generated) rollout.Step { return w.step(file, w.PassRollout) }
+
+func (w *walk) step(file *Generated, await func(context.Context, cluster.Workload) error) rollout.Step {
 	resumed := slices.ContainsFunc(w.servers, func(s *server) bool { return s.ours != nil && s.ours.Step == manifest.Drain })
 	write := func(applied bool) error {
 		w.written = append(w.written, file)
@@ -107,7 +113,7 @@ func (w *walk) to(file *Generated) rollout.Step {
 		if err := apply(ctx); err != nil {
 			return err
 		}
-		return w.awaitRollouts(ctx)
+		return await(ctx, w.dns.Instances[0].Live)
 	}}
 }
 
@@ -152,7 +158,7 @@ func (w *walk) settling(ctx context.Context, resumed bool, change func(context.C
 		}) {
 			return err
 		}
-		return w.awaitRollouts(ctx)
+		return w.awaitRollout(ctx)
 	})
 }
 
@@ -193,13 +199,8 @@ func (w *walk) apply(ctx context.Context, sums []remote.Sum, write func(applied 
 	})
 }
 
-func (w *walk) awaitRollouts(ctx context.Context) error {
-	for _, instance := range w.dns.Instances {
-		if err := w.AwaitRollout(ctx, instance.Live); err != nil {
-			return err
-		}
-	}
-	return nil
+func (w *walk) awaitRollout(ctx context.Context) error {
+	return w.AwaitRollout(ctx, w.dns.Instances[0].Live)
 }
 
 // Outcome is what a command did, or with --dry-run would do.

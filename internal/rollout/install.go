@@ -86,7 +86,7 @@ func (r *Runner) install(ctx context.Context, record Record, toSave, toApply man
 			result, err := Render(dns.Objects, toApply, step)
 			return result.Stream, err
 		}
-		next := r.patchStep(move{step, edit, announce, resumed})
+		next := r.patchStep(move{step: step, edit: edit, announce: announce, resumed: resumed})
 		if step == manifest.Plugin {
 			// Where a rerun of the cluster's own tools has left our checksum, nothing rolls, and the pods reload.
 			take := next.Take

@@ -18,10 +18,16 @@ type move struct {
 	// announce hears of each change before it is made.
 	announce func(context.Context, Change) error
 	resumed  bool
+	// passing is set when the next step replaces the image.
+	passing bool
 }
 
 // patchStep patches the objects one by one, ConfigMaps first, and lets each workload roll out before the next.
 func (r *Runner) patchStep(m move) Step {
+	await := r.AwaitRollout
+	if m.passing {
+		await = r.PassRollout
+	}
 	patchAll := func(ctx context.Context) error {
 		dns, err := r.Cluster.CoreDNS(ctx)
 		if err != nil {
@@ -33,7 +39,7 @@ func (r *Runner) patchStep(m move) Step {
 			}
 			i := slices.IndexFunc(dns.Instances, func(i cluster.Instance) bool { return i.Workload.Ref() == object.Ref() })
 			if i >= 0 && m.step != manifest.Drain {
-				if err := r.AwaitRollout(ctx, dns.Instances[i].Live); err != nil {
+				if err := await(ctx, dns.Instances[i].Live); err != nil {
 					return err
 				}
 			}
@@ -104,10 +110,11 @@ func (r *Runner) undone(dns cluster.CoreDNS, changes []Change) (*manifest.Stream
 
 // undoSteps takes changes out, one step at a time in the given order.
 func (r *Runner) undoSteps(order []manifest.Step, changes []Change, announce func(context.Context, Change) error) (steps []Step) {
-	for _, step := range order {
+	for i, step := range order {
 		if ofStep := changesOf(step, changes); len(ofStep) > 0 {
 			edit := func(dns cluster.CoreDNS) (*manifest.Stream, error) { return r.undone(dns, ofStep) }
-			steps = append(steps, r.patchStep(move{step: step, edit: edit, announce: announce}))
+			passing := step == manifest.Plugin && slices.Contains(order[i:], manifest.Image) && len(changesOf(manifest.Image, changes)) > 0
+			steps = append(steps, r.patchStep(move{step: step, edit: edit, announce: announce, passing: passing}))
 		}
 	}
 	return steps

@@ -50,6 +50,17 @@ func (r *Runner) AwaitRollout(ctx context.Context, w cluster.Workload) error {
 	})
 }
 
+// PassRollout is AwaitRollout on the way back, for pods whose image the next step replaces. That they do
+// not come up must not bar that step, which is the cure, and needs only the Corefile to be without upstreams.
+func (r *Runner) PassRollout(ctx context.Context, w cluster.Workload) error {
+	err := r.AwaitRollout(ctx, w)
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	r.Progress.Sayf("  going on, since the next step replaces the image: %v", err)
+	return nil
+}
+
 // pluginMetric is exported by our image whether or not the Corefile runs the plugin.
 const pluginMetric = "coredns_upstreams_build_info"
 

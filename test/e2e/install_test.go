@@ -101,6 +101,18 @@ func TestInstallTakesItsStepsBack(t *testing.T) {
 	wantNoInterruption(t, load.Stop(), 7)
 }
 
+func TestUninstallPassesABrokenImage(t *testing.T) {
+	c := harness.New(t)
+	deployQuick(c, harness.Kubeadm)
+	stock := dnsObjects(c)
+	wantExit(t, c.Upstreamsctl("install", "--image", harness.Image), 0)
+	load := startLoad(t, c, harness.DNS)
+	c.Kubectl("-n", dnsNamespace, "set", "image", "deployment/coredns", "coredns="+harness.Image+"-absent")
+	wantExit(t, c.Upstreamsctl("uninstall"), 0, "going on", "cannot get the image")
+	wantNoInterruption(t, load.Stop(), 1)
+	wantSameObjects(t, dnsObjects(c), stock)
+}
+
 func TestInstallRefuses(t *testing.T) {
 	c := harness.New(t)
 	wantExit(t, c.Upstreamsctl("install", "--image", harness.Image), 1, "no workload runs CoreDNS in the namespace kube-system")

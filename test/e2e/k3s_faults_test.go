@@ -180,3 +180,36 @@ func TestK3sImageArchiveAndFailedUpgrade(t *testing.T) {
 	}
 	wantNoInterruption(t, load.Stop(), 4)
 }
+
+// ownCoreDNS is not the cluster's DNS, and is listed before it.
+const ownCoreDNS = `
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: a-zone, namespace: kube-system}
+data: {Corefile: "corp.test {\n  whoami\n}\n"}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: a-zone, namespace: kube-system}
+spec:
+  replicas: 0
+  selector: {matchLabels: {app: a-zone}}
+  template:
+    metadata: {labels: {app: a-zone}}
+    spec:
+      containers:
+      - {name: coredns, image: ` + harness.StockImage + `, args: [-conf, /etc/coredns/Corefile], volumeMounts: [{name: config, mountPath: /etc/coredns}]}
+      volumes: [{name: config, configMap: {name: a-zone}}]
+`
+
+func TestK3sUninstallPassesABrokenImage(t *testing.T) {
+	k := startK3s(t, "k3s", quickManifest(harness.K3s), harness.DNS)
+	k.Apply(ownCoreDNS)
+	folders, objects := k.folders(true), dnsObjects(k.Cluster)
+	load := startLoad(t, k.Cluster, harness.DNS)
+	startCtl(t, k.args("install", "--image", absentImage)...).until("cannot get the image").kill()
+	wantExit(t, k.ctl("uninstall"), 0, "going on", "cannot get the image")
+	wantNoInterruption(t, load.Stop(), 1)
+	k.wantFolders(false, folders)
+	wantSameObjects(t, dnsObjects(k.Cluster), objects)
+}
