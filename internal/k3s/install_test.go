@@ -77,6 +77,18 @@ func TestSeedingGivesTheSameBytesHoweverTheFileWasSaved(t *testing.T) {
 	}
 }
 
+func TestSeedingKeepsTheServerFolderPrivate(t *testing.T) {
+	server := filepath.Join(t.TempDir(), "k3s/server")
+	hosts := Hosts{Servers: []remote.Host{{}}, Dir: server + "/manifests/"}
+	request := InstallRequest{From: &From{"given.yaml", []byte(readFixture(t, "v1.upstreams.yaml"))}}
+	if _, err := Install(t.Context(), &rollout.Runner{Progress: rollout.NewProgress(io.Discard)}, hosts, request); err != nil {
+		t.Fatal(err)
+	}
+	if info, err := os.Stat(server); err != nil || info.Mode().Perm() != 0o700 {
+		t.Errorf("got %v, %v", info, err)
+	}
+}
+
 func TestVersion1IsCopiedAndUpgraded(t *testing.T) {
 	frozen := readFixture(t, "v1.upstreams.yaml")
 	held, err := seed(t, nil, frozen, InstallRequest{})

@@ -125,7 +125,8 @@ func (s *server) readIfThere(name string) ([]byte, remote.Sum, error) {
 // hold makes the server apply file instead of its base. With touch it does so even if it holds the file already.
 func (s *server) hold(file *Generated, touch bool) error {
 	if s.missing {
-		if err := errors.Join(s.CreateFolder(s.dir), s.Lock(s.dir)); err != nil {
+		// The folder above will hold the cluster's keys. k3s makes it private only if it creates it itself.
+		if err := errors.Join(s.CreateFolder(path.Dir(path.Clean(s.dir))), s.CreateFolder(s.dir), s.Lock(s.dir)); err != nil {
 			return err
 		}
 		s.missing = false
