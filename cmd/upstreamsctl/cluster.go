@@ -10,8 +10,8 @@ import (
 func addClusterFlags(cmd *cobra.Command) *cluster.Target {
 	var target cluster.Target
 	flags := cmd.Flags()
-	flags.StringVar(&target.Kubeconfig, "kubeconfig", "", "kubeconfig `FILE` (default $KUBECONFIG, ~/.kube/config, or that of k3s or RKE2)")
-	flags.StringVar(&target.Context, "context", "", "`NAME` of the kubeconfig's context to use")
-	flags.StringVarP(&target.Namespace, "namespace", "n", cluster.DefaultNamespace, "`NAMESPACE` in which CoreDNS runs")
+	flags.StringVar(&target.Kubeconfig, "kubeconfig", "", "the kubeconfig `file` (default $KUBECONFIG, ~/.kube/config, or that of k3s or RKE2)")
+	flags.StringVar(&target.Context, "context", "", "the `name` of the kubeconfig's context to use")
+	flags.StringVarP(&target.Namespace, "namespace", "n", cluster.DefaultNamespace, "the `namespace` in which CoreDNS runs")
 	return &target
 }

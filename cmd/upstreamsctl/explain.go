@@ -29,7 +29,7 @@ The exit status is 1 when a FILE is missing, or any file cannot be read.`,
   upstreamsctl explain resolv.conf -o json`,
 	}
 	format := addReportFlag(cmd)
-	hostRoot := cmd.Flags().String("host-root", source.DefaultHostRoot(), "the `DIR` where the node's files are")
+	hostRoot := cmd.Flags().String("host-root", source.DefaultHostRoot(), "the `folder` where the node's files are")
 	cmd.RunE = func(cmd *cobra.Command, named []string) error {
 		if info, err := os.Stat(*hostRoot); err != nil || !info.IsDir() {
 			return usageErrorf("--host-root %s is not a folder", *hostRoot)

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"example.com/coredns-upstreams/internal/cluster"
-	"example.com/coredns-upstreams/internal/manifest"
 )
 
 var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
@@ -54,35 +53,11 @@ func (s *Snapshot) jsonPatch(object string, operations ...operation) string {
 	return s.kubectl("patch", object, "--type", "json", "-p", string(patch))
 }
 
-// owner is what would undo a change that is made with kubectl.
-type owner int
-
-const (
-	nobody owner = iota
-	k3s
-	helm
-)
-
-const helmRelease = "meta.helm.sh/release-name"
-
-// ownerOf must agree with what install refuses, or a fix would be refused too.
-func ownerOf(instance cluster.Instance) owner {
-	for _, object := range []*manifest.Object{instance.Workload, instance.ConfigMap} {
-		switch annotations := object.GetAnnotations(); {
-		case strings.Contains(annotations["objectset.rio.cattle.io/owner-gvk"], "k3s.cattle.io"):
-			return k3s
-		case annotations[helmRelease] != "", object.GetLabels()["app.kubernetes.io/managed-by"] == "Helm":
-			return helm
-		}
-	}
-	return nobody
-}
-
 // install is the fix that installs, or installs again with more flags, in the way that lasts on
 // this cluster.
 func (s *Snapshot) install(instance cluster.Instance, description string, flags ...string) Fix {
-	owner := ownerOf(instance)
-	if (!s.installed() || owner == helm) && !slices.Contains(flags, "--image") && !slices.Contains(flags, "--image-archive") { // nothing has saved the image
+	owner, _ := instance.Owner()
+	if (!s.installed() || owner == cluster.OwnerHelm) && !slices.Contains(flags, "--image") && !slices.Contains(flags, "--image-archive") { // nothing has saved the image
 		image := "IMAGE"
 		if s.hasPlugin(instance) {
 			image = instance.Image()
@@ -94,10 +69,10 @@ func (s *Snapshot) install(instance cluster.Instance, description string, flags 
 		where = append(where, "-n", s.Target.Namespace)
 	}
 	switch owner {
-	case k3s:
+	case cluster.OwnerK3s:
 		return Fix{description + ", with an --ssh for each k3s server", shell(slices.Concat([]string{"upstreamsctl", "k3s", "install", "--ssh", "SERVER"}, where, flags)...)}
-	case helm:
-		release, form, then := instance.Live.Annotations[helmRelease], "helm-values", ", by giving these values to helm upgrade, step by step as in docs/helm.md"
+	case cluster.OwnerHelm:
+		release, form, then := instance.Live.Annotations[cluster.HelmRelease], "helm-values", ", by giving these values to helm upgrade, step by step as in docs/helm.md"
 		if release == "rke2-coredns" {
 			form, then = "rke2", ", by putting this in the servers' manifests folder, step by step as in docs/helm.md"
 		}
@@ -116,12 +91,12 @@ func (s *Snapshot) install(instance cluster.Instance, description string, flags 
 
 // byKubectl is a fix to CoreDNS's own objects, with a warning where it will not last.
 func byKubectl(instance cluster.Instance, description, command string) Fix {
-	switch ownerOf(instance) {
-	case k3s:
+	switch owner, _ := instance.Owner(); owner {
+	case cluster.OwnerK3s:
 		description += " (k3s undoes this at its next start, unless `upstreamsctl k3s install` makes the change)"
-	case helm:
+	case cluster.OwnerHelm:
 		description += " (Helm undoes this at the next upgrade, unless the release's values say the same)"
-	case nobody:
+	case cluster.OwnerNobody:
 	}
 	return Fix{description, command}
 }

@@ -35,7 +35,7 @@ func checkImageOnNodes(s *Snapshot) (findings []Finding) {
 			archive = fmt.Sprintf("coredns-upstreams-%s-%s.tar", strings.TrimPrefix(tag, ":"), architecture)
 		}
 		copyIt := Fix{"On each such node, as root, import the archive for its architecture", shell("ctr", "-n", "k8s.io", "images", "import", archive)}
-		if ownerOf(instance) == k3s { // which has a containerd of its own, and keeps only the images in its folder
+		if owner, _ := instance.Owner(); owner == cluster.OwnerK3s { // which has a containerd of its own, and keeps only the images in its folder
 			copyIt = s.install(instance, "Copy the archives to the servers and to each --agent", "--image-archive", "FOLDER", "--agent", "AGENT")
 		}
 		findings = append(findings, Finding{

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"example.com/coredns-upstreams/internal/cluster"
 	"example.com/coredns-upstreams/internal/pool"
 )
 
@@ -42,7 +43,7 @@ func notes(s *Snapshot) []string {
 			note("%s: %s Change that only after an install: where the nodes list the cache, stock CoreDNS would loop.", finding.Object, finding.Problem)
 		}
 	} else if _, kubeadm := s.configMap("kubeadm-config"); kubeadm {
-		note("`kubeadm upgrade` refuses this image and plugin: run `upstreamsctl uninstall` before it and `upstreamsctl install` after it")
+		note("%s", cluster.KubeadmNote)
 	}
 	return notes
 }

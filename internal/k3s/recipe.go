@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"example.com/coredns-upstreams/internal/manifest"
-	"example.com/coredns-upstreams/internal/rollout"
 )
 
 // Recipe is all that goes into the generated manifest.
@@ -58,7 +57,7 @@ func (r Recipe) render(step manifest.Step) (manifest.Result, error) {
 	if err != nil {
 		return manifest.Result{}, err
 	}
-	result, err := rollout.Render(stream, r.Options, step)
+	result, err := manifest.Patch(stream, r.Options, step)
 	if err != nil {
 		return result, err
 	}

@@ -40,7 +40,7 @@ func installOn(objects *manifest.Stream, opts manifest.Options) (*manifest.Strea
 	record := Record{Format: recordFormat}
 	opts.Resolvers.Nameservers = addrs("192.0.2.1")
 	for _, step := range manifest.Steps {
-		next := must(Render(objects, opts, step)).Stream
+		next := must(manifest.Patch(objects, opts, step)).Stream
 		for i, object := range objects.Objects() {
 			if change, changed := newChange(step, &object.Unstructured, &next.Objects()[i].Unstructured); changed {
 				record.Changes = append(record.Changes, change)
@@ -145,7 +145,7 @@ func TestOverlaysWaitUntilTheyAreSafe(t *testing.T) {
 ---
 {apiVersion: apps/v1, kind: Deployment, metadata: {name: coredns}, spec: {replicas: 5}}`}}}
 	for _, step := range manifest.Steps {
-		found := must(manifest.Find(must(Render(readStream("stock.yaml"), opts, step)).Stream))[0]
+		found := must(manifest.Find(must(manifest.Patch(readStream("stock.yaml"), opts, step)).Stream))[0]
 		replicas, _, _ := unstructured.NestedInt64(found.Workload.Object, "spec", "replicas")
 		if found.Taken(manifest.Plugin) != (step == manifest.Plugin) || (replicas == 5) != (step != manifest.Drain) {
 			t.Errorf("step %s has %d replicas and the Corefile %q", step, replicas, found.Corefile)

@@ -24,7 +24,7 @@ func (r *Runner) Install(ctx context.Context, request Request) (diff string, err
 			return err
 		}
 		toApply := unlessInPlace(opts, request.Options, dns, record)
-		final, err := Render(dns.Objects, toApply, manifest.Plugin)
+		final, err := manifest.Patch(dns.Objects, toApply, manifest.Plugin)
 		if err == nil {
 			err = CheckRunsUpstreams(final)
 		}
@@ -83,7 +83,7 @@ func (r *Runner) install(ctx context.Context, record Record, toSave, toApply man
 	var plan Plan
 	for _, step := range manifest.Steps {
 		edit := func(dns cluster.CoreDNS) (*manifest.Stream, error) {
-			result, err := Render(dns.Objects, toApply, step)
+			result, err := manifest.Patch(dns.Objects, toApply, step)
 			return result.Stream, err
 		}
 		next := r.patchStep(move{step: step, edit: edit, announce: announce, resumed: resumed})

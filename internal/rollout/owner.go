@@ -4,24 +4,20 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"example.com/coredns-upstreams/internal/cluster"
-	"example.com/coredns-upstreams/internal/manifest"
 )
 
 // checkPatchable refuses objects whose owner would undo a patch, or that would not roll it out.
 func checkPatchable(dns cluster.CoreDNS) error {
 	for _, instance := range dns.Instances {
-		for _, object := range []*manifest.Object{instance.Workload, instance.ConfigMap} {
-			annotations := object.GetAnnotations()
-			if strings.Contains(annotations["objectset.rio.cattle.io/owner-gvk"], "k3s.cattle.io") {
-				return fmt.Errorf("k3s owns %s and would undo a patch: use `upstreamsctl k3s install` and `upstreamsctl k3s uninstall`", object.Ref())
-			}
-			if annotations["meta.helm.sh/release-name"] != "" || object.GetLabels()["app.kubernetes.io/managed-by"] == "Helm" {
-				return fmt.Errorf("the owner of %s is Helm, which would undo a patch: give the chart the values from `upstreamsctl patch -o helm-values`, "+
-					"or on RKE2 apply `upstreamsctl patch -o rke2`", object.Ref())
-			}
+		switch owner, object := instance.Owner(); owner {
+		case cluster.OwnerK3s:
+			return fmt.Errorf("k3s owns %s and would undo a patch: use `upstreamsctl k3s install` and `upstreamsctl k3s uninstall`", object.Ref())
+		case cluster.OwnerHelm:
+			return fmt.Errorf("the owner of %s is Helm, which would undo a patch: give the chart the values from `upstreamsctl patch -o helm-values`, "+
+				"or on RKE2 apply `upstreamsctl patch -o rke2`", object.Ref())
+		case cluster.OwnerNobody:
 		}
 		if reason := instance.Live.Held(); reason != "" {
 			return fmt.Errorf("%s would not roll out: %s", instance.Live, reason)
@@ -34,7 +30,7 @@ func checkPatchable(dns cluster.CoreDNS) error {
 func (r *Runner) distributionNotes(ctx context.Context, dns cluster.CoreDNS) (notes []string) {
 	query := cluster.Query{Namespace: cluster.DefaultNamespace, Fields: "metadata.name=kubeadm-config"}
 	if found, _ := r.Cluster.ConfigMaps(ctx, query); len(found) > 0 {
-		notes = append(notes, "`kubeadm upgrade` refuses this image and plugin: run `upstreamsctl uninstall` before it and `upstreamsctl install` after it")
+		notes = append(notes, cluster.KubeadmNote)
 	}
 	if slices.ContainsFunc(dns.Instances, func(i cluster.Instance) bool { return i.Template.Annotations["createdby"] == "kubespray" }) {
 		notes = append(notes, "a run of kubespray half undoes the install, unless the inventory says `deploy_coredns: false`")

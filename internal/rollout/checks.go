@@ -1,0 +1,45 @@
+package rollout
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"example.com/coredns-upstreams/internal/cluster"
+	"example.com/coredns-upstreams/internal/manifest"
+)
+
+// CheckRunsUpstreams refuses a result in which the plugin would have nothing to do.
+func CheckRunsUpstreams(result manifest.Result) error {
+	found, err := manifest.Find(result.Stream)
+	for _, one := range found {
+		if !one.Taken(manifest.Plugin) {
+			return fmt.Errorf("%s: no forward to /etc/resolv.conf can become upstreams, so there is nothing to install\n%s",
+				one.ConfigMap.Ref(), strings.Join(result.Notes, "\n"))
+		}
+	}
+	return err
+}
+
+var upstreamsLine = regexp.MustCompile(`(?m)^\s*upstreams\s`)
+
+// CheckImports refuses an uninstall while a file that the Corefile may import uses the plugin.
+func CheckImports(dns cluster.CoreDNS) error {
+	for _, configMap := range dns.ConfigMaps {
+		for key, text := range configMap.Data {
+			if upstreamsLine.MatchString(text) && !isCorefile(dns, configMap.Name, key) {
+				return fmt.Errorf("%q of the ConfigMap %s uses upstreams, on which stock CoreDNS does not start; change it first", key, configMap.Name)
+			}
+		}
+	}
+	return nil
+}
+
+func isCorefile(dns cluster.CoreDNS, configMap, key string) bool {
+	for _, instance := range dns.Instances {
+		if instance.ConfigMap.GetName() == configMap && instance.Key == key {
+			return true
+		}
+	}
+	return false
+}
