@@ -57,6 +57,9 @@ func wantExit(t *testing.T, result harness.Result, status int, texts ...string) 
 // kube-proxy has deleted that flow. How many do depends on luck and on how busy the machine is, not on the steps.
 func startLoad(t *testing.T, c *harness.Cluster, services ...string) *harness.Load {
 	t.Helper()
+	if os.Getenv("KEEP_CONNTRACK") != "" {
+		return c.StartLoad(services...)
+	}
 	const setting = "/proc/sys/net/netfilter/nf_conntrack_udp_timeout" // of the cluster's own network namespace
 	old, err := os.ReadFile(setting)
 	if err == nil {
