@@ -41,8 +41,8 @@ func main() {
 
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "upstreamsctl",
-		Short:         "Make a cluster's CoreDNS follow the resolvers of its nodes",
+		Use:   "upstreamsctl",
+		Short: "Make a cluster's CoreDNS follow the resolvers of its nodes",
 		Example: `  upstreamsctl doctor                          # what is wrong with cluster DNS
   upstreamsctl install --image REF --dry-run   # what an install would change
   upstreamsctl status                          # which resolvers each replica uses`,
