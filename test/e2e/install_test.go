@@ -66,7 +66,9 @@ func TestInstallOnKubesprayDual(t *testing.T) {
 	load := startLoad(t, c, harness.DNS, harness.SecondaryDNS)
 
 	install := startCtl(t, "install", "--image", harness.Image).until(": image", "patching Deployment kube-system/coredns-secondary")
-	if pods := c.Kubectl("-n", dnsNamespace, "get", "pods", "-l", dnsPods, "-o", "jsonpath={..spec.containers[0].image}"); strings.Contains(pods, harness.StockImage) {
+	// A pod that has ended stays listed for a moment.
+	pods := c.Kubectl("-n", dnsNamespace, "get", "pods", "-l", dnsPods, "--field-selector", "status.phase=Running", "-o", "jsonpath={..spec.containers[0].image}")
+	if strings.Contains(pods, harness.StockImage) {
 		t.Errorf("the second Deployment rolls while the first has the images %s", pods)
 	}
 	wantExit(t, install.finish(), 0, "deploy_coredns: false")
