@@ -6,6 +6,10 @@ GOLANGCI_LINT ?= golangci-lint
 export GOFLAGS := -trimpath -buildvcs=false -tags=grpcnotrace
 export CGO_ENABLED := 0
 
+# The linter finds cached results by content, but they hold absolute paths. From another checkout they
+# name files that may be gone or differ, so each path gets a cache of its own.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache/$(firstword $(shell pwd -P | cksum))
+
 .DEFAULT_GOAL := help
 .PHONY: help build run test test-node bench lint clean
 

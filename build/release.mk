@@ -29,7 +29,7 @@ dist: $(program_archives) $(image_archives) ## Write the release archives, the i
 	$(pack_tool) sums $(DIST)/SHA256SUMS $^
 
 test-release: ## Test the images, the Dockerfile and the ways to install (as root, with buildah)
-	go test -C tools ./image
+	go test -C tools -count=1 ./image
 	go test -count=1 -timeout=30m -tags=grpcnotrace,netns ./test/release
 
 lint: lint-tools
