@@ -3,6 +3,7 @@ package rollout
 import (
 	"context"
 	"errors"
+	"reflect"
 	"slices"
 
 	"example.com/coredns-upstreams/internal/cluster"
@@ -63,10 +64,17 @@ func (r *Runner) settle(ctx context.Context, dns cluster.CoreDNS, record Record,
 }
 
 // unlessInPlace leaves out the saved pin and overlays of a whole install: the user may have edited their fields since.
+// Those that an interrupted command has brought may not be in place yet.
 func unlessInPlace(opts, given manifest.Options, dns cluster.CoreDNS, record Record) manifest.Options {
 	unpinned := slices.ContainsFunc(dns.Instances, func(i cluster.Instance) bool { return len(pinOf(&i.Template.Spec)) == 0 })
-	if record.Pending == nil && dns.Taken(manifest.Image) && dns.Taken(manifest.Plugin) && !unpinned {
-		opts.Resolvers, opts.Overlays = given.Resolvers, given.Overlays
+	if unpinned || !dns.Taken(manifest.Image) || !dns.Taken(manifest.Plugin) {
+		return opts
+	}
+	if record.Pending == nil || reflect.DeepEqual(record.Pending.Options.Resolvers, record.Options.Resolvers) {
+		opts.Resolvers = given.Resolvers
+	}
+	if record.Pending == nil || slices.Equal(record.Pending.Options.Overlays, record.Options.Overlays) {
+		opts.Overlays = given.Overlays
 	}
 	return opts
 }
