@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/coredns-upstreams/internal/cluster"
 	"example.com/coredns-upstreams/internal/pool"
 	"example.com/coredns-upstreams/internal/source"
 	"example.com/coredns-upstreams/internal/status"
@@ -32,7 +33,7 @@ func toExclude(zone status.Zone) string {
 	var addresses []string
 	for _, c := range zone.Candidates {
 		if c.State == pool.Looping || c.Reason == pool.Reason(source.Excluded) {
-			addresses = append(addresses, addressIn(c.Address).String())
+			addresses = append(addresses, cluster.AddressIn(c.Address).String())
 		}
 	}
 	slices.Sort(addresses)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/coredns-upstreams/internal/cluster"
 	"example.com/coredns-upstreams/internal/manifest"
 	"example.com/coredns-upstreams/internal/pool"
 	"example.com/coredns-upstreams/internal/resolvconf"
@@ -62,7 +63,7 @@ func (s *Snapshot) remove(r status.Replica, zone status.Zone, c status.Candidate
 	var others []string
 	for _, other := range zone.In(pool.Active) {
 		if other.Address != c.Address && len(others) < resolvconf.LibcLimit {
-			others = append(others, addressIn(other.Address).String())
+			others = append(others, cluster.AddressIn(other.Address).String())
 		}
 	}
 	return s.install(r.Instance, description+": pin others", "--nameserver", cmp.Or(strings.Join(others, ","), "ADDRESS"))
@@ -71,7 +72,7 @@ func (s *Snapshot) remove(r status.Replica, zone status.Zone, c status.Candidate
 // removeFromNode never takes the last server out of a file, which the node itself needs.
 func removeFromNode(node, file string, zone status.Zone, c status.Candidate, description string) Fix {
 	// Line ends, comments and letter case make no difference to the plugin either.
-	program := fmt.Sprintf(`{ split(tolower($2), word, /[#;\r]/) } word[1] != "%s"`, addressIn(c.Address))
+	program := fmt.Sprintf(`{ split(tolower($2), word, /[#;\r]/) } word[1] != "%s"`, cluster.AddressIn(c.Address))
 	action := "take it out of the network settings, and out of the file"
 	if !slices.ContainsFunc(zone.Candidates, func(other status.Candidate) bool {
 		return other.Source == c.Source && other.Address != c.Address && other.Reason != pool.Reason(source.Invalid)

@@ -118,11 +118,8 @@ func forwardTargets(text string) (addrs []netip.Addr) {
 			continue
 		}
 		for _, word := range words {
-			word = strings.TrimPrefix(word, "dns://")
-			if addr, err := netip.ParseAddr(word); err == nil {
+			if addr := cluster.AddressIn(word); addr.IsValid() {
 				addrs = append(addrs, addr)
-			} else if withPort, err := netip.ParseAddrPort(word); err == nil {
-				addrs = append(addrs, withPort.Addr())
 			}
 		}
 	}
