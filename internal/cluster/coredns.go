@@ -29,6 +29,14 @@ type Instance struct {
 // Image is that of the CoreDNS container.
 func (i Instance) Image() string { return i.Template.Spec.Containers[i.Container].Image }
 
+// ImageOf is what a pod's CoreDNS container was started from.
+func ImageOf(pod *corev1.Pod) string {
+	if i, ok := manifest.CoreDNSContainer(&pod.Spec); ok {
+		return pod.Spec.Containers[i].Image
+	}
+	return ""
+}
+
 // Taken reports whether a step is in place in every instance.
 func (d CoreDNS) Taken(step manifest.Step) bool {
 	return !slices.ContainsFunc(d.Instances, func(i Instance) bool { return !i.Taken(step) })

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"example.com/coredns-upstreams/internal/cluster/clustertest"
+	"example.com/coredns-upstreams/internal/manifest"
 	"example.com/coredns-upstreams/internal/remote"
 	"example.com/coredns-upstreams/internal/rollout"
 )
@@ -24,6 +25,8 @@ type stuckCluster struct {
 
 const (
 	imageV1 = "registry.example/upstreams:1"
+	imageV2 = "registry.example/upstreams:2"
+	imageV3 = "registry.example/upstreams:3"
 )
 
 // newStuckCluster has had each of the images written to its only server in turn.
@@ -69,6 +72,24 @@ func (c *stuckCluster) runner() *rollout.Runner {
 `, ourName, remote.SumOf([]byte(held)), node, c.serving) + c.more
 	})
 	return &rollout.Runner{Cluster: client, Progress: rollout.NewProgress(&c.said), Timeout: time.Millisecond}
+}
+
+func TestAFailedUpgradeReturnsToWhatServes(t *testing.T) {
+	for name, test := range map[string]struct {
+		written        []string
+		given, serving string
+	}{
+		"a plain upgrade":                   {[]string{imageV1}, imageV2, imageV1},
+		"interrupted, and run again":        {[]string{imageV1, imageV2}, imageV2, imageV1},
+		"interrupted, and another is tried": {[]string{imageV1, imageV2}, imageV3, imageV1},
+		"a finished upgrade stays":          {[]string{imageV1, imageV2}, imageV2, imageV2},
+	} {
+		c := newStuckCluster(t, test.serving, test.written...)
+		_, err := Install(t.Context(), c.runner(), c.hosts(), withOptions(manifest.Options{Image: test.given}))
+		if got := imageIn(c.held()); err == nil || !strings.HasPrefix(err.Error(), "step plugin: gave up") || got != test.serving {
+			t.Errorf("%s: the server holds %s after %v", name, got, err)
+		}
+	}
 }
 
 func TestUninstallWarnsOfANodeCacheThatForwardsToCoreDNS(t *testing.T) {

@@ -24,7 +24,7 @@ type fleet struct {
 // the other, since each may ask for a password.
 func openFleet(ctx context.Context, hosts Hosts, lock bool) (*fleet, error) {
 	f := &fleet{}
-	backup := ".bak-" + time.Now().UTC().Format("20060102T150405Z")
+	backup := backupMark + time.Now().UTC().Format("20060102T150405Z")
 	for _, host := range hosts.Servers {
 		s, err := openServer(ctx, host, hosts.Dir, lock)
 		if err != nil {

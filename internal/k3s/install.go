@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/aymanbagabas/go-udiff"
+	corev1 "k8s.io/api/core/v1"
 
 	"example.com/coredns-upstreams/internal/cluster"
 	"example.com/coredns-upstreams/internal/manifest"
@@ -49,6 +50,10 @@ func Install(ctx context.Context, runner *rollout.Runner, hosts Hosts, request I
 		return w.run(ctx, append(steps, rollout.Step{Name: string(final.Step), Take: func(context.Context) error { return w.writeAll(final, false) }}), nil)
 	}
 
+	working, err := w.working(ctx, previous)
+	if err != nil {
+		return Outcome{}, err
+	}
 	w.TryName(ctx, request.Name)
 	if err := w.SaveRecord(ctx, rollout.Record{K3s: true}); err != nil {
 		return Outcome{}, err
@@ -61,7 +66,6 @@ func Install(ctx context.Context, runner *rollout.Runner, hosts Hosts, request I
 		}
 		steps = append(steps, next)
 	}
-	working := w.working(previous)
 	return w.run(ctx, append(steps, w.Verify(request.Name)), func() []rollout.Step { return w.back(files, working) })
 }
 
@@ -83,13 +87,41 @@ func begin(ctx context.Context, runner *rollout.Runner, hosts Hosts, dryRun bool
 	return w, nil
 }
 
-// working is the file to return to if an upgrade fails. It is nil for a first install.
-func (w *walk) working(previous *Generated) *Generated {
-	files := recipes(w.servers)
-	if i := slices.IndexFunc(files, func(file *Generated) bool { return file.Step == manifest.Plugin }); i >= 0 {
-		return files[i]
+// working is the file to return to if an upgrade fails: the one whose image serves. After an interrupted
+// upgrade, only a backup may still hold that. It is nil for a first install.
+func (w *walk) working(ctx context.Context, previous *Generated) (*Generated, error) {
+	image, err := w.servingImage(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return previous
+	files := slices.DeleteFunc(recipes(w.servers), func(file *Generated) bool { return file.Step != manifest.Plugin })
+	serves := func(file *Generated) bool {
+		return file != nil && file.Step == manifest.Plugin && image != "" && imageIn(file.body) == image
+	}
+	if i := slices.IndexFunc(files, serves); i >= 0 {
+		return files[i], nil
+	}
+	for _, s := range w.servers {
+		if file := s.lastBackup(); serves(file) {
+			return file, nil
+		}
+	}
+	if len(files) > 0 {
+		return files[0], nil
+	}
+	return previous, nil
+}
+
+// servingImage is that of the oldest ready pod, which a rollout that is stuck has not replaced.
+func (w *walk) servingImage(ctx context.Context) (string, error) {
+	pods, err := w.Cluster.PodsOf(ctx, w.dns.Instances[0].Live)
+	slices.SortFunc(pods, func(a, b corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+	for _, pod := range pods {
+		if cluster.PodReady(&pod) {
+			return cluster.ImageOf(&pod), err
+		}
+	}
+	return "", err
 }
 
 func (w *walk) back(files map[manifest.Step]*Generated, working *Generated) (steps []rollout.Step) {

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"net/netip"
 	"path"
+	"slices"
 	"strings"
 
 	"example.com/coredns-upstreams/internal/manifest"
@@ -25,6 +26,8 @@ const (
 	// ourName is the same AddOn as baseName, which ends at the first dot, so the objects keep their owner.
 	ourName  = "coredns.upstreams.yaml"
 	skipText = "Written by upstreamsctl: k3s applies " + ourName + " instead of " + baseName + ".\n"
+	// backupMark stands between a file's name and the time at which it was replaced.
+	backupMark = ".bak-"
 )
 
 // folder is what a server's manifests folder holds. A Sum is empty for a file that is not there.
@@ -120,6 +123,19 @@ func (s *server) readIfThere(name string) ([]byte, remote.Sum, error) {
 		return nil, "", err
 	}
 	return content, remote.SumOf(content), nil
+}
+
+// lastBackup is what the last command to change our file found there. It is nil unless that can be read.
+func (s *server) lastBackup() *Generated {
+	names, _ := s.ListPrefixed(s.dir, ourName+backupMark)
+	if len(names) == 0 {
+		return nil
+	}
+	content, _ := s.Read(s.path(slices.Max(names)))
+	if file, _ := parseGenerated(content); file.hasRecipe() {
+		return file
+	}
+	return nil
 }
 
 // hold makes the server apply file instead of its base. With touch it does so even if it holds the file already.

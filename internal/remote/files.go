@@ -72,6 +72,12 @@ func (s *Shell) Remove(file string, old Replacing) error {
 	return err
 }
 
+// ListPrefixed names the files of a folder whose names begin with prefix.
+func (s *Shell) ListPrefixed(dir, prefix string) ([]string, error) {
+	said, err := s.on("list", dir, nil, "names", prefix)
+	return strings.FieldsFunc(said, func(r rune) bool { return r == '\n' }), err
+}
+
 // RemovePrefixed removes the files of a folder whose names begin with prefix.
 func (s *Shell) RemovePrefixed(dir, prefix string) error {
 	_, err := s.on("remove files in", dir, nil, "sweep", prefix)

@@ -77,6 +77,11 @@ func TestBackupsNeverReplaceEachOther(t *testing.T) {
 	must(t, shell.Write(file, strings.NewReader("two"), Replacing{SumOf(nil), ".bak"}))
 	must(t, shell.Remove(file, Replacing{SumOf([]byte("two")), ".bak"}))
 	wantFiles(t, dir, map[string]string{"f.bak": "", "f.bak+": "two"})
+	for prefix, want := range map[string][]string{"f.bak": {"f.bak", "f.bak+"}, "*": nil} {
+		if names, err := shell.ListPrefixed(dir, prefix); err != nil || !slices.Equal(names, want) {
+			t.Errorf("%s: listed %q, %v", prefix, names, err)
+		}
+	}
 	if _, err := shell.Read(file); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("read a removed file: %v", err)
 	}

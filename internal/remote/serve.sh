@@ -56,6 +56,13 @@ remove() {
 	unchanged "$1" "$2" && backup "$1" "$3" && rm -f "$1"
 }
 
+# names FOLDER PREFIX
+names() {
+	for name in "$1/$2"*; do
+		[ ! -f "$name" ] || printf '%s\n' "${name##*/}"
+	done
+}
+
 # sweep FOLDER PREFIX
 sweep() {
 	rm -f "$1/$2"*

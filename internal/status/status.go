@@ -11,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"example.com/coredns-upstreams/internal/cluster"
-	"example.com/coredns-upstreams/internal/manifest"
 	"example.com/coredns-upstreams/internal/pool"
 )
 
@@ -71,12 +70,7 @@ func (r *Replica) scrape(ctx context.Context, c *cluster.Client) {
 }
 
 // Image is what the replica's CoreDNS container was started from.
-func (r Replica) Image() string {
-	if i, ok := manifest.CoreDNSContainer(&r.Pod.Spec); ok {
-		return r.Pod.Spec.Containers[i].Image
-	}
-	return ""
-}
+func (r Replica) Image() string { return cluster.ImageOf(r.Pod) }
 
 // Working reports whether the replica runs upstreams, with an active server for every zone.
 func (r Replica) Working() bool {
