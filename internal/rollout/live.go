@@ -90,15 +90,11 @@ func (r *Runner) patch(ctx context.Context, m move, ref manifest.Ref) error {
 	return r.Cluster.Apply(ctx, patch)
 }
 
-// undone gives the objects without the changes, which it takes out last first.
+// undone gives the objects without the changes.
 func (r *Runner) undone(dns cluster.CoreDNS, changes []Change) (*manifest.Stream, error) {
 	return dns.Objects.Edit(func(objects []*manifest.Object) error {
-		for _, change := range slices.Backward(changes) {
-			i := slices.IndexFunc(objects, func(o *manifest.Object) bool { return o.GetKind() == string(change.Kind) && o.GetName() == change.Name })
-			if i < 0 {
-				continue
-			}
-			notes, err := change.undo(&objects[i].Unstructured, func(key string) bool { return isCorefile(dns, change.Name, key) })
+		for _, object := range objects {
+			notes, err := undo(&object.Unstructured, changes, func(key string) bool { return isCorefile(dns, object.GetName(), key) })
 			if err != nil {
 				return err
 			}

@@ -3,6 +3,7 @@ package rollout
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -12,27 +13,32 @@ import (
 	"example.com/coredns-upstreams/internal/manifest"
 )
 
-// undo takes the change out of an object. Its notes name the fields that were edited since, and stay.
-func (c Change) undo(object *unstructured.Unstructured, isCorefile func(key string) bool) (notes []string, err error) {
-	before, after := runtime.DeepCopyJSON(c.Before), runtime.DeepCopyJSON(c.After)
-	data, _ := object.Object["data"].(fields)
-	was, became, _ := both[fields](before["data"], after["data"])
-	for key, value := range data {
-		text, isText := value.(string)
-		if a, b, changed := both[string](was[key], became[key]); changed && isText && isCorefile(key) {
-			result, err := corefile.Undo(text, a, b)
-			if err != nil {
-				return nil, fmt.Errorf("ConfigMap %s: %w", c.Name, err)
-			}
-			data[key], notes = result.Text, append(notes, result.Notes...)
-			delete(was, key)
-			delete(became, key)
-		}
-	}
+// undo takes an object's changes out of it, last first. Its notes name the fields that were edited since, and stay.
+func undo(object *unstructured.Unstructured, changes []Change, isCorefile func(key string) bool) (notes []string, err error) {
 	var u undoer
-	u.mapping("", object.Object, before, after)
+	for _, c := range slices.Backward(changes) {
+		if object.GetKind() != string(c.Kind) || object.GetName() != c.Name {
+			continue
+		}
+		before, after := runtime.DeepCopyJSON(c.Before), runtime.DeepCopyJSON(c.After)
+		data, _ := object.Object["data"].(fields)
+		was, became, _ := both[fields](before["data"], after["data"])
+		for key, value := range data {
+			text, isText := value.(string)
+			if a, b, changed := both[string](was[key], became[key]); changed && isText && isCorefile(key) {
+				result, err := corefile.Undo(text, a, b)
+				if err != nil {
+					return nil, fmt.Errorf("ConfigMap %s: %w", c.Name, err)
+				}
+				data[key], notes = result.Text, append(notes, result.Notes...)
+				delete(was, key)
+				delete(became, key)
+			}
+		}
+		u.mapping("", object.Object, before, after)
+	}
 	for _, path := range u.kept {
-		notes = append(notes, fmt.Sprintf("%s %s: %s was edited since, and stays", c.Kind, c.Name, strings.TrimPrefix(path, ".")))
+		notes = append(notes, fmt.Sprintf("%s %s: %s was edited since, and stays", object.GetKind(), object.GetName(), strings.TrimPrefix(path, ".")))
 	}
 	return notes, nil
 }
@@ -46,7 +52,12 @@ func (u *undoer) mapping(path string, now, before, after fields) {
 }
 
 func (u *undoer) value(path, key string, now, before, after any) any {
-	if reflect.DeepEqual(before, after) || reflect.DeepEqual(now, before) {
+	if reflect.DeepEqual(before, after) {
+		return now
+	}
+	// Of two changes to a field, the earlier one decides what becomes of it.
+	u.kept = slices.DeleteFunc(u.kept, func(kept string) bool { return kept == path })
+	if reflect.DeepEqual(now, before) {
 		return now
 	}
 	if inner, ok := now.(fields); ok && !isWhole(key) {
