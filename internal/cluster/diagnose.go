@@ -15,6 +15,8 @@ type Trouble struct {
 	Reason string
 	// Broken means that the pod has tried and failed, rather than that it is waiting its turn.
 	Broken bool
+	// NoImage means that it is broken for want of its image.
+	NoImage bool
 }
 
 // Diagnose says why a pod is not ready, with the help of its events and its log.
@@ -25,12 +27,12 @@ func (c *Client) Diagnose(ctx context.Context, pod *corev1.Pod) Trouble {
 		case status.Ready:
 		case exit != nil && status.State.Running == nil:
 			said := cmp.Or(c.lastLogLine(ctx, pod, status.Name), oneLine(exit.Message), exit.Reason)
-			return Trouble{fmt.Sprintf("container %s exits with status %d: %s", status.Name, exit.ExitCode, said), true}
+			return Trouble{Reason: fmt.Sprintf("container %s exits with status %d: %s", status.Name, exit.ExitCode, said), Broken: true}
 		case waiting == nil, waiting.Reason == "ContainerCreating", waiting.Reason == "PodInitializing":
 		case strings.Contains(waiting.Reason, "Image"):
-			return Trouble{fmt.Sprintf("cannot get the image %s: %s", status.Image, oneLine(waiting.Message)), true}
+			return Trouble{Reason: fmt.Sprintf("cannot get the image %s: %s", status.Image, oneLine(waiting.Message)), Broken: true, NoImage: true}
 		default:
-			return Trouble{waiting.Reason + ": " + oneLine(waiting.Message), true}
+			return Trouble{Reason: waiting.Reason + ": " + oneLine(waiting.Message), Broken: true}
 		}
 	}
 	return Trouble{Reason: c.lastWarning(ctx, pod)}

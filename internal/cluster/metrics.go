@@ -32,6 +32,12 @@ func (m Metrics) Sum(family string) (sum float64) {
 	return sum
 }
 
+// HasPlugin reports whether the image has upstreams, whether or not the Corefile runs it.
+func (m Metrics) HasPlugin() bool { return len(m["coredns_upstreams_build_info"]) > 0 }
+
+// FailedReloads counts the Corefiles that the process has refused.
+func (m Metrics) FailedReloads() float64 { return m.Sum("coredns_reload_failed_total") }
+
 // Metrics scrapes a CoreDNS pod through the API server's proxy.
 func (c *Client) Metrics(ctx context.Context, pod *corev1.Pod) (Metrics, error) {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)

@@ -12,33 +12,28 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Kubelet is the DNS part of a kubelet's running configuration.
-type Kubelet struct {
-	ResolvConf    string   `json:"resolvConf"`
-	ClusterDomain string   `json:"clusterDomain"`
-	ClusterDNS    []string `json:"clusterDNS"`
-}
-
-// Kubelet reads a node's configz through the API server's proxy.
-func (c *Client) Kubelet(ctx context.Context, node string) (Kubelet, error) {
+// KubeletResolvConf is the resolver file that a node's kubelet reads, from its configz.
+func (c *Client) KubeletResolvConf(ctx context.Context, node string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	result := c.api.CoreV1().RESTClient().Get().Resource("nodes").Name(node).SubResource("proxy").Suffix("configz").
 		SetHeader("Accept", "application/json").MaxRetries(0).Do(ctx)
 	if errors.Is(result.Error(), context.DeadlineExceeded) {
-		return Kubelet{}, fmt.Errorf("the kubelet of %s does not answer the API server", node)
+		return "", fmt.Errorf("the kubelet of %s does not answer the API server", node)
 	}
 	if err := result.Error(); err != nil {
-		return Kubelet{}, c.explain(err, Permission{Verb: "get", Resource: "nodes/proxy"})
+		return "", c.explain(err, Permission{Verb: "get", Resource: "nodes/proxy"})
 	}
 	var configz struct {
-		Kubelet Kubelet `json:"kubeletconfig"`
+		Kubelet struct {
+			ResolvConf string `json:"resolvConf"`
+		} `json:"kubeletconfig"`
 	}
 	body, _ := result.Raw()
 	if err := json.Unmarshal(body, &configz); err != nil {
-		return Kubelet{}, fmt.Errorf("cannot read the configz of %s: %w", node, err)
+		return "", fmt.Errorf("cannot read the configz of %s: %w", node, err)
 	}
-	return configz.Kubelet, nil
+	return configz.Kubelet.ResolvConf, nil
 }
 
 // NodeReady reports whether a node's kubelet is in touch and well.

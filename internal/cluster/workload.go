@@ -12,15 +12,14 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// Kind is a kind of object that an install changes.
+// Kind is a kind of object that an install changes. An overlay may bring others, such as a Service.
 type Kind string
 
-// The kinds that an install changes.
+// The kinds that the steps change.
 const (
 	KindConfigMap  Kind = "ConfigMap"
 	KindDeployment Kind = "Deployment"
 	KindDaemonSet  Kind = "DaemonSet"
-	KindService    Kind = "Service"
 )
 
 // Workload is a Deployment or a DaemonSet.
@@ -58,10 +57,13 @@ func (c *Client) Workloads(ctx context.Context, q Query) ([]Workload, error) {
 	return workloads, nil
 }
 
-// PodsOf lists a workload's pods, terminating ones included, but not those that have ended, such as evicted ones.
+// NotEnded is the field selector that leaves out the pods that have ended, such as evicted ones.
+const NotEnded = "status.phase!=Failed,status.phase!=Succeeded"
+
+// PodsOf lists a workload's pods, terminating ones included, but not those that have ended.
 func (c *Client) PodsOf(ctx context.Context, w Workload) ([]corev1.Pod, error) {
 	query := w.selection()
-	query.Fields = "status.phase!=Failed,status.phase!=Succeeded"
+	query.Fields = NotEnded
 	pods, err := c.Pods(ctx, query)
 	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !w.owns(&pod) }), err
 }

@@ -2,22 +2,18 @@ package doctor
 
 import (
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
 
 	"example.com/coredns-upstreams/internal/cluster"
+	"example.com/coredns-upstreams/internal/remote"
 )
-
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 
 // shell spells a command so that each word stays one word, and text.
 func shell(words ...string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
-		if quoted[i] = word; !plainWord.MatchString(word) {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
+		quoted[i] = remote.Quote(word)
 	}
 	return strings.Join(quoted, " ")
 }

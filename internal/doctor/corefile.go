@@ -67,7 +67,7 @@ func (s *Snapshot) hasPlugin(instance cluster.Instance) bool {
 
 // showsPlugin also counts a pod without metrics that got ready on a Corefile of the plugin step.
 func showsPlugin(r status.Replica) bool {
-	return len(r.Zones) > 0 || r.Metrics.Sum("coredns_upstreams_build_info") > 0 ||
+	return len(r.Zones) > 0 || r.Metrics.HasPlugin() ||
 		r.Err != nil && cluster.PodReady(r.Pod) && r.Pod.Annotations[manifest.ChecksumAnnotation] != ""
 }
 

@@ -16,7 +16,7 @@ var stockDirectives = strings.Fields(`
 	tsig rewrite autopath acl cache header dnssec tls minimal template transfer dynupdate hosts route53 azure
 	clouddns k8s_external kubernetes file auto secondary etcd loop forward grpc erratic whoami on sign view nomad`)
 
-func refusedReload(r status.Replica) bool { return r.Metrics.Sum("coredns_reload_failed_total") > 0 }
+func refusedReload(r status.Replica) bool { return r.Metrics.FailedReloads() > 0 }
 
 // refusedDirective finds a misspelt name while the pods still run the Corefile from before it. It takes a
 // refused reload too, since an image may have plugins of its own.

@@ -16,7 +16,7 @@ func checkEndpoints(s *Snapshot) (findings []Finding) {
 	for _, service := range s.Services {
 		selected := slices.IndexFunc(s.DNS.Instances, func(i cluster.Instance) bool { return i.Live.SelectedBy(&service) })
 		namedForIt := strings.Contains(service.Name, "kube-dns") || strings.Contains(service.Name, "coredns")
-		if !servesDNS(service) || selected < 0 && !namedForIt || s.hasReadyEndpoint(service) {
+		if !cluster.ServesDNS(service) || selected < 0 && !namedForIt || s.hasReadyEndpoint(service) {
 			continue
 		}
 		finding := Finding{Object: "service/" + service.Name, Cost: "Every query to " + service.Spec.ClusterIP + " fails."}
@@ -40,10 +40,7 @@ func checkEndpoints(s *Snapshot) (findings []Finding) {
 }
 
 func (s *Snapshot) hasReadyEndpoint(service corev1.Service) bool {
-	return slices.ContainsFunc(s.Endpoints, func(slice discoveryv1.EndpointSlice) bool {
-		return slice.Labels[discoveryv1.LabelServiceName] == service.Name &&
-			slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool { return e.Conditions.Ready == nil || *e.Conditions.Ready })
-	})
+	return slices.ContainsFunc(s.Endpoints, func(slice discoveryv1.EndpointSlice) bool { return cluster.ReadyFor(service, slice) })
 }
 
 func (s *Snapshot) whyNoPodIsReady(instance cluster.Instance) (string, []Fix) {

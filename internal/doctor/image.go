@@ -56,7 +56,7 @@ func (s *Snapshot) lacks(node *corev1.Node, instance cluster.Instance) bool {
 			if r.Pod.Status.Phase == corev1.PodRunning {
 				return false
 			}
-			failed = failed || strings.HasPrefix(r.Trouble.Reason, "cannot get the image")
+			failed = failed || r.Trouble.NoImage
 		}
 	}
 	listed := slices.ContainsFunc(node.Status.Images, func(image corev1.ContainerImage) bool {

@@ -11,8 +11,6 @@ import (
 	"example.com/coredns-upstreams/internal/cluster"
 )
 
-const dnsPort = 53
-
 var costWithout = map[corev1.Protocol]string{
 	corev1.ProtocolUDP: "Nearly every DNS query of every pod fails.",
 	corev1.ProtocolTCP: "Answers too large for UDP never arrive, nor does NodeLocal DNSCache get any.",
@@ -21,7 +19,7 @@ var costWithout = map[corev1.Protocol]string{
 func checkServicePorts(s *Snapshot) (findings []Finding) {
 	for _, instance := range s.DNS.Instances {
 		for _, service := range instance.Services {
-			if !servesDNS(service) {
+			if !cluster.ServesDNS(service) {
 				continue
 			}
 			for _, protocol := range []corev1.Protocol{corev1.ProtocolUDP, corev1.ProtocolTCP} {
@@ -34,15 +32,11 @@ func checkServicePorts(s *Snapshot) (findings []Finding) {
 	return findings
 }
 
-func servesDNS(service corev1.Service) bool {
-	return slices.ContainsFunc(service.Spec.Ports, func(port corev1.ServicePort) bool { return port.Port == dnsPort })
-}
-
 // listeningPort is where CoreDNS takes both protocols. Its other ports, such as that of the metrics, are TCP only.
 func listeningPort(ports []corev1.ContainerPort) int32 {
 	udp := slices.IndexFunc(ports, func(p corev1.ContainerPort) bool { return p.Protocol == corev1.ProtocolUDP })
-	if udp < 0 || slices.ContainsFunc(ports, func(p corev1.ContainerPort) bool { return p.ContainerPort == dnsPort }) {
-		return dnsPort
+	if udp < 0 || slices.ContainsFunc(ports, func(p corev1.ContainerPort) bool { return p.ContainerPort == cluster.DNSPort }) {
+		return cluster.DNSPort
 	}
 	return ports[udp].ContainerPort
 }
@@ -55,9 +49,9 @@ func (s *Snapshot) checkPort(instance cluster.Instance, service corev1.Service, 
 	number := listeningPort(ports)
 	object := "service/" + service.Name
 	finding = Finding{Object: object, Cost: costWithout[protocol]}
-	i := slices.IndexFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == dnsPort && p.Protocol == protocol })
+	i := cluster.DNSPortIndex(service, protocol)
 	if i < 0 {
-		port := corev1.ServicePort{Name: strings.ToLower(string(protocol)) + "-53", Port: dnsPort, Protocol: protocol, TargetPort: intstr.FromInt32(number)}
+		port := corev1.ServicePort{Name: strings.ToLower(string(protocol)) + "-53", Port: cluster.DNSPort, Protocol: protocol, TargetPort: intstr.FromInt32(number)}
 		patch := []operation{{"add", "/spec/ports/-", port}}
 		if service.Spec.Ports[0].Name == "" { // only a lone port may have none
 			patch = append(patch, operation{"add", "/spec/ports/0/name", "dns"})

@@ -69,7 +69,7 @@ func (s *Snapshot) readWarned(ctx context.Context, c *cluster.Client) error {
 	if err != nil || len(warnings) == 0 {
 		return err
 	}
-	pods, err := c.Pods(ctx, cluster.Query{Fields: "status.phase!=Failed,status.phase!=Succeeded"})
+	pods, err := c.Pods(ctx, cluster.Query{Fields: cluster.NotEnded})
 	for i, pod := range pods {
 		// Kubelet's events about a static pod carry its own UID for it, not that of the mirror pod.
 		message, warned := warnings[pod.UID]

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"example.com/coredns-upstreams/internal/cluster"
 	"example.com/coredns-upstreams/internal/manifest"
 )
 
@@ -112,17 +113,11 @@ func wholeCoreDNS(stream *manifest.Stream) (coreDNS, error) {
 	}
 	for _, service := range found[0].Services {
 		addr, err := netip.ParseAddr(service.Spec.ClusterIP)
-		if err == nil && servesDNS(service, corev1.ProtocolUDP) && servesDNS(service, corev1.ProtocolTCP) {
+		if err == nil && cluster.DNSPortIndex(service, corev1.ProtocolUDP) >= 0 && cluster.DNSPortIndex(service, corev1.ProtocolTCP) >= 0 {
 			return coreDNS{found[0], stream, service, addr}, nil
 		}
 	}
 	return coreDNS{}, fmt.Errorf("%s: no Service with a clusterIP and port 53 for UDP and TCP selects CoreDNS; if k3s is starting, try again", stream.Name())
-}
-
-func servesDNS(service corev1.Service, protocol corev1.Protocol) bool {
-	return slices.ContainsFunc(service.Spec.Ports, func(port corev1.ServicePort) bool {
-		return port.Port == 53 && (port.Protocol == protocol || port.Protocol == "" && protocol == corev1.ProtocolTCP)
-	})
 }
 
 // clean undoes what an editor or a copy through Windows does to a file without anyone meaning it.

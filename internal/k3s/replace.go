@@ -11,7 +11,8 @@ import (
 )
 
 // checkNothingReplaced refuses the two changes that k3s does not patch in: it deletes the object, and
-// creates it again at its next look, 15 s later. It compares with the file before, where no type is not ClusterIP.
+// creates it again at its next look, 15 s later. k3s compares with the file before, so naming a type
+// that was left out counts as a change, even ClusterIP.
 func checkNothingReplaced(inForce string, wanted *manifest.Stream) error {
 	after, err := wholeCoreDNS(wanted)
 	if err != nil {

@@ -80,7 +80,7 @@ func (s *sight) findings() (findings []Finding) {
 		return nil
 	}
 	installed := newest(s.servers)
-	baseFindings, flags := s.baseFindings(installed)
+	baseProblems, flags := s.baseProblems(installed)
 	if slices.ContainsFunc(s.servers, func(one *server) bool { return one.ours.edited() }) {
 		flags = append(flags, "--overwrite-edits")
 	}
@@ -89,7 +89,7 @@ func (s *sight) findings() (findings []Finding) {
 	}
 	// One command mends them all, so no finding's fix stumbles over another finding.
 	fix := s.installCommand(flags)
-	for _, problem := range slices.Concat(s.folderProblems(installed), baseFindings) {
+	for _, problem := range slices.Concat(s.folderProblems(installed), baseProblems) {
 		findings = append(findings, Finding{problem, fix})
 	}
 	return findings
@@ -120,8 +120,8 @@ func (s *sight) folderProblems(installed *Generated) (problems []string) {
 	return problems
 }
 
-// baseFindings also gives the flags that an install now needs.
-func (s *sight) baseFindings(installed *Generated) (problems, flags []string) {
+// baseProblems also gives the flags that an install now needs.
+func (s *sight) baseProblems(installed *Generated) (problems, flags []string) {
 	var versions []string
 	for _, node := range s.nodes {
 		if version := node.Status.NodeInfo.KubeletVersion; isServer(node) && version != "" && !slices.Contains(versions, version) {

@@ -112,10 +112,9 @@ func (r *Runner) awaitReload(ctx context.Context, before replica, refreshed time
 		if err != nil || len(pods) == 0 {
 			return err
 		}
-		const failures = "coredns_reload_failed_total"
 		switch now, err := r.Cluster.Metrics(ctx, &before.pod); {
 		case err != nil || before.metrics == nil:
-		case now.Sum(failures) > before.metrics.Sum(failures):
+		case now.FailedReloads() > before.metrics.FailedReloads():
 			return Hopeless{fmt.Errorf("pod %s could not load the new Corefile; its log says why", before.pod.Name)}
 		case loadedHash(now) != loadedHash(before.metrics) && loadedHash(now) != "":
 			return nil

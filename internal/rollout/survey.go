@@ -63,8 +63,7 @@ func (r *Runner) askKubelets(ctx context.Context) ([]Node, error) {
 		nodes[i].Name = node.Name
 		if cluster.NodeReady(&node) {
 			group.Go(func() error {
-				kubelet, err := r.Cluster.Kubelet(ctx, node.Name)
-				nodes[i].ResolvConf, failures[i] = kubelet.ResolvConf, err
+				nodes[i].ResolvConf, failures[i] = r.Cluster.KubeletResolvConf(ctx, node.Name)
 				return ctx.Err()
 			})
 		}

@@ -61,9 +61,6 @@ func (r *Runner) PassRollout(ctx context.Context, w cluster.Workload) error {
 	return nil
 }
 
-// pluginMetric is exported by our image whether or not the Corefile runs the plugin.
-const pluginMetric = "coredns_upstreams_build_info"
-
 // GuardPlugin lets the plugin step go ahead only if the pods have the plugin: without it, none would
 // survive a restart on the new Corefile. Pods that show no metrics cannot be checked.
 func (r *Runner) GuardPlugin(step Step) Step {
@@ -77,7 +74,7 @@ func (r *Runner) GuardPlugin(step Step) Step {
 			return err
 		}
 		for _, replica := range replicas {
-			if replica.metrics != nil && replica.metrics[pluginMetric] == nil {
+			if replica.metrics != nil && !replica.metrics.HasPlugin() {
 				return fmt.Errorf("the image %s is a CoreDNS without the upstreams plugin", replica.of.Image())
 			}
 		}

@@ -74,7 +74,7 @@ func clusterDomain(text string) string {
 // tcpPort is where a Service sends its port 53. A port-forward carries only TCP.
 func tcpPort(services []corev1.Service, pod *corev1.Pod) int {
 	for _, service := range services {
-		i := slices.IndexFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == dnsPort && p.Protocol == corev1.ProtocolTCP })
+		i := cluster.DNSPortIndex(service, corev1.ProtocolTCP)
 		if i < 0 {
 			continue
 		}
@@ -88,7 +88,7 @@ func tcpPort(services []corev1.Service, pod *corev1.Pod) int {
 			}
 		}
 	}
-	return dnsPort
+	return cluster.DNSPort
 }
 
 // resolve gives the first address of a name, IPv4 or else IPv6.

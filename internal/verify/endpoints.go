@@ -7,20 +7,16 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+
+	"example.com/coredns-upstreams/internal/cluster"
 )
 
-const dnsPort = 53
-
-func servesDNS(service *corev1.Service) bool {
-	return slices.ContainsFunc(service.Spec.Ports, func(port corev1.ServicePort) bool { return port.Port == dnsPort })
-}
-
-func checkEndpoints(service string, ports []corev1.ServicePort, endpoints []discoveryv1.EndpointSlice) error {
+func checkEndpoints(service corev1.Service, endpoints []discoveryv1.EndpointSlice) error {
 	var missing []string
 	for _, protocol := range []corev1.Protocol{corev1.ProtocolUDP, corev1.ProtocolTCP} {
-		i := slices.IndexFunc(ports, func(port corev1.ServicePort) bool { return port.Port == dnsPort && port.Protocol == protocol })
+		i := cluster.DNSPortIndex(service, protocol)
 		if i < 0 || !slices.ContainsFunc(endpoints, func(slice discoveryv1.EndpointSlice) bool {
-			return slice.Labels[discoveryv1.LabelServiceName] == service && readyFor(&slice, ports[i].Name)
+			return cluster.ReadyFor(service, slice) && hasPort(slice, service.Spec.Ports[i].Name)
 		}) {
 			missing = append(missing, string(protocol))
 		}
@@ -31,8 +27,7 @@ func checkEndpoints(service string, ports []corev1.ServicePort, endpoints []disc
 	return fmt.Errorf("no ready endpoint for port 53 over %s", strings.Join(missing, " or "))
 }
 
-// readyFor is false also when the port's targetPort names no container port of its protocol: the slice then lacks the port.
-func readyFor(slice *discoveryv1.EndpointSlice, port string) bool {
-	return slices.ContainsFunc(slice.Ports, func(p discoveryv1.EndpointPort) bool { return p.Name != nil && *p.Name == port }) &&
-		slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool { return e.Conditions.Ready == nil || *e.Conditions.Ready })
+// hasPort is false when the port's targetPort names no container port of its protocol.
+func hasPort(slice discoveryv1.EndpointSlice, name string) bool {
+	return slices.ContainsFunc(slice.Ports, func(p discoveryv1.EndpointPort) bool { return p.Name != nil && *p.Name == name })
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -86,16 +87,11 @@ func Run(ctx context.Context, c *cluster.Client, external string) (report Report
 		return report, err
 	}
 	for _, instance := range dns.Instances {
-		all, err := c.PodsOf(ctx, instance.Live)
+		pods, err := c.PodsOf(ctx, instance.Live)
 		if err != nil {
 			return report, err
 		}
-		var pods []corev1.Pod
-		for _, pod := range all {
-			if pod.DeletionTimestamp == nil {
-				pods = append(pods, pod)
-			}
-		}
+		pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil })
 		report.add(Spec, instance.Live.String(), instance.Image(), checkWorkload(instance, pods))
 		report.addEvents(pods, warnings)
 		report.Checks = append(report.Checks, askAll(ctx, c, instance, pods, external)...)
@@ -117,9 +113,9 @@ func (r *Report) addEvents(pods []corev1.Pod, warnings map[types.UID]string) {
 func (r *Report) addEndpoints(instance cluster.Instance, endpoints []discoveryv1.EndpointSlice) {
 	serving := false
 	for _, service := range instance.Services {
-		if servesDNS(&service) {
+		if cluster.ServesDNS(service) {
 			serving = true
-			r.add(Endpoints, "service/"+service.Name, "ready for UDP and TCP", checkEndpoints(service.Name, service.Spec.Ports, endpoints))
+			r.add(Endpoints, "service/"+service.Name, "ready for UDP and TCP", checkEndpoints(service, endpoints))
 		}
 	}
 	if !serving {
