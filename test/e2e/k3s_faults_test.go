@@ -167,11 +167,16 @@ func TestK3sImageArchiveAndFailedUpgrade(t *testing.T) {
 	}
 
 	folders, pods := k.folders(false), dnsPodNames(k.Cluster)
-	wantExit(t, k.ctl("install", "--image", absentImage), 1, "cannot get the image", "The steps were taken back")
-	k.wantFolders(false, folders)
-	k.wantInstalled()
-	if now := dnsPodNames(k.Cluster); !slices.Equal(now, pods) {
-		t.Errorf("the pod %v was replaced by %v", pods, now)
+	for _, interrupted := range []bool{false, true} {
+		if interrupted {
+			startCtl(t, k.args("install", "--image", absentImage)...).until("cannot get the image").kill()
+		}
+		wantExit(t, k.ctl("install", "--image", absentImage), 1, "cannot get the image", "The steps were taken back")
+		k.wantFolders(false, folders)
+		k.wantInstalled()
+		if now := dnsPodNames(k.Cluster); !slices.Equal(now, pods) {
+			t.Errorf("the pod %v was replaced by %v", pods, now)
+		}
 	}
 
 	wantExit(t, k.ctl("uninstall", "--agent", "node4"), 0)
