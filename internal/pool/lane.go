@@ -163,7 +163,8 @@ func (q *query) takeReply(l *lane, call *exchange.Call) {
 
 	wantsWhole := q.client == exchange.TCP || q.pool.options.PreferUDP
 	if call.Reply.Truncated && call.Network == exchange.UDP && wantsWhole {
-		l.sendAgain, l.truncated, l.outcome = !l.truncated, true, waiting
+		l.sendAgain = l.sendAgain || !l.truncated // only the first such reply calls for TCP
+		l.truncated, l.outcome = true, waiting
 		if q.client == exchange.UDP {
 			l.reply = call.Reply // better than nothing, should TCP fail
 		}

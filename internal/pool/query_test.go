@@ -172,6 +172,21 @@ func TestNetworkFollowsTheClientAndTheOptions(t *testing.T) {
 	}
 }
 
+// A resolver answers a query and its repeat together, when it has found the answer.
+func TestTwoTruncatedRepliesAtOnceDoNotPutOffTCP(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.lag = time.Microsecond
+		w.settle("0")
+		found := time.Now().Add(50 * ms)
+		w.resolvers[0].set(when(isReal, func(query *dns.Msg, network exchange.Network) (*dns.Msg, time.Duration) {
+			reply, delay := truncating(query, network)
+			return reply, max(delay, time.Until(found))
+		}, healthy))
+		got := w.send(w.fresh(public), exchange.TCP)
+		w.expect(got.rcode() == dns.RcodeSuccess && got.took < 60*ms, "got %d after %v", got.rcode(), got.took)
+	}, func(o *Options) { o.PreferUDP = true })
+}
+
 func TestIdenticalQuestionsShareOneExchange(t *testing.T) {
 	scenario(t, func(w *world) {
 		w.settle("0")

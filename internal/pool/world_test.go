@@ -25,6 +25,7 @@ type world struct {
 	pool      *Pool
 	resolvers [6]*resolver
 	names     atomic.Int64
+	lag       time.Duration // a query's time to take in a reply, as on a busy machine
 
 	events        [NoneHealthy + 1]atomic.Int64
 	disagreements atomic.Int64
@@ -69,7 +70,7 @@ func (w *world) Watch(netip.AddrPort) ServerObserver {
 }
 
 func (*world) Connected(exchange.Network, bool) {}
-func (*world) Replied(int, time.Duration)       {}
+func (w *world) Replied(int, time.Duration)     { time.Sleep(w.lag) }
 func (*world) ProbeFailed()                     {}
 func (w *world) Disagreed()                     { w.disagreements.Add(1) }
 func (w *world) Forget()                        { w.watched.Add(-1) }
