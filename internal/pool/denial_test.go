@@ -106,6 +106,22 @@ func TestEmptiedFileKeepsItsSayForAWhile(t *testing.T) {
 	})
 }
 
+func TestEmptiedLaterSourceGainsNoSay(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.resolvers[0].set(when(under(nowhere), serving(50*ms), healthy))
+		w.resolvers[1].set(serving(quick, public, corp))
+		w.settle("0", "1")
+		w.list("0", "")
+		w.ask(nowhere)
+		w.expect(w.resolvers[1].queries() == 0, "a slow name leaked to a later source")
+		w.load(corp, second).all(dns.RcodeNameError).slowest(quick)
+		w.expectStates("0:active 1:standby/departed")
+
+		w.resolvers[0].stop()
+		w.load(public, second).resolved()
+	})
+}
+
 func TestMaxFailsZeroHoldsADenialOnlyForTheReadTimeout(t *testing.T) {
 	scenario(t, func(w *world) {
 		w.settle("01")

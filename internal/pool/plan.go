@@ -11,9 +11,9 @@ type role int
 const (
 	roleReady     role = iota // active
 	roleSlow                  // active, but asked after the ready ones
-	roleDeparted              // standby that has left the files
+	roleDeparted              // standby that has left the leading source
 	roleSpare                 // standby in the leading source
-	roleBackup                // standby in a later source
+	roleBackup                // standby in a later source, or departed from one
 	roleDoubted               // down, but keeps its say on negative answers
 	roleDown                  // asked when nothing better is left
 	roleUnchecked             // holds an active place during its loop check; not asked
@@ -28,7 +28,7 @@ func (r role) up() bool { return r < roleDoubted }
 type standing struct {
 	source                                    string
 	departed, checked, looping, doubted, slow bool
-	selective, vacated                        bool
+	selective, vacated, wasBackup             bool
 	down                                      Reason
 }
 
@@ -81,6 +81,8 @@ func (s standing) standbyPlacement(lead string) placement {
 	switch {
 	case !s.checked:
 		return placement{role: roleOut, state: Standby, reason: Unchecked}
+	case s.departed && s.wasBackup: // leaving the files is no promotion
+		return placement{role: roleBackup, state: Standby, reason: Departed}
 	case s.departed:
 		return placement{role: roleDeparted, state: Standby, reason: Departed, vacated: s.vacated}
 	case s.source == lead:
@@ -117,7 +119,7 @@ func (p *Pool) replan(now time.Time) {
 		standings[i] = standing{
 			source: s.listing.Source, departed: s.departed(),
 			checked: h.checked, looping: h.looping, doubted: h.doubted, slow: h.slow(), down: h.down,
-			selective: h.selective(s.answeredAt.load()), vacated: p.hasVacated(s, now),
+			selective: h.selective(s.answeredAt.load()), vacated: p.hasVacated(s, now), wasBackup: s.wasBackup,
 		}
 	}
 	next := &plan{members: make([]member, len(p.servers))}

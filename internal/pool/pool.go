@@ -103,6 +103,7 @@ func (p *Pool) Update(candidates []source.Candidate) {
 	for _, s := range departed {
 		if !s.departed() {
 			s.departedAt = now
+			s.wasBackup = slices.ContainsFunc(p.plan.Load().members, func(m member) bool { return m.server == s && m.role == roleBackup })
 		}
 	}
 	p.candidates, p.servers = candidates, slices.Concat(listed, departed)

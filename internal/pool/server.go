@@ -25,6 +25,7 @@ type server struct {
 	listing    source.Candidate
 	knownSince time.Time
 	departedAt time.Time
+	wasBackup  bool // when it departed
 	health     health
 	probing    probing
 }
