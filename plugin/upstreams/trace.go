@@ -32,7 +32,7 @@ func (h *handler) tracer(ctx context.Context, w dns.ResponseWriter, query *dns.M
 		for _, sink := range h.taps {
 			sink.TapMessageWithMetadata(ctx, tapQuery(sink, attempt, query), state)
 			if attempt.Reply != nil {
-				sink.TapMessageWithMetadata(ctx, tapReply(sink, attempt), state)
+				sink.TapMessageWithMetadata(ctx, tapReply(sink, attempt, query), state)
 			}
 		}
 	}
@@ -46,11 +46,13 @@ func tapQuery(sink *dnstap.Dnstap, attempt pool.Attempt, query *dns.Msg) *tap.Me
 	return message
 }
 
-func tapReply(sink *dnstap.Dnstap, attempt pool.Attempt) *tap.Message {
+func tapReply(sink *dnstap.Dnstap, attempt pool.Attempt, query *dns.Msg) *tap.Message {
 	message := tapMessage(tap.Message_FORWARDER_RESPONSE, attempt)
 	msg.SetResponseTime(message, attempt.EndedAt)
 	if sink.IncludeRawMessage {
-		message.ResponseMessage, _ = attempt.Reply.Pack()
+		reply := *attempt.Reply
+		reply.Id = query.Id // readers of the log pair the two by it
+		message.ResponseMessage, _ = reply.Pack()
 	}
 	return message
 }

@@ -82,6 +82,7 @@ func TestDnstapSeesBothDirections(t *testing.T) {
 	r := newRig(t, 1)
 	r.start(t, fmt.Sprintf("dnstap tcp://%s full", listener.Addr()))
 
+	asked := map[string]bool{} // the IDs of the queries
 	for seen := map[tap.Message_Type]bool{}; len(seen) < 2; {
 		var frame tap.Dnstap
 		lab.Must(t, proto.Unmarshal(receive(t, frames), &frame))
@@ -90,7 +91,12 @@ func TestDnstapSeesBothDirections(t *testing.T) {
 			seen[kind] = true
 			if net.IP(message.GetResponseAddress()).String() != "127.0.0.11" || message.GetQueryPort() == 0 ||
 				len(message.GetQueryMessage())+len(message.GetResponseMessage()) == 0 {
-				t.Errorf("incomplete: %v", message)
+				t.Fatalf("incomplete: %v", message)
+			}
+			if kind == tap.Message_FORWARDER_QUERY {
+				asked[string(message.GetQueryMessage()[:2])] = true
+			} else if id := message.GetResponseMessage()[:2]; !asked[string(id)] {
+				t.Errorf("no query has the reply's ID %x", id)
 			}
 		}
 	}
