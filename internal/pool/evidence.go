@@ -3,7 +3,6 @@ package pool
 import (
 	"context"
 	"slices"
-	"strings"
 )
 
 // maxLingering bounds the queries that go on listening after their client has its answer.
@@ -57,14 +56,8 @@ func (q *query) compare(l, rival *lane) {
 	} else if l.outcome != failed {
 		return
 	}
-	// A mere denial may come from a server that does not know the zone, so asking for one broken
-	// name again and again proves no more than asking once.
-	name := ""
-	if rival.outcome != resolved {
-		name = strings.ToLower(q.message.Question.Name)
-	}
 	l.reportedLoss = true
-	q.pool.reportLoss(l.server, q.now, l.firstSent, by, name)
+	q.pool.reportLoss(l.server, q.now, l.firstSent, q.message.Question.Name, by, rival.outcome)
 }
 
 // shouldLinger reports whether a late reply could still teach something, and takes a place if so.

@@ -1,6 +1,9 @@
 package pool
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 const (
 	// minPatience is how long a server may say nothing at all, to queries and probes, and stay up.
@@ -101,15 +104,20 @@ func (h *health) outrun() {
 	}
 }
 
-// strike counts a failed query. With a name, repeats of that name count once.
-func (h *health) strike(by Reason, sentAt time.Time, name string) {
-	if name != "" && name == h.struckName {
-		return
-	}
+// strike counts a failed query.
+func (h *health) strike(by Reason, sentAt time.Time) {
 	if h.strikes == 0 {
 		h.struckSince = sentAt
 	}
-	h.strikes, h.struckBy, h.struckName = h.strikes+1, by, name
+	h.strikes, h.struckBy, h.struckName = h.strikes+1, by, ""
+}
+
+// strikeOnce counts a failed query, unless the last strike was for the same name.
+func (h *health) strikeOnce(by Reason, sentAt time.Time, name string) {
+	if !strings.EqualFold(name, h.struckName) {
+		h.strike(by, sentAt)
+		h.struckName = name
+	}
 }
 
 func (h *health) unreachable(reason Reason) {

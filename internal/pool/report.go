@@ -63,7 +63,7 @@ func (p *Pool) reportErrorReply(s *server, now, sentAt time.Time) {
 		h.heard(now)
 		s.probing.probeSoon = true
 		if s.answersNothing() {
-			h.strike(Failing, sentAt, "")
+			h.strike(Failing, sentAt)
 		}
 	})
 }
@@ -85,16 +85,21 @@ func (p *Pool) reportOverdue(s *server, now, sentAt time.Time) {
 	})
 }
 
-// reportLoss takes a query that s failed, by the given reason, and another server answered.
-// The name is given only where that answer was a denial.
-func (p *Pool) reportLoss(s *server, now, sentAt time.Time, by Reason, name string) {
+// reportLoss takes a query for name that s failed, by the given reason, and a rival answered.
+func (p *Pool) reportLoss(s *server, now, sentAt time.Time, name string, by Reason, rival outcome) {
 	p.amend(s, now, func(h *health) {
-		if p.options.Hedge && (by == Timeout || name == "") {
+		if p.options.Hedge && (by == Timeout || rival == resolved) {
 			h.outrun()
 		}
-		counted := by == Failing && s.answersNothing() // by reportErrorReply
-		if !counted && !s.answeredAt.load().After(sentAt) {
-			h.strike(by, sentAt, name)
+		switch {
+		case by == Failing && s.answersNothing(): // reportErrorReply has counted it
+		case s.answeredAt.load().After(sentAt):
+		case rival == resolved:
+			h.strike(by, sentAt)
+		default:
+			// A mere denial may come from a server that does not know the zone, so asking for one
+			// broken name again and again proves no more than asking once.
+			h.strikeOnce(by, sentAt, name)
 		}
 	})
 }
