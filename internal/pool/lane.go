@@ -140,9 +140,7 @@ func (q *query) takeError(l *lane, call *exchange.Call) {
 	switch {
 	case reason != "":
 		l.outcome = broken
-		if q.pool.options.MaxFails > 0 {
-			q.pool.amend(l.server, q.now, func(h *health) { h.unreachable(reason) })
-		}
+		q.pool.amend(l.server, q.now, func(h *health) { h.unreachable(reason, q.pool.options.MaxFails) })
 	case stillListening, isLocal(call.Err): // as good as a lost packet
 	case errors.Is(call.Err, exchange.ErrHungUp), call.Network == exchange.TCP && q.network(l) == exchange.UDP:
 		l.sendAgain = true
