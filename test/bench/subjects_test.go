@@ -78,14 +78,7 @@ func unbound(t testing.TB, s setting) []string {
 	if len(s.servers) == 0 {
 		return nil
 	}
-	return []string{"unbound", "-d", "-c", configFile(t, fmt.Sprintf(`server:
-  interface: %s
-  access-control: 0.0.0.0/0 allow
-  username: ""
-  chroot: ""
-  pidfile: ""
-  use-syslog: no
-  module-config: iterator
+	return lab.UnboundCommand(t, s.listen.Addr().String(), fmt.Sprintf(`
   local-zone: test. nodefault
   cache-max-ttl: 0
   infra-cache-min-rtt: 10
@@ -95,7 +88,7 @@ func unbound(t testing.TB, s setting) []string {
 forward-zone:
   name: .
   forward-addr: %s
-`, s.listen.Addr(), strings.Join(s.servers, "\n  forward-addr: ")))}
+`, strings.Join(s.servers, "\n  forward-addr: ")))
 }
 
 func dnsdist(t testing.TB, s setting) []string {

@@ -31,21 +31,12 @@ func startDnsmasq(t *testing.T, ip string, flags ...string) *lab.Process {
 // startUnbound serves ip as the address of every name under .test.
 func startUnbound(t *testing.T, ip string) *lab.Process {
 	t.Helper()
-	lab.Need(t, "unbound")
-	config := filepath.Join(t.TempDir(), "unbound.conf")
-	lab.WriteFile(t, config, fmt.Sprintf(`server:
-  interface: %[1]s
-  access-control: 0.0.0.0/0 allow
-  username: ""
-  chroot: ""
-  pidfile: ""
-  use-syslog: no
-  module-config: iterator
+	command := lab.UnboundCommand(t, ip, fmt.Sprintf(`
   local-zone: . static
   local-zone: test. redirect
-  local-data: "test. A %[1]s"
+  local-data: "test. A %s"
 `, ip))
-	process := lab.Start(t, "unbound", "-d", "-c", config)
+	process := lab.Start(t, command[0], command[1:]...)
 	lab.AwaitAnswerFrom(t, lab.Port53(ip), ip)
 	return process
 }
