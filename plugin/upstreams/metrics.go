@@ -20,7 +20,7 @@ var zoneCounters = map[pool.Event]*prometheus.CounterVec{
 }
 
 var (
-	choiceChanges = newCounter("choice_changes_total", "Changes to the list of active servers.")
+	choiceChanges = newCounter("choice_changes_total", "Changes to the active servers, and loops found.")
 	disagreements = newCounter("disagreements_total", "Names that this server denied and another resolved.", "address")
 )
 
