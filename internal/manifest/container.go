@@ -88,10 +88,7 @@ func mountedAt(pod *corev1.PodSpec, c corev1.Container, file string) (volume cor
 	return volume, inside, deepest >= 0
 }
 
-// ConfigMapKey names the ConfigMap and the key that hold the Corefile of a container.
-func ConfigMapKey(pod *corev1.PodSpec, c corev1.Container) (name, key string, ok bool) {
-	volume, inside, _ := mountedAt(pod, c, corefilePath(c))
-	var sources []corev1.ConfigMapProjection
+func configMapSources(volume corev1.Volume) (sources []corev1.ConfigMapProjection) {
 	if v := volume.ConfigMap; v != nil {
 		sources = append(sources, corev1.ConfigMapProjection{LocalObjectReference: v.LocalObjectReference, Items: v.Items})
 	}
@@ -102,6 +99,13 @@ func ConfigMapKey(pod *corev1.PodSpec, c corev1.Container) (name, key string, ok
 			}
 		}
 	}
+	return sources
+}
+
+// ConfigMapKey names the ConfigMap and the key that hold the Corefile of a container.
+func ConfigMapKey(pod *corev1.PodSpec, c corev1.Container) (name, key string, ok bool) {
+	volume, inside, _ := mountedAt(pod, c, corefilePath(c))
+	sources := configMapSources(volume)
 	for _, source := range sources {
 		if i := slices.IndexFunc(source.Items, func(item corev1.KeyToPath) bool { return path.Clean(item.Path) == inside }); i >= 0 {
 			return source.Name, source.Items[i].Key, true

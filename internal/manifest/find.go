@@ -21,6 +21,8 @@ type CoreDNS struct {
 	Key       string
 	Corefile  string
 	Services  []corev1.Service // those that select its pods
+
+	mounted []mountedFile // what its Corefile may import
 }
 
 // Find lists the CoreDNS workloads of a stream. Each must come with its Corefile.
@@ -48,6 +50,7 @@ func find(name string, objects []*Object) ([]CoreDNS, error) {
 		if err := c.findCorefile(index); err != nil {
 			return nil, err
 		}
+		c.mounted = c.mountedFiles(index)
 		found = append(found, c)
 	}
 	if len(found) == 0 {

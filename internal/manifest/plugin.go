@@ -3,9 +3,7 @@ package manifest
 import (
 	"crypto/sha256"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -33,7 +31,7 @@ func (p *patcher) plugin(found []CoreDNS) error {
 		if c.container().ReadinessProbe == nil {
 			p.notef(c.Workload, "it has no readiness probe, so a rollout does not wait until the new pod answers")
 		}
-		p.noteImportedForwards(c)
+		p.noteImports(c, text)
 	}
 	return nil
 }
@@ -46,15 +44,5 @@ func (p *patcher) noteOtherResolvers(c CoreDNS) {
 		p.notef(c.Workload, "it forwarded to the nameservers of its dnsConfig; upstreams asks the node's resolvers first")
 	default:
 		p.notef(c.Workload, "by its dnsPolicy it forwarded to the cluster's DNS; upstreams asks the node's resolvers instead")
-	}
-}
-
-// noteImportedForwards looks at the ConfigMap's other keys, which the Corefile may import.
-func (p *patcher) noteImportedForwards(c CoreDNS) {
-	data := mapAt(c.ConfigMap.Object, "data")
-	for _, key := range slices.Sorted(maps.Keys(data)) {
-		if text, _ := data[key].(string); key != c.Key && strings.Contains(text, "forward") && strings.Contains(text, etcFile.path) {
-			p.notef(c.ConfigMap, "a forward to %s under %q stays, and uses only the pod's dnsConfig", etcFile.path, key)
-		}
 	}
 }
