@@ -75,8 +75,12 @@ func fieldLines(value any) (head string, rest []string) {
 
 // fitsBlock reports whether a block scalar with no indicators can hold text.
 func fitsBlock(text string) bool {
-	return text != "" && text == strings.TrimSpace(text) &&
-		!strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) && r != '\n' && r != '\t' })
+	return text != "" && text == strings.TrimSpace(text) && !strings.ContainsFunc(text, needsEscape)
+}
+
+// needsEscape spares the wide, no-break and zero-width spaces of pasted comments, which YAML takes as they are.
+func needsEscape(r rune) bool {
+	return r == '\ufeff' || r != '\n' && r != '\t' && !unicode.IsGraphic(r) && !unicode.Is(unicode.Cf, r)
 }
 
 func indented(lines []string, indent string) []string {

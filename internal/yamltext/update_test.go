@@ -36,6 +36,7 @@ func TestUpdateChangesOnlyWhatDiffers(t *testing.T) {
 		"flow":                 {"a: [x, z, ] # c\nb: {k: 1}\n", "a: [\"w\", x, z, ] # c\nb: {k: 1, \"l\":[2]}\n"},
 		"JSON":                 {"{\n\t\"a\": {\n\t\t\"b\": 1\n\t}\n}", "{\n\t\"a\": {\n\t\t\"b\": 1,\n\t\t\"c\": [\n\t\t\t2\n\t\t]\n\t}\n}"},
 		"literal":              {"a: |- # c\n    x\n    \n\n    y\n  \nb: 1\n", "a: |- # c\n    x\n    \n\n    z\n      w\n  \nb: 1\n"},
+		"unusual spaces":       {"a: |\n  x # \u3000\u00a0\u200b.\n  y\n", "a: |\n  x # \u3000\u00a0\u200b.\n  z\n"},
 		"literal that keeps":   {"a: |+\n  x\n\n", "a: |+\n  y\n\nb: 1\n"},
 		"indent indicator":     {"a: |2\n    x\n  y\n", "a: |2\n    x\n  z\nb: 1\n"},
 		"folded":               {"a: >\n  x {\n    y\n  }\n\n  z\n", "a: >\n  x {\n    w\n  }\n\n  z\n"},
