@@ -245,3 +245,11 @@ func TestLiveObjectsKeepTheirValues(t *testing.T) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
+
+func TestAnOverlayMaySpellAWholeNumberWithAPoint(t *testing.T) {
+	opts := withOverlay("{apiVersion: apps/v1, kind: Deployment, metadata: {name: coredns}, spec: {template: {spec: {containers: [{name: coredns, resources: {requests: {cpu: 1.0}}}]}}}}")
+	c := onlyCoreDNS(t, patch(t, stock(t), opts, Image).Stream)
+	if got := c.container().Resources.Requests; got.Cpu().String() != "1" {
+		t.Errorf("got %v", got)
+	}
+}

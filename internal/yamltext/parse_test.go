@@ -11,7 +11,7 @@ import (
 )
 
 func TestValuesAreThoseThatKubernetesReads(t *testing.T) {
-	const text = "a: [yes, 'yes', Off, 0644, 0x10, 1.5, ~, 2026-01-15T10:00:00Z, 2001:db8::1, !!str 1]\nb: &b {k: 1, l: 1}\nc: {<<: [*b], l: 2}\n"
+	const text = "a: [yes, 'yes', Off, 0644, 0x10, 1.5, 2.0, 1e3, ~, 2026-01-15T10:00:00Z, 2001:db8::1, !!str 1]\nb: &b {k: 1, l: 1}\nc: {<<: [*b], l: 2}\n"
 	var want map[string]any
 	if err := yaml.Unmarshal([]byte(text), &want); err != nil {
 		t.Fatal(err)

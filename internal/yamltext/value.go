@@ -163,6 +163,9 @@ func scalar(node *yaml.Node) any {
 	case int:
 		return int64(value)
 	case float64:
+		if value == math.Trunc(value) && math.Abs(value) < math.MaxInt64 {
+			return int64(value) // 1.0 is written as 1, and must read back as the same value
+		}
 		if !math.IsNaN(value) && !math.IsInf(value, 0) {
 			return value
 		}
