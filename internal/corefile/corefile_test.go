@@ -113,10 +113,11 @@ func TestAddLameduck(t *testing.T) {
 
 func TestErrorsNameTheLine(t *testing.T) {
 	for in, want := range map[string]string{
-		". {\n forward . /etc/resolv.conf {\n  tls_servername x\n }\n}": `line 3: forward's option "tls_servername"`,
-		". {\n forward . /etc/resolv.conf {\n  import opts.conf\n }\n}": `line 3: forward's option "import"`,
-		". {\n forward . /etc/resolv.conf {\n}":                         "line 1: this { is never closed",
-		". {\n forward . /etc/resolv.conf{\n }\n}":                      "line 4: unexpected }",
+		". {\n forward . /etc/resolv.conf {\n  tls_servername x\n }\n}":          `line 3: forward's option "tls_servername"`,
+		". {\n forward . /etc/resolv.conf {\n  import opts.conf\n }\n}":          `line 3: forward's option "import"`,
+		". {\n forward . /etc/resolv.conf {\n  policy random max_fails 3\n }\n}": `line 3: upstreams takes one option a line; move "max_fails"`,
+		". {\n forward . /etc/resolv.conf {\n}":                                  "line 1: this { is never closed",
+		". {\n forward . /etc/resolv.conf{\n }\n}":                               "line 4: unexpected }",
 		". {\n log \"a\n}":                     "line 2: a quote is never closed",
 		". {\n upstreams\n}":                   "line 2: upstreams names no zone",
 		". {\n" + strings.Repeat("a { ", 1000): "nested more than",

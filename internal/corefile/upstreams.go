@@ -21,6 +21,8 @@ var sharedOptions = []string{
 	"except", "expire", "force_tcp", "health_check", "max_concurrent", "max_fails", "policy", "prefer_udp", "read_timeout",
 }
 
+var oneValueOptions = []string{"expire", "max_concurrent", "max_fails", "policy", "read_timeout"}
+
 // UseUpstreams turns each forward to /etc/resolv.conf into upstreams, and adds what is missing to
 // the upstreams that are there already.
 func UseUpstreams(text string, want Upstreams) (Result, error) {
@@ -57,6 +59,10 @@ func (f *File) checkOptions(forward Directive) error {
 		if !slices.Contains(sharedOptions, option.Name.Text) {
 			return errorAt(option.Name.Line, "forward's option %q cannot be carried over to upstreams, which takes %s; remove it",
 				option.Name.Text, strings.Join(sharedOptions, ", "))
+		}
+		// forward takes the word after such an option's value for the next option; upstreams does not start.
+		if slices.Contains(oneValueOptions, option.Name.Text) && len(option.Args) > 1 {
+			return errorAt(option.Name.Line, "upstreams takes one option a line; move %q to the next", option.Args[1].Text)
 		}
 	}
 	return nil
