@@ -3,6 +3,7 @@ package manifest
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -21,9 +22,7 @@ func (p *patcher) drain(found []CoreDNS) error {
 		if _, err := c.editCorefile(corefile.AddLameduck); err != nil {
 			return err
 		}
-		if file, err := corefile.Parse(c.Corefile); err == nil && !file.Drains() && len(file.Running("reload")) == 0 {
-			p.notef(c.ConfigMap, "the Corefile has no reload plugin, so the pods that run now will stop without a lameduck")
-		}
+		p.noteNoReload(c)
 		overlaid, err := p.overlaid(c)
 		if err != nil {
 			return err
@@ -51,6 +50,20 @@ func (p *patcher) drain(found []CoreDNS) error {
 		}
 	}
 	return nil
+}
+
+// noteNoReload knows the pods that a new lameduck does not reach while they run.
+func (p *patcher) noteNoReload(c CoreDNS) {
+	neverRefreshed := func(mount corev1.VolumeMount) bool {
+		return mount.SubPath != "" && strings.HasPrefix(asFolder(corefilePath(c.container())), asFolder(mount.MountPath))
+	}
+	switch file, err := corefile.Parse(c.Corefile); {
+	case err != nil || file.Drains():
+	case len(file.Running("reload")) == 0:
+		p.notef(c.ConfigMap, "the Corefile has no reload plugin, so the pods that run now will stop without a lameduck")
+	case slices.ContainsFunc(c.container().VolumeMounts, neverRefreshed):
+		p.notef(c.Workload, "kubelet never refreshes a Corefile that is mounted with subPath, so the pods that run now will stop without a lameduck")
+	}
 }
 
 // overlaid is a copy of the workload with its overlays, which may bring an obstacle of their own.

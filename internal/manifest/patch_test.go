@@ -57,6 +57,7 @@ func TestDrain(t *testing.T) {
 		"shuns itself":       {antiAffinity("labelSelector: {matchLabels: {k8s-app: kube-dns}}"), untouched, "anti-affinity"},
 		"shuns others":       {antiAffinity("labelSelector: {matchLabels: {app: db}}"), `{"rollingUpdate":{"maxUnavailable":0}}`, ""},
 		"shuns its revision": {antiAffinity("labelSelector: {}, matchLabelKeys: [pod-template-hash]"), `{"rollingUpdate":{"maxUnavailable":0}}`, ""},
+		"a subPath":          {[]string{"mountPath: /etc/coredns,", "mountPath: /etc/coredns/Corefile, subPath: Corefile,"}, `{"rollingUpdate":{"maxUnavailable":0}}`, "mounted with subPath"},
 		"pods never reload":  {[]string{"        reload\n", ""}, `{"rollingUpdate":{"maxUnavailable":0}}`, "no reload plugin"},
 	} {
 		t.Run(name, func(t *testing.T) {
