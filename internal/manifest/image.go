@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"example.com/coredns-upstreams/internal/corefile"
 )
 
 const entryPoint = "/coredns"
@@ -22,7 +24,8 @@ func (p *patcher) image(found []CoreDNS) error {
 		if slices.ContainsFunc(c.Template.Spec.Containers[c.Container+1:], c.sharesCorefile) {
 			return c.Workload.Errorf("two of its containers run CoreDNS on one Corefile, and only one can be patched")
 		}
-		p.reviewForImage(c)
+		p.noteMissingCapability(c)
+		p.noteOtherResolvers(c)
 		container := c.containerFields()
 		container["image"] = p.Image
 		if strings.HasPrefix(p.Image, "localhost/") && c.container().ImagePullPolicy == corev1.PullAlways {
@@ -46,8 +49,24 @@ func (c CoreDNS) sharesCorefile(other corev1.Container) bool {
 	return runsCoreDNS(other) && name == c.ConfigMap.GetName() && key == c.Key
 }
 
-// reviewForImage knows a pod that only an older image, without the file capability, could start in.
-func (p *patcher) reviewForImage(c CoreDNS) {
+// noteOtherResolvers knows a forward whose /etc/resolv.conf was not the node's. After this step,
+// nothing tells the user's own dnsConfig from our pin.
+func (p *patcher) noteOtherResolvers(c CoreDNS) {
+	file, err := corefile.Parse(c.Corefile)
+	if err != nil || InheritsResolvers(&c.Template.Spec) || c.Template.Annotations[FormatAnnotation] != "" {
+		return
+	}
+	switch forwards, _ := file.Convertible(); {
+	case len(forwards) == 0:
+	case c.Template.Spec.DNSPolicy == corev1.DNSNone:
+		p.notef(c.Workload, "it forwarded to the nameservers of its dnsConfig; upstreams asks the node's resolvers first")
+	default:
+		p.notef(c.Workload, "by its dnsPolicy it forwarded to the cluster's DNS; upstreams asks the node's resolvers instead")
+	}
+}
+
+// noteMissingCapability knows a pod that only an older image, without the file capability, could start in.
+func (p *patcher) noteMissingCapability(c CoreDNS) {
 	security := c.container().SecurityContext
 	if security == nil || security.Capabilities == nil {
 		return

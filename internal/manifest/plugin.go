@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"example.com/coredns-upstreams/internal/corefile"
 )
 
@@ -25,24 +23,10 @@ func (p *patcher) plugin(found []CoreDNS) error {
 		if len(clusterDNS) == 0 && text != c.Corefile {
 			p.notef(c.Workload, "the input has no clusterIP for it, so its Service is not excluded; name it with --cluster-dns if the nodes list it")
 		}
-		if text != c.Corefile {
-			p.noteOtherResolvers(c)
-		}
 		if c.container().ReadinessProbe == nil {
 			p.notef(c.Workload, "it has no readiness probe, so a rollout does not wait until the new pod answers")
 		}
 		p.noteImports(c, text)
 	}
 	return nil
-}
-
-// noteOtherResolvers knows a forward whose /etc/resolv.conf was not the node's.
-func (p *patcher) noteOtherResolvers(c CoreDNS) {
-	switch pod := &c.Template.Spec; {
-	case InheritsResolvers(pod), c.Template.Annotations[FormatAnnotation] != "":
-	case pod.DNSPolicy == corev1.DNSNone:
-		p.notef(c.Workload, "it forwarded to the nameservers of its dnsConfig; upstreams asks the node's resolvers first")
-	default:
-		p.notef(c.Workload, "by its dnsPolicy it forwarded to the cluster's DNS; upstreams asks the node's resolvers instead")
-	}
 }

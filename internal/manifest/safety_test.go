@@ -19,6 +19,16 @@ func TestPatchWarnsOfWhatWouldBreakOrMove(t *testing.T) {
 	}
 }
 
+func TestOtherResolversAreNotedWhenEachStepPatchesTheLast(t *testing.T) {
+	text := stock(t, "dnsPolicy: Default", "dnsPolicy: None\n      dnsConfig: {nameservers: [192.0.2.9]}")
+	var notes []string
+	for _, step := range Steps {
+		result := patch(t, text, Options{Image: testOptions.Image}, step)
+		text, notes = string(result.Bytes()), append(notes, result.Notes...)
+	}
+	wantNote(t, notes, "forwarded to the nameservers of its dnsConfig")
+}
+
 func withOverlay(text string) Options {
 	opts := testOptions
 	opts.Overlays = []Overlay{{"mine", text}}
