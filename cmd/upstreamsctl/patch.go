@@ -26,7 +26,8 @@ On a running cluster, apply one step at a time and wait for each, or use install
   # Values for a Helm release
   helm get manifest coredns -n kube-system |
     upstreamsctl patch --image registry.example/coredns-upstreams:v1 --nameserver 192.0.2.53 -o helm-values`,
-		Args: cobra.MaximumNArgs(1),
+		Args:   cobra.MaximumNArgs(1),
+		PreRun: endOnSignal,
 	}
 	flags := addPatchFlags(cmd)
 	output := addManifestOutput(cmd, formManifests, formStrategic, formHelmValues, formRKE2)

@@ -2,10 +2,14 @@ package main
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
+
+	"example.com/coredns-upstreams/test/lab"
 )
 
 const (
@@ -109,5 +113,28 @@ func TestPinReportsTheBadLinesOfAResolverFile(t *testing.T) {
 	got := runOnManifests(t, "", "pin", nodeExporter, "--resolv-conf", file)
 	if !strings.Contains(got.stderr, file+`:1: "192.0.2.300" is not an IP address`) || !strings.HasSuffix(got.stdout, "nameservers:\n        - 192.0.2.1\n      dnsPolicy: None\n") {
 		t.Errorf("%+v", got)
+	}
+}
+
+func TestOneSignalEndsPatchAndPin(t *testing.T) {
+	const asMain = "UPSTREAMSCTL_TEST_ARGS"
+	if args := os.Getenv(asMain); args != "" {
+		os.Args = strings.Fields("upstreamsctl " + args)
+		main()
+	}
+	for _, args := range []string{"patch --step drain", "pin"} {
+		cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+		cmd.Env = append(os.Environ(), asMain+"="+args)
+		stdin, err := cmd.StdinPipe()
+		lab.Must(t, err)
+		lab.Must(t, cmd.Start())
+		// This is more than a pipe holds, so the command is reading when the write returns.
+		_, err = stdin.Write([]byte(strings.Repeat("\n", 2<<20)))
+		lab.Must(t, err)
+		lab.Must(t, cmd.Process.Signal(syscall.SIGTERM))
+		lab.Must(t, stdin.Close())
+		if err := cmd.Wait(); cmd.ProcessState.Exited() {
+			t.Errorf("%s ran to its end: %v", args, err)
+		}
 	}
 }

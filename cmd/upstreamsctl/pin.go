@@ -20,7 +20,8 @@ with the search domains and options of --resolv-conf. It needs no cluster and wr
   kubectl -n monitoring get daemonset/node-exporter -o yaml |
     upstreamsctl pin --nameserver 192.0.2.53 -o strategic |
     kubectl -n monitoring patch daemonset/node-exporter --patch-file /dev/stdin`,
-		Args: cobra.MaximumNArgs(1),
+		Args:   cobra.MaximumNArgs(1),
+		PreRun: endOnSignal,
 	}
 	flags := addPinFlags(cmd)
 	output := addManifestOutput(cmd, formManifests, formStrategic)
