@@ -9,44 +9,51 @@ import (
 
 const resolvConf = "/etc/resolv.conf"
 
+// reasons say, by a forward's offset, why it stays although it reads /etc/resolv.conf.
+type reasons map[int]string
+
+// moves reports whether a forward becomes upstreams, and so runs after the others.
+func (r reasons) moves(forward Directive) bool {
+	return readsResolvConf(forward) && r[forward.Name.Start] == ""
+}
+
 // Convertible lists the forwards that upstreams can stand in for. The notes say why others that
 // read /etc/resolv.conf stay: upstreams runs after every forward of its block, wherever it stands,
 // and that must not send a name elsewhere.
 func (f *File) Convertible() (forwards []Directive, notes []string) {
-	stays := map[int]string{} // by offset; the reason
-	for _, forward := range f.Running("forward") {
+	running, servers, stays := f.Running("forward"), f.servers(), reasons{}
+	for _, forward := range running {
 		if readsResolvConf(forward) && len(forward.Args) > 2 {
 			stays[forward.Name.Start] = "it also names other servers"
 		}
 	}
 	// A forward that stays can be the reason for another to stay.
-	for servers, known := f.servers(), -1; known < len(stays); {
+	for known := -1; known < len(stays); {
 		known = len(stays)
 		for _, server := range servers {
 			f.findOrderConflicts(named(server, "forward"), stays)
 		}
 	}
-	for _, forward := range f.Running("forward") {
+	for _, forward := range running {
 		if reason, ok := stays[forward.Name.Start]; ok {
 			notes = append(notes, fmt.Sprintf("Corefile line %d: this forward stays, and uses only the pod's dnsConfig: %s", forward.Name.Line, reason))
 		} else if readsResolvConf(forward) {
 			forwards = append(forwards, forward)
 		}
 	}
-	for _, server := range f.servers() {
+	for _, server := range servers {
 		notes = append(notes, f.noteUncovered(named(server, "forward"), stays)...)
 	}
 	return forwards, notes
 }
 
 // noteUncovered finds the forwards that got no query so far, as ours stood before them and took their zone.
-func (f *File) noteUncovered(forwards []Directive, stays map[int]string) (notes []string) {
-	moves := func(d Directive) bool { return readsResolvConf(d) && stays[d.Name.Start] == "" }
+func (f *File) noteUncovered(forwards []Directive, stays reasons) (notes []string) {
 	for j, later := range forwards {
-		if moves(later) || len(later.Args) == 0 {
+		if stays.moves(later) || len(later.Args) == 0 {
 			continue
 		}
-		if slices.ContainsFunc(forwards[:j], func(d Directive) bool { return moves(d) && f.takes(d, later.Args[0].Text) }) {
+		if slices.ContainsFunc(forwards[:j], func(d Directive) bool { return stays.moves(d) && f.takes(d, later.Args[0].Text) }) {
 			notes = append(notes, fmt.Sprintf("Corefile line %d: this forward got no queries and now will, since upstreams runs after it", later.Name.Line))
 		}
 	}
@@ -59,12 +66,11 @@ func (f *File) takes(forward Directive, zone string) bool {
 	return covers(forward.Args[0].Text) && !slices.ContainsFunc(named(f.Expand(forward.Options), "except"), excepts)
 }
 
-func (f *File) findOrderConflicts(forwards []Directive, stays map[int]string) {
-	moves := func(d Directive) bool { return readsResolvConf(d) && stays[d.Name.Start] == "" }
+func (f *File) findOrderConflicts(forwards []Directive, stays reasons) {
 	for i, ours := range forwards {
-		for j := 0; j < len(forwards) && moves(ours); j++ {
+		for j := 0; j < len(forwards) && stays.moves(ours); j++ {
 			other := forwards[j]
-			if moves(other) || len(other.Args) == 0 {
+			if stays.moves(other) || len(other.Args) == 0 {
 				continue
 			}
 			zone, otherZone := ours.Args[0].Text, other.Args[0].Text

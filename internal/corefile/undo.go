@@ -21,9 +21,9 @@ func Undo(now, before, after string) (Result, error) {
 			return Result{}, err
 		}
 	}
-	edits := slices.Concat(restore(files[0], files[1], files[2], "health"), restore(files[0], files[1], files[2], "forward", "upstreams"))
-	text := splice.Apply(now, edits)
-	if len(files[1].Find("upstreams")) == 0 && len(files[2].Find("upstreams")) > 0 {
+	is, was, became := files[0], files[1], files[2]
+	text := splice.Apply(now, slices.Concat(restore(is, was, became, "health"), restore(is, was, became, "forward", "upstreams")))
+	if len(was.Find("upstreams")) == 0 && len(became.Find("upstreams")) > 0 {
 		return UseForward(text)
 	}
 	return Result{Text: text}, nil

@@ -45,27 +45,26 @@ func parseOverlays(overlays []Overlay) ([]*Object, error) {
 
 // dueOverlays keeps each step safe: a workload's patch restarts pods, which must drain by then, and
 // a ConfigMap's may use upstreams, which every pod must know by then.
-func (p *patcher) dueOverlays(last Step) (due []*Object) {
+func (p *patcher) dueOverlays(last Step) (ofWorkloads, ofOthers []*Object) {
 	for _, patch := range p.patches {
 		step := Image
 		if patch.isCore("ConfigMap") {
 			step = Plugin
 		}
-		if slices.Index(Steps, step) <= slices.Index(Steps, last) {
-			due = append(due, patch)
-		} else {
+		switch _, isWorkload := patch.templatePath(); {
+		case slices.Index(Steps, step) > slices.Index(Steps, last):
 			p.notef(patch, "its overlay waits for the step %s", step)
+		case isWorkload:
+			ofWorkloads = append(ofWorkloads, patch)
+		default:
+			ofOthers = append(ofOthers, patch)
 		}
 	}
-	return due
+	return ofWorkloads, ofOthers
 }
 
-// applyOverlays applies the patches of workloads, or all the others.
-func applyOverlays(patches, objects []*Object, workloads bool) error {
+func applyOverlays(patches, objects []*Object) error {
 	for _, patch := range patches {
-		if _, isWorkload := patch.templatePath(); isWorkload != workloads {
-			continue
-		}
 		targets := slices.DeleteFunc(slices.Clone(objects), func(o *Object) bool { return !o.Ref().matches(patch.Ref()) })
 		if len(targets) != 1 {
 			return patch.Errorf("an overlay must name one object of the input, and this names %d", len(targets))

@@ -41,11 +41,11 @@ func Patch(in *Stream, opts Options, last Step) (Result, error) {
 		return Result{}, err
 	}
 	p := patcher{Options: opts, patches: overlays}
-	overlays = p.dueOverlays(last)
+	ofWorkloads, ofOthers := p.dueOverlays(last)
 	out, err := in.Edit(func(objects []*Object) error {
 		// A Corefile or a clusterIP from an overlay is input to the steps. On workloads, overlays
 		// have the last word.
-		if err := applyOverlays(overlays, objects, false); err != nil {
+		if err := applyOverlays(ofOthers, objects); err != nil {
 			return err
 		}
 		found, err := find(in.Name(), objects)
@@ -60,7 +60,7 @@ func Patch(in *Stream, opts Options, last Step) (Result, error) {
 				return err
 			}
 		}
-		return applyOverlays(overlays, objects, true)
+		return applyOverlays(ofWorkloads, objects)
 	})
 	return Result{out, unique(p.notes)}, err
 }
