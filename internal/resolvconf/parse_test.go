@@ -77,7 +77,12 @@ func TestRefusedFiles(t *testing.T) {
 		"full": nil, "large": ErrTooLarge, "marked": ErrUTF16, "little": ErrUTF16, "big": ErrUTF16,
 		"fifo": ErrNotRegular, ".": ErrNotRegular, "absent": os.ErrNotExist,
 	} {
-		if _, err := ReadFile(filepath.Join(dir, name)); !errors.Is(err, want) {
+		file, err := os.OpenFile(filepath.Join(dir, name), OpenFlags, 0)
+		if err == nil {
+			_, err = Read(file)
+			file.Close()
+		}
+		if !errors.Is(err, want) {
 			t.Errorf("%s: got %v, want %v", name, err, want)
 		}
 	}

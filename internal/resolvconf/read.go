@@ -9,16 +9,6 @@ import (
 // OpenFlags open a resolver file without waiting for the writer of a FIFO.
 const OpenFlags = os.O_RDONLY | syscall.O_NONBLOCK | syscall.O_NOCTTY
 
-// ReadFile parses the file at path.
-func ReadFile(path string) (File, error) {
-	file, err := os.OpenFile(path, OpenFlags, 0)
-	if err != nil {
-		return File{}, err
-	}
-	defer file.Close()
-	return Read(file)
-}
-
 // Read parses an open file, which must be a regular one.
 func Read(file *os.File) (File, error) {
 	info, err := file.Stat()
