@@ -42,7 +42,7 @@ func notes(s *Snapshot) []string {
 		for _, finding := range s.cacheBypasses() {
 			note("%s: %s Change that only after an install: where the nodes list the cache, stock CoreDNS would loop.", finding.Object, finding.Problem)
 		}
-	} else if _, kubeadm := s.configMap("kubeadm-config"); kubeadm {
+	} else if s.hasConfigMap("kubeadm-config") {
 		note("%s", cluster.KubeadmNote)
 	}
 	return notes

@@ -86,18 +86,13 @@ func (s *Snapshot) readWarned(ctx context.Context, c *cluster.Client) error {
 	return err
 }
 
-func (s *Snapshot) configMap(name string) (corev1.ConfigMap, bool) {
-	i := slices.IndexFunc(s.ConfigMaps, func(c corev1.ConfigMap) bool { return c.Name == name })
-	if i < 0 {
-		return corev1.ConfigMap{}, false
-	}
-	return s.ConfigMaps[i], true
+func (s *Snapshot) hasConfigMap(name string) bool {
+	return slices.ContainsFunc(s.ConfigMaps, func(c corev1.ConfigMap) bool { return c.Name == name })
 }
 
 // installed reports whether install has begun here, and uninstall has not finished.
 func (s *Snapshot) installed() bool {
-	_, recorded := s.configMap(rollout.RecordName)
-	return recorded
+	return s.hasConfigMap(rollout.RecordName)
 }
 
 func (s *Snapshot) replicasOf(instance cluster.Instance) []status.Replica {
