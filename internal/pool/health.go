@@ -121,10 +121,8 @@ func (h *health) strikeOnce(by Reason, sentAt time.Time, name string) {
 }
 
 // unreachable takes a network error, which needs no further evidence.
-func (h *health) unreachable(reason Reason, maxFails int) {
-	if maxFails > 0 {
-		h.down, h.doubted, h.needsRealAnswer, h.looping = reason, false, false, false
-	}
+func (h *health) unreachable(reason Reason) {
+	h.down, h.doubted, h.needsRealAnswer, h.looping = reason, false, false, false
 }
 
 // limits are what a verdict depends on, beyond the evidence itself.

@@ -140,7 +140,9 @@ func (q *query) takeError(l *lane, call *exchange.Call) {
 	switch {
 	case reason != "":
 		l.outcome = broken
-		q.pool.amend(l.server, q.now, func(h *health) { h.unreachable(reason, q.pool.options.MaxFails) })
+		if q.pool.options.MaxFails > 0 { // checked out here, as amend takes the lock that all queries share
+			q.pool.amend(l.server, q.now, func(h *health) { h.unreachable(reason) })
+		}
 	case stillListening, isLocal(call.Err): // as good as a lost packet
 	case errors.Is(call.Err, exchange.ErrHungUp), call.Network == exchange.TCP && q.network(l) == exchange.UDP:
 		l.sendAgain = true

@@ -100,8 +100,8 @@ func (p *Pool) takeProbeReply(now time.Time, call *exchange.Call) {
 		s.probing.open = slices.Delete(s.probing.open, i, i+1)
 		switch {
 		case call.Err != nil:
-			if reason := p.blame(call); reason != "" && !s.answeredAt.load().After(call.SentAt) {
-				s.health.unreachable(reason, p.options.MaxFails)
+			if reason := p.blame(call); reason != "" && p.options.MaxFails > 0 && !s.answeredAt.load().After(call.SentAt) {
+				s.health.unreachable(reason)
 			}
 		case loopCheck:
 			p.everHeard = true
