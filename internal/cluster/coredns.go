@@ -18,6 +18,7 @@ type CoreDNS struct {
 	Objects    *manifest.Stream
 	Instances  []Instance
 	ConfigMaps []corev1.ConfigMap
+	NodeCaches []NodeCache
 }
 
 // Instance is a workload that runs CoreDNS.
@@ -67,11 +68,11 @@ func (c *Client) Only(deployment string) *Client {
 
 // CoreDNS finds the workloads of the client's namespace that run CoreDNS.
 func (c *Client) CoreDNS(ctx context.Context) (CoreDNS, error) {
-	workloads, err := c.Workloads(ctx, c.Here())
+	all, err := c.Workloads(ctx, c.Here())
 	if err != nil {
 		return CoreDNS{}, err
 	}
-	workloads = slices.DeleteFunc(workloads, func(w Workload) bool {
+	workloads := slices.DeleteFunc(slices.Clone(all), func(w Workload) bool {
 		_, runsCoreDNS := manifest.CoreDNSContainer(&w.Template.Spec)
 		return !runsCoreDNS || c.only != "" && (w.Kind != KindDeployment || w.Name != c.only)
 	})
@@ -86,7 +87,9 @@ func (c *Client) CoreDNS(ctx context.Context) (CoreDNS, error) {
 	if err != nil {
 		return CoreDNS{}, err
 	}
-	return assemble(workloads, configMaps, services)
+	dns, err := assemble(workloads, configMaps, services)
+	dns.NodeCaches = NodeCaches(all, configMaps)
+	return dns, err
 }
 
 func assemble(workloads []Workload, configMaps []corev1.ConfigMap, services []corev1.Service) (dns CoreDNS, err error) {

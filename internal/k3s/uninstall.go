@@ -30,7 +30,7 @@ func Uninstall(ctx context.Context, runner *rollout.Runner, hosts Hosts, request
 	if err != nil {
 		return Outcome{}, err
 	}
-	w.NoteNodeCaches(ctx, w.dns)
+	w.NoteNodeCaches(w.dns)
 	if request.DryRun {
 		return Outcome{Diff: w.diffTo(baseName, base)}, nil
 	}

@@ -1,7 +1,6 @@
 package rollout
 
 import (
-	"context"
 	"fmt"
 	"regexp"
 	"slices"
@@ -39,14 +38,11 @@ func CheckImports(dns cluster.CoreDNS) error {
 
 // NoteNodeCaches warns, before an uninstall, of a cache that stock CoreDNS could loop with. It does not
 // refuse: whether the nodes list the cache cannot be seen from here.
-func (r *Runner) NoteNodeCaches(ctx context.Context, dns cluster.CoreDNS) {
+func (r *Runner) NoteNodeCaches(dns cluster.CoreDNS) {
 	if !slices.ContainsFunc(dns.Instances, func(i cluster.Instance) bool { return i.Taken(manifest.Image) }) {
 		return
 	}
-	// Reading dns has just listed both, and a lost warning stops nothing.
-	workloads, _ := r.Cluster.Workloads(ctx, r.Cluster.Here())
-	configMaps, _ := r.Cluster.ConfigMaps(ctx, r.Cluster.Here())
-	for _, cache := range cluster.NodeCaches(workloads, configMaps) {
+	for _, cache := range dns.NodeCaches {
 		if slices.ContainsFunc(cache.OutsideForwards(), dns.IsTargetOf) {
 			r.Progress.Note("NodeLocal DNSCache sends outside names to CoreDNS. Where the nodes list the cache as a resolver, " +
 				"stock CoreDNS would loop: undo that first, in the ConfigMap " + cache.ConfigMap)

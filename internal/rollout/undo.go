@@ -21,24 +21,34 @@ func undo(object *unstructured.Unstructured, changes []Change, isCorefile func(k
 			continue
 		}
 		before, after := runtime.DeepCopyJSON(c.Before), runtime.DeepCopyJSON(c.After)
-		data, _ := object.Object["data"].(fields)
-		was, became, _ := both[fields](before["data"], after["data"])
-		for key, value := range data {
-			text, isText := value.(string)
-			if a, b, changed := both[string](was[key], became[key]); changed && isText && isCorefile(key) {
-				result, err := corefile.Undo(text, a, b)
-				if err != nil {
-					return nil, fmt.Errorf("ConfigMap %s: %w", c.Name, err)
-				}
-				data[key], notes = result.Text, append(notes, result.Notes...)
-				delete(was, key)
-				delete(became, key)
-			}
+		said, err := undoCorefiles(object.Object, before, after, isCorefile)
+		if err != nil {
+			return nil, fmt.Errorf("ConfigMap %s: %w", c.Name, err)
 		}
+		notes = append(notes, said...)
 		u.mapping("", object.Object, before, after)
 	}
 	for _, path := range u.kept {
 		notes = append(notes, fmt.Sprintf("%s %s: %s was edited since, and stays", object.GetKind(), object.GetName(), strings.TrimPrefix(path, ".")))
+	}
+	return notes, nil
+}
+
+// undoCorefiles goes by directives, not by whole values. It deletes the keys that it has dealt with from before and after.
+func undoCorefiles(now, before, after fields, isCorefile func(key string) bool) (notes []string, err error) {
+	data, _ := now["data"].(fields)
+	was, became, _ := both[fields](before["data"], after["data"])
+	for key, value := range data {
+		text, isText := value.(string)
+		if a, b, changed := both[string](was[key], became[key]); changed && isText && isCorefile(key) {
+			result, err := corefile.Undo(text, a, b)
+			if err != nil {
+				return nil, err
+			}
+			data[key], notes = result.Text, append(notes, result.Notes...)
+			delete(was, key)
+			delete(became, key)
+		}
 	}
 	return notes, nil
 }

@@ -16,7 +16,7 @@ func (r *Runner) Uninstall(ctx context.Context, dryRun bool) (diff string, err e
 		if err != nil {
 			return err
 		}
-		r.NoteNodeCaches(ctx, dns)
+		r.NoteNodeCaches(dns)
 		if diff = manifest.Diff(dns.Objects, stock); dryRun || record.Format == 0 {
 			return nil
 		}
