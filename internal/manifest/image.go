@@ -52,8 +52,11 @@ func (c CoreDNS) sharesCorefile(other corev1.Container) bool {
 // noteOtherResolvers knows a forward whose /etc/resolv.conf was not the node's. After this step,
 // nothing tells the user's own dnsConfig from our pin.
 func (p *patcher) noteOtherResolvers(c CoreDNS) {
+	if InheritsResolvers(&c.Template.Spec) || c.Template.Annotations[FormatAnnotation] != "" {
+		return
+	}
 	file, err := corefile.Parse(c.Corefile)
-	if err != nil || InheritsResolvers(&c.Template.Spec) || c.Template.Annotations[FormatAnnotation] != "" {
+	if err != nil {
 		return
 	}
 	switch forwards, _ := file.Convertible(); {
