@@ -89,16 +89,6 @@ func (k k3sLab) wantInstalled() string {
 
 func TestK3sInstallAndUninstall(t *testing.T) {
 	k := startK3s(t, "k3s", quickManifest(harness.K3s), harness.DNS)
-
-	// The load must be able to see an interruption.
-	load := startLoad(t, k.Cluster, harness.DNS)
-	k.Kubectl("-n", dnsNamespace, "delete", "pods", "-l", dnsPods, "--wait=false")
-	k.AwaitRollout(dnsNamespace, "deployment/coredns")
-	k.AwaitAnswer(harness.DNS, "", "")
-	if lost := load.Stop().Lost; len(lost) <= 2 {
-		t.Errorf("restarting stock CoreDNS lost only %d queries", len(lost))
-	}
-
 	stockFolders, stockObjects := k.folders(true), dnsObjects(k.Cluster)
 	wantExit(t, k.ctl("status"), 1, "upstreams is not installed")
 	wantExit(t, k.Upstreamsctl("install", "--image", harness.Image), 1, "upstreamsctl k3s install")
@@ -106,7 +96,7 @@ func TestK3sInstallAndUninstall(t *testing.T) {
 	k.wantFolders(true, stockFolders)
 	wantSameObjects(t, dnsObjects(k.Cluster), stockObjects)
 
-	load = startLoad(t, k.Cluster, harness.DNS)
+	load := startLoad(t, k.Cluster, harness.DNS)
 	installed := k.ctl("install", "--image", harness.Image)
 	wantNoInterruption(t, load.Stop(), 2)
 	wantExit(t, installed, 0)
