@@ -98,12 +98,6 @@ func extendedError(reply *dns.Msg) string {
 	return ""
 }
 
-// sharedAddresses (RFC 6598) are private in all but name; Tailscale uses them.
-var sharedAddresses = netip.MustParsePrefix("100.64.0.0/10")
-
-// IsPrivate reports whether an address is one that only a site's own resolver would give.
-func IsPrivate(addr netip.Addr) bool { return addr.IsPrivate() || sharedAddresses.Contains(addr) }
-
 // Private reports whether the answer has a private address.
 func (a Answer) Private() bool {
 	return slices.ContainsFunc(a.Records, func(record Record) bool {

@@ -61,6 +61,8 @@ type Route struct {
 	Answer
 	Plugin string `json:"plugin,omitempty"` // empty if unknown
 	Server string `json:"server,omitempty"` // that upstreams or forward had it from, or asked last
+	// Overruled is the server that denied the name, where Server's answer won as a second opinion.
+	Overruled string `json:"overruled,omitempty"`
 }
 
 // ResolverAnswer is what one resolver says to a replica.
@@ -69,6 +71,8 @@ type ResolverAnswer struct {
 	Source  string `json:"source"`
 	State   State  `json:"state"`
 	Reason  Reason `json:"reason,omitempty"`
+	// PrivateZone is the zone around the name that the replica has learned to be private to this resolver.
+	PrivateZone string `json:"privateZone,omitempty"`
 	Answer
 }
 
