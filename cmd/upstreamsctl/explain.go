@@ -14,7 +14,7 @@ import (
 	"example.com/coredns-upstreams/internal/printable"
 	"example.com/coredns-upstreams/internal/resolvers"
 	"example.com/coredns-upstreams/internal/resolvers/resolvconf"
-	"example.com/coredns-upstreams/internal/server/forwarder"
+	"example.com/coredns-upstreams/internal/server/health"
 )
 
 func newExplainCommand() *cobra.Command {
@@ -41,7 +41,7 @@ The exit status is 1 when a FILE is missing, or any file cannot be read.`,
 			files = append(files, location.Load())
 		}
 		files = new(resolvers.Copies).Order(files, "")
-		statuses := forwarder.Preview(resolvers.Rules{Port: resolvers.DefaultPort}.Rank(files), resolvers.DefaultCount)
+		statuses := health.Preview(resolvers.Rules{Port: resolvers.DefaultPort, Named: named}.Rank(files), resolvers.DefaultCount)
 
 		write := printExplanation
 		if *format == formatJSON {
@@ -73,7 +73,7 @@ func reportFileProblems(w io.Writer, files []resolvers.File, named []string) err
 	return err
 }
 
-func printExplanationJSON(w io.Writer, files []resolvers.File, statuses []forwarder.Status) error {
+func printExplanationJSON(w io.Writer, files []resolvers.File, statuses []health.Status) error {
 	type sourceJSON struct {
 		Path  string          `json:"path"`
 		State resolvers.State `json:"state"`
@@ -100,7 +100,7 @@ func printExplanationJSON(w io.Writer, files []resolvers.File, statuses []forwar
 
 var reasonInWords = map[api.Reason]string{
 	api.BeyondCount:                   "takes over when an active one fails",
-	api.LaterSource:                   "takes over when all of an earlier file fail",
+	api.LaterSource:                   "takes over when all of an earlier file are down",
 	api.Reason(resolvers.Loopback):    "loopback: in a pod, the pod itself",
 	api.Reason(resolvers.Unspecified): "unspecified: no server is there",
 	api.Reason(resolvers.Multicast):   "multicast: no server is there",
@@ -109,7 +109,7 @@ var reasonInWords = map[api.Reason]string{
 	api.Reason(resolvers.Invalid):     "invalid: not an IP address",
 }
 
-func printExplanation(w io.Writer, files []resolvers.File, statuses []forwarder.Status) error {
+func printExplanation(w io.Writer, files []resolvers.File, statuses []health.Status) error {
 	sources := term.NewTable("FILE", "STATE")
 	for _, file := range files {
 		colours := map[resolvers.State]term.Colour{resolvers.Missing: term.Dim, resolvers.Unreadable: term.Red, resolvers.Stale: term.Yellow}
@@ -120,7 +120,7 @@ func printExplanation(w io.Writer, files []resolvers.File, statuses []forwarder.
 	}
 
 	// Kubelet reads one file, and installers point it at the first that a pod can use.
-	leader := slices.IndexFunc(statuses, func(s forwarder.Status) bool { return s.State == api.Active })
+	leader := slices.IndexFunc(statuses, func(s health.Status) bool { return s.State == api.Active })
 	servers := term.NewTable("SERVER", "STATE", "KUBELET", "FROM", "WHY")
 	seenByKubelet := 0
 	for _, status := range statuses {
@@ -133,7 +133,11 @@ func printExplanation(w io.Writer, files []resolvers.File, statuses []forwarder.
 		}
 		colours := map[api.State]term.Colour{api.Active: term.Green, api.Skipped: term.Dim}
 		from := status.Source + ":" + strconv.Itoa(status.Line)
-		servers.Row(colours[status.State], status.Text, string(status.State), kubelet, from, reasonInWords[status.Reason])
+		why := reasonInWords[status.Reason]
+		if status.Reason == api.LaterSource && !status.StandsIn {
+			why = "not used while an earlier file lists a server"
+		}
+		servers.Row(colours[status.State], status.Text, string(status.State), kubelet, from, why)
 	}
 	if len(statuses) > 0 {
 		fmt.Fprintln(w)

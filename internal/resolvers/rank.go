@@ -19,6 +19,8 @@ type Rules struct {
 	Port     uint16
 	Exclude  []netip.Prefix
 	Fallback []netip.AddrPort
+	// Named are the paths that the user chose, as opposed to those where a node may keep a file that it does not use.
+	Named []string
 	// Listens reports whether this process answers at an address. It may be nil.
 	Listens func(netip.AddrPort) bool
 	// LoopbackAsLastResort admits loopback servers when no source names anything else.
@@ -35,6 +37,10 @@ type Candidate struct {
 	Line   int
 	Skip   Skip
 	Local  bool // Addr is on the node's loopback, and Source is the agent's socket that leads there
+	TCP    bool // its file tells the node's own programs to use only TCP
+	// StandsIn means that it may be used when the servers of an earlier source are down: the user has named it,
+	// or every earlier file is stale.
+	StandsIn bool
 }
 
 // Rank lists the servers of files, and then the fallbacks, in order of precedence and line.
@@ -43,25 +49,30 @@ func (r Rules) Rank(files []File) []Candidate {
 		return r.rankBehindAgent(files[0], files[1:])
 	}
 	var candidates []Candidate
+	afterFresh := false // an earlier file is not stale, and lists a usable server
 	for _, file := range files {
+		c := Candidate{Source: file.Path, TCP: slices.Contains(file.Options, "use-vc"), StandsIn: !afterFresh || slices.Contains(r.Named, file.Path)}
 		for _, server := range file.Nameservers {
-			addr := netip.AddrPortFrom(server.Addr, r.Port)
-			candidates = append(candidates, Candidate{Text: server.Text, Addr: addr, Source: file.Path, Line: server.Line})
+			c.Text, c.Addr, c.Line = server.Text, netip.AddrPortFrom(server.Addr, r.Port), server.Line
+			candidates = append(candidates, c)
+			afterFresh = afterFresh || file.State != Stale && r.judge(c.Addr, false) == Usable
 		}
 	}
 	for _, addr := range r.Fallback {
-		candidates = append(candidates, Candidate{Text: addr.String(), Addr: addr, Source: Fallback})
+		candidates = append(candidates, Candidate{Text: addr.String(), Addr: addr, Source: Fallback, StandsIn: true})
 	}
 
 	admitLoopback := r.LoopbackAsLastResort &&
 		!slices.ContainsFunc(candidates, func(c Candidate) bool { return r.judge(c.Addr, false) == Usable })
-	seen := map[netip.AddrPort]bool{}
+	firsts := map[netip.AddrPort]*Candidate{}
 	for i := range candidates {
 		c := &candidates[i]
-		if c.Skip = r.judge(c.Addr, admitLoopback); c.Skip == Usable && seen[c.Addr] {
-			c.Skip = Duplicate
+		c.Skip = r.judge(c.Addr, admitLoopback)
+		if first := firsts[c.Addr]; first == nil {
+			firsts[c.Addr] = c
+		} else if c.Skip == Usable {
+			c.Skip, first.StandsIn = Duplicate, first.StandsIn || c.StandsIn
 		}
-		seen[c.Addr] = true
 	}
 	return candidates
 }

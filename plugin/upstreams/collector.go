@@ -8,7 +8,7 @@ import (
 	"example.com/coredns-upstreams/internal/api"
 	"example.com/coredns-upstreams/internal/printable"
 	"example.com/coredns-upstreams/internal/resolvers"
-	"example.com/coredns-upstreams/internal/server/forwarder"
+	"example.com/coredns-upstreams/internal/server/health"
 )
 
 var (
@@ -66,7 +66,7 @@ func (stateCollector) Collect(metrics chan<- prometheus.Metric) {
 		} else if expected {
 			send(agentDesc, 0, zone)
 		}
-		for _, status := range service.forwarder.Statuses() {
+		for _, status := range service.resolver.Statuses() {
 			send(candidateDesc, 1, zone, addressLabel(status), status.Source, string(status.State), string(status.Reason))
 			if status.State == api.Active {
 				active++
@@ -91,7 +91,7 @@ func nameserversLabel(file resolvers.File) string {
 	return strings.Join(addresses, " ")
 }
 
-func addressLabel(status forwarder.Status) string {
+func addressLabel(status health.Status) string {
 	if status.Addr.IsValid() {
 		return status.Addr.String()
 	}

@@ -27,6 +27,7 @@ func TestEveryOption(t *testing.T) {
 		port 1053
 		policy round_robin
 		hedge off
+		second_opinion off
 		health_check 1s no_rec domain Probe.example
 		except a.corp.example 192.0.2.0/24
 		force_tcp
@@ -91,7 +92,7 @@ func TestMistakesNameTheLineAndTheAcceptedForm(t *testing.T) {
 		"count", "count 0", "count 1 2", "port 65536", `host_root ""`, "exclude", "exclude dns.example", "fallback 192.0.2.1:0",
 		"fallback tls://192.0.2.1", "policy fastest", "hedge on", "node_agent on", "force_tcp yes", "max_fails -1", "read_timeout 0s", "expire 10",
 		"health_check", "health_check -1s", "health_check 1s domain", "health_check 1s domain a..b", "health_check 1s loud", "count 1 {",
-		"failover", "failover NOERROR", "failover 3", "source_address eth0", "max_age 1", "max_idle_conns -1", "max_connect_attempts x",
+		"second_opinion", "second_opinion on", "failover", "failover NOERROR", "failover 3", "source_address eth0", "max_age 1", "max_idle_conns -1", "max_connect_attempts x",
 	} {
 		_, err := parse(caddy.NewTestController("dns", "upstreams . {\nprefer_udp\n"+line+"\n}"))
 		if err == nil || !strings.Contains(err.Error(), "Testfile:3") || !strings.Contains(err.Error(), "want: "+strings.Fields(line)[0]) {

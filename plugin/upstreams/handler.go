@@ -14,10 +14,15 @@ import (
 	"github.com/miekg/dns"
 
 	"example.com/coredns-upstreams/internal/server/forwarder"
+	"example.com/coredns-upstreams/internal/server/local"
 	"example.com/coredns-upstreams/internal/server/transport"
 )
 
-const name = "upstreams"
+const (
+	name = "upstreams"
+	// overruledLabel is the metadata for the server whose denial a second opinion has beaten.
+	overruledLabel = name + "/overruled"
+)
 
 // handler is one `upstreams` directive of one Corefile.
 type handler struct {
@@ -36,19 +41,36 @@ func (h *handler) ServeDNS(ctx context.Context, w dns.ResponseWriter, query *dns
 	if reply := identity().AnswerLoopCheck(query); reply != nil {
 		return respond(w, reply)
 	}
+	if query.IsTsig() != nil { // CoreDNS cannot write a reply that is signed with a key that it lacks
+		return dns.RcodeRefused, nil
+	}
 	service := h.service.Load()
 	if service == nil { // the listeners open a moment before the start is announced
 		service = services.start(h)
 	}
 
-	network := transport.Network((&request.Request{W: w}).Proto())
-	result, err := service.forwarder.Resolve(ctx, forwarder.Request{Msg: query, Network: network, Trace: h.tracer(ctx, w, query)})
+	packed := new(transport.Query)
+	if packed.Pack(query) != nil {
+		return dns.RcodeFormatError, nil //nolint:nilerr // it is the client's fault
+	}
+	network, trace := transport.Network((&request.Request{W: w}).Proto()), h.tracer(ctx, w, query)
+	result := service.resolver.Resolve(forwarder.Request{Query: packed, Network: network, HasEDNS: query.IsEdns0() != nil, Trace: trace != nil})
+	if trace != nil {
+		for _, send := range result.Sends {
+			trace(send)
+		}
+	}
 	if result.Server.IsValid() && metadata.ValueFuncs(ctx) != nil {
 		metadata.SetValueFunc(ctx, "forward/upstream", result.Server.String)
 	}
-	if err != nil {
-		return fail(w, query, err)
+	if result.Overruled.IsValid() {
+		metadata.SetValueFunc(ctx, overruledLabel, result.Overruled.String)
+		service.observer.overruled(result.Server, result.Overruled, packed.Question.Name)
 	}
+	if result.Err != nil {
+		return fail(w, query, result.Err)
+	}
+	transport.AddressTo(query, result.Reply)
 	return respond(w, result.Reply)
 }
 
@@ -77,9 +99,7 @@ func fail(w dns.ResponseWriter, query *dns.Msg, cause error) (int, error) {
 	switch {
 	case errors.Is(cause, forwarder.ErrShed):
 		return dns.RcodeRefused, nil
-	case errors.Is(cause, forwarder.ErrMalformed):
-		return dns.RcodeFormatError, nil
-	case !errors.Is(cause, forwarder.ErrNoServers) && !errors.Is(cause, forwarder.ErrNoReply): // nothing to cache
+	case errors.Is(cause, local.ErrNoReply): // not to be cached
 		return dns.RcodeServerFailure, nil
 	}
 	// Written as a reply, so that the cache plugin keeps it (RFC 9520).

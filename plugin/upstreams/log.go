@@ -8,23 +8,61 @@ import (
 	"example.com/coredns-upstreams/internal/api"
 	"example.com/coredns-upstreams/internal/printable"
 	"example.com/coredns-upstreams/internal/resolvers"
-	"example.com/coredns-upstreams/internal/server/forwarder"
+	"example.com/coredns-upstreams/internal/server/health"
 )
 
 // maxLoggedProblems keeps a file that is no resolver file at all from flooding the log.
 const maxLoggedProblems = 20
 
-func logChoice(zone string, choice forwarder.Choice, unlogged int) {
-	line, trouble := "no server is active", len(choice.Active) == 0
-	if len(choice.Active) > 0 {
-		addrs := make([]string, len(choice.Active))
-		for i, status := range choice.Active {
-			addrs[i] = status.Addr.String()
+// choice is what the log says of the servers.
+type choice struct {
+	statuses        []health.Status
+	active, looping []string
+	source          string
+	open            bool // a loop check may yet change it
+}
+
+func newChoice(statuses []health.Status) *choice {
+	c := &choice{statuses: statuses}
+	for _, status := range statuses {
+		switch {
+		case status.State == api.Active:
+			c.active, c.source = append(c.active, status.Addr.String()), status.Source
+		case status.State == api.Looping:
+			c.looping = append(c.looping, status.Addr.String())
+		case status.Reason == api.Unchecked:
+			c.open = true
 		}
-		line = fmt.Sprintf("using %s from %s", strings.Join(addrs, ", "), choice.Active[0].Source)
+	}
+	return c
+}
+
+func (c *choice) equal(other *choice) bool {
+	return slices.Equal(c.active, other.active) && slices.Equal(c.looping, other.looping)
+}
+
+// isNews reports whether a server has come into use, gone out of it or begun to loop. At first, one that is down is news.
+func isNews(status health.Status, before *choice) bool {
+	switch addr := status.Addr.String(); {
+	case before == nil:
+		return status.State == api.Down || status.State == api.Looping
+	case status.State == api.Looping:
+		return !slices.Contains(before.looping, addr)
+	default:
+		return status.State != api.Skipped && (status.State == api.Active) != slices.Contains(before.active, addr)
+	}
+}
+
+func logChoice(zone string, before, now *choice, unlogged int) {
+	line, trouble := "no server is active", len(now.active) == 0
+	if len(now.active) > 0 {
+		line = fmt.Sprintf("using %s from %s", strings.Join(now.active, ", "), now.source)
 	}
 	var reasons []string
-	for _, status := range choice.Changed {
+	for _, status := range now.statuses {
+		if !isNews(status, before) {
+			continue
+		}
 		reason := fmt.Sprintf("%s is now %s", status.Addr, status.State)
 		if status.Reason != "" {
 			reason += fmt.Sprintf(" (%s)", status.Reason)
@@ -32,7 +70,7 @@ func logChoice(zone string, choice forwarder.Choice, unlogged int) {
 		reasons = append(reasons, reason)
 		trouble = trouble || status.State == api.Looping || status.State == api.Down && status.Reason != api.NoRoute
 	}
-	if len(reasons) == 0 && !choice.First {
+	if len(reasons) == 0 && before != nil {
 		reasons = append(reasons, "the files have changed")
 	}
 	if len(reasons) > 0 {

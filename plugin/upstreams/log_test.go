@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/netip"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -15,7 +16,7 @@ import (
 
 	"example.com/coredns-upstreams/internal/api"
 	"example.com/coredns-upstreams/internal/resolvers"
-	"example.com/coredns-upstreams/internal/server/forwarder"
+	"example.com/coredns-upstreams/internal/server/health"
 )
 
 func TestFlappingServerDoesNotFloodTheLog(t *testing.T) {
@@ -23,16 +24,20 @@ func TestFlappingServerDoesNotFloodTheLog(t *testing.T) {
 	clog.SetOutput(&logged)
 	defer clog.SetOutput(os.Stderr)
 	server := resolvers.Candidate{Addr: netip.MustParseAddrPort("192.0.2.1:53")}
-	down := forwarder.Choice{Changed: []forwarder.Status{{Candidate: server, State: api.Down, Reason: api.Timeout}}}
+	states := []health.Status{{Candidate: server, State: api.Down, Reason: api.Timeout}, {Candidate: server, State: api.Active}}
 
 	synctest.Test(t, func(*testing.T) {
 		o := newObserver(".")
-		defer o.lease.release()
+		defer o.stop()
+		o.statuses = func() []health.Status {
+			slices.Reverse(states)
+			return states[1:]
+		}
 		for range 100 {
-			o.Chose(down)
+			o.Changed()
 		}
 		time.Sleep(time.Minute)
-		o.Chose(down)
+		o.Changed()
 		synctest.Wait()
 	})
 	const last = "zone .: no server is active: 192.0.2.1:53 is now down (timeout) (after 70 changes that were not logged)\n"

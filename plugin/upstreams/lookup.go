@@ -108,7 +108,7 @@ func (l *lookupHandler) report(ctx context.Context, server *dnsserver.Server, w 
 	h := l.handlers[max(0, slices.IndexFunc(l.handlers, func(h *handler) bool { return h.covers(t.question.Name) }))]
 	report.Unordered = h.config.options.Policy != forwarder.Sequential
 	var err error
-	report.Resolvers, err = services.start(h).forwarder.AskAll(lookupQuery(t.question))
+	report.Resolvers, err = services.start(h).askAll(t.question)
 	return report, err
 }
 

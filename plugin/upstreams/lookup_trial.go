@@ -88,6 +88,9 @@ func (t *trial) run(ctx context.Context, question dns.Question, serve serveFunc)
 		if t.route.Plugin == api.ForwardPlugin || t.route.Plugin == name {
 			t.route.Server = server()
 		}
+		if denier := metadata.ValueFunc(t.ctx, overruledLabel); denier != nil {
+			t.route.Overruled = denier()
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package upstreams
 
 import (
+	"cmp"
 	"net/netip"
 	"sync"
 	"sync/atomic"
@@ -12,8 +13,11 @@ import (
 	dto "github.com/prometheus/client_model/go"
 	"golang.org/x/time/rate"
 
+	"example.com/coredns-upstreams/internal/printable"
 	"example.com/coredns-upstreams/internal/server/forwarder"
+	"example.com/coredns-upstreams/internal/server/health"
 	"example.com/coredns-upstreams/internal/server/transport"
+	"example.com/coredns-upstreams/internal/server/zones"
 )
 
 const proxyName = "forward"
@@ -25,8 +29,12 @@ type observer struct {
 	changes  prometheus.Counter
 	lease    *lease
 
-	// A server that flaps must not flood the log. The forwarder calls Chose under its lock.
-	logLimit *rate.Limiter
+	// Neither a server that flaps nor a flood of zones may flood the log.
+	choiceLimit, zoneLimit, opinionLimit *rate.Limiter
+
+	mu       sync.Mutex
+	statuses func() []health.Status // nil once the service has stopped
+	logged   *choice                // nil before the first
 	unlogged int
 }
 
@@ -38,7 +46,8 @@ func newObserver(zone string) *observer {
 			vec.DeleteLabelValues(zone)
 		}
 	})
-	o.logLimit = rate.NewLimiter(rate.Every(10*time.Second), 30)
+	o.choiceLimit, o.zoneLimit = rate.NewLimiter(rate.Every(10*time.Second), 30), rate.NewLimiter(rate.Every(time.Minute), 30)
+	o.opinionLimit = rate.NewLimiter(rate.Every(10*time.Minute), 5)
 	o.changes = choiceChanges.WithLabelValues(zone)
 	for event, vec := range zoneCounters {
 		o.counters[event] = vec.WithLabelValues(zone)
@@ -53,21 +62,44 @@ func (o *observer) Count(event forwarder.Event) {
 	}
 }
 
-func (o *observer) Chose(choice forwarder.Choice) {
-	if !choice.First {
+func (o *observer) stop() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.statuses = nil
+	o.lease.release()
+}
+
+func (o *observer) Changed() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.statuses == nil {
+		return
+	}
+	before, now := o.logged, newChoice(o.statuses())
+	if now.open || before != nil && now.equal(before) {
+		return
+	}
+	if o.logged = now; before != nil {
 		o.changes.Inc()
 	}
-	if !o.logLimit.Allow() {
+	if !o.choiceLimit.Allow() {
 		o.unlogged++
 		return
 	}
-	logChoice(o.zone, choice, o.unlogged)
+	logChoice(o.zone, before, now, o.unlogged)
 	o.unlogged = 0
+}
+
+// overruled names only the zone, since a log is no place for what clients ask.
+func (o *observer) overruled(winner, denier netip.AddrPort, qname string) {
+	if o.opinionLimit.Allow() {
+		log.Infof("zone %s: a second opinion won: %s resolved a name in %s that %s denied", o.zone, winner, printable.Text(cmp.Or(zones.Of(qname), ".")), denier)
+	}
 }
 
 func (o *observer) Watch(addr netip.AddrPort) forwarder.ServerObserver {
 	to := addr.String()
-	s := &serverObserver{to: to}
+	s := &serverObserver{parent: o, to: to}
 	s.inZone = leases.take(seriesOwner{zone: o.zone, addr: addr}, func(*lease) { disagreements.DeleteLabelValues(o.zone, to) })
 	s.lease = leases.take(seriesOwner{addr: addr}, func(ours *lease) {
 		// A forward to the same address has the same series, and shows by the sockets that it has opened.
@@ -86,6 +118,7 @@ func (o *observer) Watch(addr netip.AddrPort) forwarder.ServerObserver {
 
 // serverObserver holds one server's series, so that a query need not look them up.
 type serverObserver struct {
+	parent                       *observer
 	to                           string
 	disagreements, probeFailures prometheus.Counter
 	udp, tcp                     connCounters
@@ -139,6 +172,12 @@ func (s *serverObserver) Replied(code int, rtt time.Duration) {
 }
 
 func (s *serverObserver) ProbeFailed() { s.probeFailures.Inc() }
+
+func (s *serverObserver) Learned(zone string) {
+	if s.parent.zoneLimit.Allow() {
+		log.Infof("zone %s: learned that %s is a private zone of %s", s.parent.zone, printable.Text(zone), s.to)
+	}
+}
 
 func (s *serverObserver) Disagreed() { s.disagreements.Inc() }
 

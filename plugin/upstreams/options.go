@@ -59,6 +59,10 @@ var options = map[string]option{
 		c.options.Hedge = false
 		return expect(arg == "off", arg)
 	})},
+	"second_opinion": {"off", one(func(c *config, arg string) error {
+		c.options.SecondOpinion = false
+		return expect(arg == "off", arg)
+	})},
 	"health_check": {"DURATION [no_rec] [domain NAME]", setHealthCheck},
 	"except": {"NAME...", each(func(c *config, arg string) error {
 		zones, err := parseZones(arg)

@@ -5,6 +5,7 @@ import (
 	cryptorand "crypto/rand"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,7 +13,11 @@ import (
 	"example.com/coredns-upstreams/internal/api"
 	"example.com/coredns-upstreams/internal/resolvers"
 	"example.com/coredns-upstreams/internal/server/forwarder"
+	"example.com/coredns-upstreams/internal/server/health"
+	"example.com/coredns-upstreams/internal/server/local"
+	"example.com/coredns-upstreams/internal/server/timing"
 	"example.com/coredns-upstreams/internal/server/transport"
+	"example.com/coredns-upstreams/internal/server/zones"
 )
 
 const (
@@ -28,14 +33,18 @@ var identity = sync.OnceValue(func() forwarder.Identity {
 // copies belongs to the process, as the mounts do that it remembers.
 var copies resolvers.Copies
 
+// privateZones belong to the process, so that a reload forgets none.
+var privateZones = zones.Table{Lifetime: timing.PrivateMemory}
+
 // service follows the files of one configuration and keeps a forwarder up to date with them.
 type service struct {
-	config    config
-	forwarder *forwarder.Forwarder
-	observer  *observer
-	cancel    context.CancelFunc
+	config   config
+	resolver *local.Resolver
+	observer *observer
+	cancel   context.CancelFunc
 
 	ranking sync.Mutex
+	stopped bool
 	files   atomic.Pointer[[]resolvers.File] // nil until they have been read
 }
 
@@ -45,22 +54,34 @@ func startService(config config) *service {
 	s := &service{config: config, observer: newObserver(config.zone), cancel: cancel}
 	var seed [32]byte
 	_, _ = cryptorand.Read(seed[:]) // never fails
-	s.forwarder = forwarder.New(config.options, forwarder.Environment{
-		Clock: forwarder.SystemClock{}, Random: rand.New(rand.NewChaCha8(seed)),
-		Open: config.options.Transport.Open, OpenLocal: transport.OpenUnix, Observer: s.observer, Identity: identity(),
-	})
+	s.resolver = &local.Resolver{Open: transport.OpenUnix, Forwarder: forwarder.New(config.options, forwarder.Environment{
+		Now: time.Now, AfterFunc: func(delay time.Duration, ring func()) forwarder.Timer { return time.AfterFunc(delay, ring) },
+		Random: rand.New(rand.NewChaCha8(seed)), Open: config.options.Transport.Open,
+		Observer: s.observer, Identity: identity(), Private: &privateZones,
+	})}
+	s.observer.statuses = s.resolver.Statuses
 	go func() {
 		files := s.load()
 		s.apply(nil, files)
-		resolvers.Follower{Load: s.load, Urgent: s.forwarder.Starved, Changed: s.apply}.Run(ctx, files)
+		resolvers.Follower{Load: s.load, Urgent: s.starved, Changed: s.apply}.Run(ctx, files)
 	}()
 	return s
 }
 
 func (s *service) stop() {
 	s.cancel()
-	s.forwarder.Close()
-	s.observer.lease.release()
+	s.ranking.Lock()
+	defer s.ranking.Unlock()
+	s.stopped = true
+	s.observer.stop()
+	s.resolver.Update(nil)
+	s.resolver.Close()
+}
+
+// starved reports whether no server in use is answering, or a local resolver may be about to return.
+func (s *service) starved() bool {
+	return s.resolver.IsMissed() ||
+		!slices.ContainsFunc(s.resolver.Statuses(), func(s health.Status) bool { return s.State == api.Active && s.Reason != api.Slow })
 }
 
 func (s *service) load() []resolvers.File {
@@ -88,12 +109,12 @@ func (s *service) rank() {
 	s.ranking.Lock()
 	defer s.ranking.Unlock()
 	files := s.files.Load()
-	if files == nil {
+	if files == nil || s.stopped {
 		return
 	}
 	rules := resolvers.Rules{
-		Port: s.config.port, Exclude: s.config.exclude, Fallback: s.config.fallback,
+		Port: s.config.port, Exclude: s.config.exclude, Fallback: s.config.fallback, Named: append([]string{ownResolvConf}, s.config.files...),
 		Listens: listensOn, LoopbackAsLastResort: true, AgentOnly: s.config.agent == api.AgentOnly,
 	}
-	s.forwarder.Update(rules.Rank(*files))
+	s.resolver.Update(rules.Rank(*files))
 }

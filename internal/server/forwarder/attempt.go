@@ -1,125 +1,118 @@
 package forwarder
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
 
 	"github.com/miekg/dns"
 
-	"example.com/coredns-upstreams/internal/server/health"
-	"example.com/coredns-upstreams/internal/server/timing"
 	"example.com/coredns-upstreams/internal/server/transport"
 )
 
 // attempt is a query's dealings with one server.
 type attempt struct {
+	*server
 	query   *query
-	server  *server
-	purpose purpose // of its first send
+	message *transport.Query  // the query's, unless the server needs another form
+	network transport.Network // on which the answer is expected
+	askedAt time.Time
+	calls   []*call
 
-	askedAt, sentAt time.Time         // its first and last send
-	network         transport.Network // of the last send
-	firstNetwork    transport.Network
-	earlyRepeats    int
-
-	outcome   outcome
-	reply     *dns.Msg // while it is waiting, a truncated one that only TCP can complete
-	repliedAt time.Time
-	explainBy time.Time // a failed attempt may turn out to be withheld until then
-
-	fault  fault // of the last send
-	faults int
-
-	reported bool // its outcome has been weighed against that of another
+	outcome  Outcome
+	reply    *dns.Msg // while it is waiting, an error or a truncated reply that may yet be improved on
+	refusals int      // by the network
+	missed   bool     // the server has been blamed for it
 }
 
-// fault is why a send must be made again.
-type fault int
+// isRefused takes two errors, because one may be a stray.
+func (a *attempt) isRefused() bool { return a.refusals >= 2 }
 
-const (
-	noFault      fault = iota
-	blocked            // on our side
-	refused            // by the network
-	wrongNetwork       // the other of UDP and TCP is needed
-	unexplained        // a SERVFAIL to a query without EDNS cannot say why
-)
-
-func (a *attempt) noteSend(next decision, now time.Time) {
-	a.sentAt, a.network, a.fault = now, next.network, noFault
-	if next.purpose == asEarlyRepeat {
-		a.earlyRepeats++
-	}
-	for _, c := range a.query.calls { // two connections are enough: the first, and the new one
-		if c.attempt == a && c.network == transport.TCP && next.network == transport.TCP && c.sentAt.After(a.askedAt) {
-			c.cancel()
-		}
-	}
+func (a *attempt) isOverdue() bool {
+	return a.outcome == waiting && a.f.Options.Hedge && !a.isRefused()
 }
 
-func (a *attempt) takeError(c *call, err error, now time.Time) {
-	kind := errorKind(err)
-	switch {
-	case errors.Is(err, transport.ErrGarbled):
-		a.outcome = failed
-		a.server.updateHealth(health.Event{Kind: health.Rejected, SentAt: c.sentAt, Name: c.Query.Question.Name}, now)
-	case kind != health.Blocked && c.network == transport.TCP && !a.query.f.options.ForceTCP: // many resolvers that work take no TCP
-		a.server.noTCPUntil = now.Add(timing.NoTCP)
-		if a.reply != nil {
-			a.outcome = failed
-		} else if a.network == transport.TCP {
-			a.fault = wrongNetwork
-		}
-	default:
-		a.fault, a.faults = refused, a.faults+1
-		if kind == health.Blocked {
-			a.fault = blocked
-		}
-		a.server.updateHealth(health.Event{Kind: kind, SentAt: c.sentAt}, now)
-	}
+func (a *attempt) hasNoWayOut() bool { return a.reply != nil && a.rootRcode == dns.RcodeServerFailure }
+
+func (a *attempt) sends(network transport.Network) int {
+	return count(a.calls, func(c *call) bool { return c.network == network })
 }
 
-func (a *attempt) takeReply(c *call, reply *dns.Msg, now time.Time) {
-	q, s, options := a.query, a.server, &a.query.f.options
-	result := classify(reply, q.message.Question.Qtype, s.health.DeniesRoot())
-	s.noteReply(c, reply, result, now)
-	if result != resolved && slices.Contains(options.Failover, reply.Rcode) {
-		result = passed
-	}
-	if c.network == transport.UDP && a.firstNetwork == transport.TCP && now.Sub(c.sentAt) <= s.health.LateDelay() {
-		s.noTCPUntil = now.Add(timing.NoTCP) // quick over UDP, and TCP has had longer
-	}
-	a.repliedAt, a.fault = now, noFault
+func (a *attempt) mayUseUDP() bool {
+	return a.server.network() == transport.UDP && a.sends(transport.UDP) <= maxUDPSends && (a.reply == nil || !a.reply.Truncated)
+}
 
-	if result == resolved && reply.Truncated && c.network == transport.UDP && (q.network == transport.TCP || options.PreferUDP) {
-		if a.reply == nil || a.network == transport.UDP {
-			a.fault = wrongNetwork
-		}
-		a.reply = reply
+func (a *attempt) send(network transport.Network, now time.Time) {
+	if len(a.query.clients) == 0 {
 		return
 	}
-	a.outcome, a.reply = result, reply
-	// Most clients use no EDNS. Without the reason, a name that fails validation would go on to a
-	// server that does not validate.
-	if result == failed && reply.Rcode == dns.RcodeServerFailure && !q.hasEDNS && !s.health.State().Down() && len(q.f.plan.Load().line) > 1 {
-		a.fault = unexplained
-		a.explainBy = now.Add(max(min(2*now.Sub(c.sentAt), timing.MaxExplain), s.health.LateDelay()))
+	if network == transport.UDP {
+		a.network = network
 	}
+	a.calls = append(a.calls, a.call(a.message, network, now, a.take))
+	a.Sent(now)
+	a.replay = cmp.Or(a.replay, a.message.Question)
 }
 
-func (a *attempt) takeExplanation(reply *dns.Msg, now time.Time) {
-	a.explainBy = time.Time{}
-	if reply != nil && classify(reply, a.query.message.Question.Qtype, false) == withheld {
-		a.outcome = withheld
-		a.server.updateHealth(health.Event{Kind: health.KnewMore}, now)
+// take is told how one of its calls has ended.
+func (a *attempt) take(c *call, err error, now time.Time) {
+	switch {
+	case a.outcome != waiting:
+	case err == nil:
+		a.takeReply(c, now)
+	case errors.Is(err, transport.ErrGarbled):
+		a.outcome = Failed
+	case c.network == a.server.network():
+		if a.refusals++; len(a.calls) == 1 && a.query.sendsLeft() > 0 {
+			a.send(c.network, now)
+		}
+	case a.mayUseUDP(): // many resolvers that work take no TCP
+		a.send(transport.UDP, now)
+	case a.network == transport.TCP:
+		a.outcome = Failed
 	}
+	a.query.step(now)
 }
 
-// withEDNS returns query as a client with EDNS would have sent it.
-func withEDNS(query *transport.Query) *transport.Query {
-	extended := new(transport.Query)
-	if msg, err := query.Unpack(); err != nil || extended.Pack(msg.SetEdns0(dns.MinMsgSize, false)) != nil {
-		return query
+func (a *attempt) takeReply(c *call, now time.Time) {
+	q, reply, rtt := a.query, c.reply, now.Sub(c.sentAt)
+	outcome, rcode := Classify(reply, q.Query.Question.Qtype), reply.Rcode
+	a.f.later(func() { a.observer.Replied(rcode, rtt) })
+	if outcome == Withheld && (a.IsDown() || slices.Contains(a.f.Options.Failover, rcode)) {
+		outcome = Failed
 	}
-	return extended
+	if !q.HasEDNS { // the other form has asked for it
+		reply.Extra = slices.DeleteFunc(reply.Extra, transport.IsOPT)
+	}
+	// A later server's records must be seen whole, to tell whether they are private.
+	needsWhole := q.Network == transport.TCP || a.f.Options.PreferUDP || len(q.attempts) > 1
+	switch {
+	case outcome == Failed && c.Query != a.message: // a repeat of the first form
+	case outcome == Failed && a.message == q.Query && a.needsOtherForm(reply):
+		a.reply, a.message = reply, q.Query.ToggleEDNS()
+		a.send(a.network, now)
+	case outcome == Failed:
+		a.outcome, a.reply = Failed, cmp.Or(a.reply, reply)
+	case reply.Truncated && c.network == transport.UDP && needsWhole:
+		if a.reply = reply; a.network == transport.UDP {
+			a.network = transport.TCP
+			a.send(a.network, now)
+		}
+	default:
+		a.outcome, a.reply = outcome, reply
+	}
+	if outcome.isAnswer() {
+		a.noteAnswer(rtt, now)
+	}
+	a.hear(outcome, rtt, now)
+}
+
+// needsOtherForm reports whether an error may be one of EDNS. Without it, a SERVFAIL cannot say that the name is
+// bogus, and a server that does not validate would be asked next. With it, an old server says FORMERR (RFC 6891).
+func (a *attempt) needsOtherForm(reply *dns.Msg) bool {
+	if a.query.HasEDNS {
+		return reply.Rcode == dns.RcodeFormatError
+	}
+	return reply.Rcode == dns.RcodeServerFailure && !a.IsDown() && len(a.f.line) > 1
 }

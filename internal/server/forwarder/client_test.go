@@ -1,11 +1,8 @@
 package forwarder
 
 import (
-	"context"
-	"errors"
 	"math/rand/v2"
 	"net/netip"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -15,6 +12,7 @@ import (
 
 	"example.com/coredns-upstreams/internal/resolvers"
 	"example.com/coredns-upstreams/internal/server/transport"
+	"example.com/coredns-upstreams/internal/server/zones"
 	"example.com/coredns-upstreams/test/lab"
 )
 
@@ -47,6 +45,7 @@ func TestIdenticalQuestionsShareOneExchange(t *testing.T) {
 			msg := new(dns.Msg).SetQuestion(name, dns.TypeA)
 			change(msg)
 			w.start(msg, transport.UDP, func(a answer) {
+				transport.AddressTo(msg, a.Reply)
 				w.expect(a.Reply.Id == msg.Id && a.Reply.Question[0].Name == name && a.Reply.Answer[0].Header().Name == name, "%s got %v", name, a.Reply)
 				records[a.Reply.Answer[0]] = true
 			})
@@ -57,17 +56,11 @@ func TestIdenticalQuestionsShareOneExchange(t *testing.T) {
 	w.expect(len(records) == 3*len(differences), "clients share a reply: %d records", len(records))
 }
 
-func TestQueryThatCannotBePackedIsTheClientsFault(t *testing.T) {
-	w := newWorld(t, 1)
-	w.warmUp("0")
-	got := w.ask(strings.Repeat("x", 64) + ".")
-	w.expect(errors.Is(got.err, ErrMalformed), "got %+v", got)
-}
-
 type unobserved struct{}
 
 func (unobserved) Count(Event)                         {}
-func (unobserved) Chose(Choice)                        {}
+func (unobserved) Changed()                            {}
+func (unobserved) Learned(string)                      {}
 func (unobserved) Watch(netip.AddrPort) ServerObserver { return unobserved{} }
 func (unobserved) Connected(transport.Network, bool)   {}
 func (unobserved) Replied(int, time.Duration)          {}
@@ -78,7 +71,10 @@ func (unobserved) Forget()                             {}
 // The simulation has one goroutine. This has real sockets, for the race detector.
 func TestClientsComeAndGoWhileServersChange(t *testing.T) {
 	options := Defaults()
-	f := New(options, Environment{SystemClock{}, rand.New(rand.NewPCG(1, 1)), options.Transport.Open, transport.OpenUnix, unobserved{}, NewIdentity(nil)})
+	f := New(options, Environment{
+		Now: time.Now, AfterFunc: func(delay time.Duration, ring func()) Timer { return time.AfterFunc(delay, ring) },
+		Random: rand.New(rand.NewPCG(1, 1)), Open: options.Transport.Open, Observer: unobserved{}, Identity: NewIdentity(nil), Private: new(zones.Table),
+	})
 	defer f.Close()
 	var candidates []resolvers.Candidate
 	for _, behaviour := range []lab.Behaviour{lab.Lossy(0.2, healthy), healthy, lab.Replying(dns.RcodeServerFailure)} {
@@ -90,20 +86,14 @@ func TestClientsComeAndGoWhileServersChange(t *testing.T) {
 	defer clients.Wait()
 	for round := range 30 {
 		msg := lab.Fresh(public)
-		for i := range 20 {
-			request := Request{Msg: msg.Copy(), Network: []transport.Network{transport.UDP, transport.TCP}[round%2], Trace: func(Send) {}}
+		for range 20 {
+			request := newRequest(t, msg, []transport.Network{transport.UDP, transport.TCP}[round%2])
+			request.Trace = true
 			clients.Go(func() {
-				ctx, cancel := context.WithCancel(t.Context())
-				defer cancel()
-				leaves := i%2 == 0 // the others must not fail with it
-				if leaves {
-					time.AfterFunc(ms, cancel)
-				}
-				result, err := f.Resolve(ctx, request)
-				if err == nil && len(result.Reply.Answer) == 1 {
+				if result := f.Resolve(request); result.Err == nil && len(result.Reply.Answer) == 1 {
 					result.Reply.Answer[0].Header().Ttl++
-				} else if !leaves || !errors.Is(err, context.Canceled) {
-					t.Errorf("got %v, %v", result.Reply, err)
+				} else {
+					t.Errorf("got %+v", result)
 				}
 			})
 		}

@@ -2,264 +2,200 @@ package forwarder
 
 import (
 	"cmp"
+	"net/netip"
 	"slices"
 	"time"
 
 	"github.com/miekg/dns"
 
+	"example.com/coredns-upstreams/internal/api"
 	"example.com/coredns-upstreams/internal/server/health"
 	"example.com/coredns-upstreams/internal/server/timing"
-	"example.com/coredns-upstreams/internal/server/transport"
+	"example.com/coredns-upstreams/internal/server/zones"
 )
 
-type action int
-
-const (
-	wait action = iota
-	send
-	finish
-)
-
-// decision is what a query does next.
+// decision is what a query does next: ask a server, reply, or else wait.
 type decision struct {
-	action   action
-	server   *server // to send to, or whose reply the clients get
-	purpose  purpose
-	network  transport.Network
-	paid     bool // the send comes from the budget
-	unfunded bool // there would be a send but for the budget
+	ask   *server
+	reply bool
+	until time.Time // zero if only a reply or a change of the servers can end the wait
+
+	winner    *attempt       // whose reply the client gets; nil if there is none
+	standsIn  bool           // a server that did not answer may know better
+	overruled netip.AddrPort // whose denial the winner has beaten
+	passed    []*attempt     // that left the question to the winner
 }
 
-// decider holds the inputs of one decision. It changes none of them, except the moment's wake.
-type decider struct {
-	*moment
-	query   *query
-	plan    *plan
-	options *Options
-	funded  bool // the budget has room for one more send
+// walk is what has been met so far, on the way along the servers. An owner has the name in a private zone.
+type walk struct {
+	*query
+	now   time.Time
+	final bool // time is up: nobody is asked or waited for any more
 
-	winner   *attempt // the earliest in line that has an answer
-	unfunded bool
+	passed                  []*attempt
+	denial, noData, failure *attempt // the first of each
+	skipped                 []*server
+	guard                   *attempt // an owner that has not answered, so that only a private answer counts
+	// An answer may still come, so nothing, no denial and no error is given before these times.
+	guardEnd, denialAt, errorAt time.Time
+
+	ownerPassed, ownerDenied bool
+	doubtful                 bool // a server that might overrule a denial has not answered
+	hopeful                  bool // a reply may come at any time
 }
 
-// decide says what a query does next, from its attempts, the plan and the time.
-func decide(q *query, p *plan, options *Options, funded bool, now *moment) decision {
-	d := decider{moment: now, query: q, plan: p, options: options, funded: funded}
-	if a := q.settledLocally(); a != nil {
-		return decision{action: finish, server: a.server}
-	}
-	d.winner = d.best(func(a *attempt) bool { return a.outcome.answered() })
-	switch {
-	case d.winner != nil && options.Policy != Sequential, d.reached(q.deadline(options)):
-		return d.finish()
-	case p.loading:
-		return decision{}
-	}
-	if next, decided := d.askLocal(); decided {
-		return next
-	}
-	if options.FailFast && len(q.attempts) == 0 && !slices.ContainsFunc(p.line, member.mayReply) && !d.inFreshOutage() {
-		return d.finish()
-	}
-	if next, found := d.resend(); found {
-		return next
-	}
-	return d.followOrder()
-}
-
-// followOrder goes along the line of servers, as far as the patience of each allows.
-func (d *decider) followOrder() decision {
-	denial := d.hasDenial()
-	held := false // an earlier server must be heard before a denial is believed or a standby is asked
-	for i := range d.plan.line {
-		m := d.plan.at(i, d.query.turn)
-		a := d.query.attemptAt(m.server)
+// decide walks the servers in order. It changes nothing.
+func (q *query) decide(now time.Time, final bool) decision {
+	w := walk{query: q, now: now, final: final, hopeful: !q.f.loaded}
+	for i := range q.f.line {
+		s := q.f.inTurn(i, q.turn)
+		var a *attempt
+		if at := slices.IndexFunc(q.attempts, func(a *attempt) bool { return a.server == s }); at >= 0 {
+			a = q.attempts[at]
+		}
 		switch {
-		case a == nil && (m.Place >= health.Spare && held || m.Place >= health.Backup && denial && d.winner == nil):
-			continue
-		case a == nil && m.unchecked && m.Place == health.Active:
-			return d.repeat()
+		case w.denial != nil && !w.wantsOpinion(s), a == nil && !w.mayAsk(s):
+		case a == nil && s.IsDown() && !w.owns(s):
+			w.skipped = append(w.skipped, s)
+		case a == nil && s.Unchecked && !s.IsDown():
+			return decision{}
 		case a == nil:
-			if why, wanted := d.wants(m, denial); wanted && d.sendsLeft() > 0 {
-				return d.ask(m.server, why)
+			return decision{ask: s}
+		case a.outcome == waiting && w.before(w.waitFor(a)):
+			return decision{until: w.waitFor(a)}
+		case a.outcome == waiting, a.outcome == Failed:
+			w.pass(a)
+		case a.outcome == Denied:
+			w.noteDenial(a)
+		case w.guard == nil && !w.seeksOpinion(), w.isPrivate(a):
+			d := decision{reply: true, winner: a, standsIn: w.ownerPassed && !w.isPrivate(a), passed: w.passed}
+			if w.denial != nil {
+				d.overruled = w.denial.addr
 			}
-			continue
-		case a == d.winner && (a.outcome == resolved || !held):
-			return d.finish()
-		case a == d.winner:
-			return d.repeat()
+			return d
 		}
-		next, denialHold := d.patience(a)
-		if !d.reached(next) {
-			return d.repeat()
-		}
-		held = held || !d.reached(denialHold)
+	}
+	return w.conclude()
+}
+
+func (w *walk) before(t time.Time) bool { return !w.final && w.now.Before(t) }
+
+func (w *walk) owns(s *server) bool { return s.privateZone(w.Query.Question.Name, w.now) != "" }
+
+func (w *walk) isPrivate(a *attempt) bool { return IsPrivate(a.reply) || w.owns(a.server) }
+
+func (w *walk) mayAsk(s *server) bool {
+	if s.role == health.Reserve && !slices.ContainsFunc(w.passed, (*attempt).hasNoWayOut) {
+		return false
+	}
+	return !w.final && w.sendsLeft() > 0 && (!w.f.Options.FailFast || s.State != health.Gone || s.Replies())
+}
+
+// seeksOpinion reports whether there is a denial that only a private answer can beat.
+func (w *walk) seeksOpinion() bool {
+	if w.denial == nil {
+		return false
+	}
+	rcode := w.denial.reply.Rcode
+	deniesAll := rcode == dns.RcodeNameError && w.denial.rootRcode == rcode
+	return !deniesAll && !slices.Contains(w.f.Options.Failover, rcode)
+}
+
+// wantsOpinion reports whether a server counts once an earlier one has denied the name.
+func (w *walk) wantsOpinion(s *server) bool {
+	switch options := &w.f.Options; {
+	case !w.seeksOpinion():
+		return s.role != health.Reserve
+	case s.role == health.Reserve, s.global, !options.SecondOpinion, options.Policy != Sequential:
+		return false
+	case w.owns(s):
+		return true
+	case w.denial.reply.Rcode == dns.RcodeSuccess && w.Query.Question.Qtype != dns.TypeA:
+		return false
+	}
+	zone := zones.Of(w.Query.Question.Name)
+	return zone == "" || w.f.agreed.Covering(s.addr, zone, w.now) != zone
+}
+
+// waitFor is until when a server that has not replied holds back the next. The first row that holds decides.
+func (w *walk) waitFor(a *attempt) time.Time {
+	options := &w.f.Options
+	since, wait := latest(a.askedAt, a.UpAt), a.Quickest+timing.Patience
+	switch {
+	case a.IsDown() && a.Seen == api.Failing: // it replies at once, and may serve its own zones
+		wait = a.Quickest + timing.OpinionWait
+	case a.IsDown(), a.isRefused():
+		wait = 0
+	case !options.Hedge:
+		wait = options.ReadTimeout
+	case options.Policy != Sequential:
+		since, wait = earliest(since, a.DoubtAt), a.RepeatDelay()
+	case a.State == health.Up && w.denial == nil, w.owns(a.server):
+	case w.seeksOpinion():
+		wait = a.Quickest + timing.OpinionWait
+	case a.State == health.Degraded && w.f.dropped.Covering(a.addr, w.Query.Question.Name, w.now) == "": // the zone may be its own
+		wait = min(max(3*a.Usual(), a.Quickest+timing.OpinionWait), wait)
+	case a.State == health.Degraded:
+		wait = min(max(3*a.Usual(), timing.BriefWait), wait)
+	}
+	return since.Add(min(wait, options.ReadTimeout))
+}
+
+// pass goes on from a server that has failed, or has not replied in time.
+func (w *walk) pass(a *attempt) {
+	options, owns, gone := &w.f.Options, w.owns(a.server), a.State == health.Gone
+	w.passed, w.ownerPassed = append(w.passed, a), w.ownerPassed || owns
+	w.doubtful = w.doubtful || a.State == health.Up
+	if a.reply != nil {
+		w.failure = cmp.Or(w.failure, a)
+		owns = owns && !slices.Contains(options.Failover, a.reply.Rcode)
+	}
+	lapse := latest(a.askedAt, a.UpAt).Add(options.ReadTimeout) // so long would forward wait
+	if owns && !gone && (a.outcome == Failed || w.before(lapse)) {
+		w.guard = cmp.Or(w.guard, a)
 	}
 	switch {
-	case held:
-		return d.repeat()
-	case denial:
-		return d.finish()
-	default:
-		return d.lastResort()
+	case a.outcome == Failed, gone && a.isRefused():
+		return
+	case gone:
+		w.errorAt = latest(w.errorAt, a.askedAt.Add(a.Quickest+timing.BriefWait))
+	case owns && w.before(lapse):
+		w.guardEnd = earliest(w.guardEnd, lapse)
+	case !a.isRefused():
+		w.errorAt = latest(w.errorAt, lapse)
+		if a.State == health.Up && !w.seeksOpinion() && options.Policy == Sequential {
+			w.denialAt = latest(w.denialAt, lapse)
+		}
+	}
+	w.hopeful, w.doubtful = true, w.doubtful || !gone && !w.seeksOpinion()
+}
+
+func (w *walk) noteDenial(a *attempt) {
+	w.denial, w.ownerDenied = cmp.Or(w.denial, a), w.ownerDenied || w.owns(a.server)
+	if a.reply.Rcode == dns.RcodeSuccess {
+		w.noData = cmp.Or(w.noData, a)
 	}
 }
 
-// hasDenial reports whether the client would get a denial if nothing better came.
-func (d *decider) hasDenial() bool {
-	if d.winner != nil {
-		return d.winner.outcome != resolved
+// conclude decides when no server has records that count. First a few of those that are down get a chance.
+func (w *walk) conclude() decision {
+	for _, s := range w.skipped {
+		// One that still replies, or never has, may serve only its own zones.
+		mayKnow := s.Replies() || s.Seen == "" && s.Quickest == 0
+		if (w.denial == nil || mayKnow) && count(w.attempts, (*attempt).IsDown) < w.f.Options.Count {
+			return decision{ask: s}
+		}
 	}
-	return slices.ContainsFunc(d.query.attempts, (*attempt).passedDenial)
-}
-
-func (a *attempt) passedDenial() bool {
-	return a.outcome == passed && a.reply.Rcode == dns.RcodeNameError
-}
-
-// wants reports whether the query asks a server that it has got to, and why.
-func (d *decider) wants(m *member, denial bool) (purpose, bool) {
-	s, state := m.server, m.server.health.State()
+	denied := w.denial != nil && (w.guard == nil || w.ownerDenied)
 	switch {
-	case m.unchecked || m.Place == health.LastResort:
-		return 0, false
-	case s.health.AskedInTurn(d.now):
-		return d.purposeOfNext(), true
-	case d.winner != nil && !denial:
-		return 0, false
-	case denial && state == health.Failing: // it may serve only its own zones
-		return asOpinion, true
-	case s.check.replied:
-		return asSample, d.now.Sub(s.sampledAt) >= timing.SampleGap || d.now.Sub(d.query.startedAt) >= timing.Patience
-	default: // it may be this cluster's own DNS, so only a name that would be lost is worth the risk
-		return asSample, denial && state == health.Silent && d.now.Sub(s.sampledAt) >= max(d.options.ProbeInterval, timing.SampleGap)
+	case denied && w.before(w.denialAt):
+		return decision{until: w.denialAt}
+	case denied: // an NXDOMAIN for AAAA would fail a lookup whose A half has resolved
+		return decision{reply: true, winner: cmp.Or(w.noData, w.denial), standsIn: w.doubtful || w.ownerPassed && !w.ownerDenied, passed: w.passed}
+	case w.before(w.guardEnd), w.before(w.errorAt):
+		return decision{until: cmp.Or(w.guardEnd, w.errorAt)}
+	case w.guard != nil && w.guard.reply != nil:
+		return decision{reply: true, winner: w.guard}
 	}
-}
-
-func (d *decider) purposeOfNext() purpose {
-	for _, before := range slices.Backward(d.query.attempts) {
-		switch {
-		case before.purpose == asSample || before.purpose == asOpinion:
-		case before.outcome == waiting && before.fault == noFault && d.options.Hedge:
-			return asHedge
-		default:
-			return asFailover
-		}
-	}
-	return asFirst
-}
-
-// patience is until when an attempt holds back the next server, and a denial.
-func (d *decider) patience(a *attempt) (next, denialHold time.Time) {
-	h := &a.server.health
-	if a.outcome != waiting || d.isRefused(a) {
-		return a.explainBy, a.explainBy
-	}
-	next, denialHold = h.Patience(later(a.askedAt, d.cameBackAt(a)))
-	switch {
-	case a.reply != nil && d.now.Before(a.server.noTCPUntil) && !h.Private(): // the rest of its answer may be out of reach
-		return a.repliedAt.Add(h.ShortPatience()), denialHold
-	case a.fault == blocked && !h.Private():
-		return a.askedAt, denialHold
-	case d.options.Policy != Sequential && d.options.Hedge && h.State() <= health.Degraded:
-		return d.raceAt(a, next), denialHold
-	}
-	return next, denialHold
-}
-
-// raceAt is when an equal server is asked too.
-func (d *decider) raceAt(a *attempt, limit time.Time) time.Time {
-	h := &a.server.health
-	at := a.askedAt.Add(h.LateDelay())
-	if !d.funded && a == d.query.attempts[len(d.query.attempts)-1] && d.reached(at) {
-		d.unfunded, at = true, later(at, a.askedAt.Add(h.FullPatience()/2))
-	}
-	if limit.Before(at) {
-		return limit
-	}
-	return at
-}
-
-// cameBackAt is when the server, or the whole network, returned. What was sent before that is lost.
-func (d *decider) cameBackAt(a *attempt) time.Time {
-	switch h := &a.server.health; {
-	case !h.State().Down():
-		return h.Since()
-	case h.Private():
-		return d.plan.recoveredAt
-	default:
-		return time.Time{}
-	}
-}
-
-func (d *decider) isRefused(a *attempt) bool { return a.fault == refused && a.server.health.Refusing() }
-
-func (d *decider) inFreshOutage() bool {
-	return !d.plan.outageAt.IsZero() && !d.reached(d.plan.outageAt.Add(timing.OutageGrace))
-}
-
-// lastResort asks the servers that are down, and gives up when waiting can bring nothing better.
-func (d *decider) lastResort() decision {
-	q := d.query
-	replier := d.best((*attempt).hasReply)
-	hoping := replier == nil && d.inFreshOutage()
-	var lastAsked time.Time
-	for _, a := range q.attempts {
-		if a.outcome != waiting || d.isRefused(a) || d.plan.rank(a.server) < 0 {
-			continue
-		}
-		lastAsked = a.askedAt
-		h := &a.server.health
-		preferred := replier != nil && h.State() == health.Up && d.plan.rank(a.server) < d.plan.rank(replier.server)
-		hoping = hoping || replier == nil && d.sendsLeft() > 0 || preferred || !d.reached(h.LastHope(a.askedAt))
-	}
-	for i := range d.plan.line {
-		if m := &d.plan.line[i]; q.attemptAt(m.server) == nil && d.sendsLeft() > 0 {
-			// One at a time, or an outage would multiply the load. Samples find the one that is back.
-			if !m.unchecked && (replier != nil || d.reached(lastAsked.Add(timing.Suspicion))) {
-				return d.ask(m.server, d.purposeOfNext())
-			}
-			hoping = true
-		}
-	}
-	if hoping {
-		return d.repeat()
-	}
-	return d.finish()
-}
-
-func (d *decider) ask(s *server, why purpose) decision {
-	next := decision{action: send, server: s, purpose: why, network: transport.UDP}
-	next.paid = why == asHedge && d.options.Policy != Sequential && d.funded
-	if d.options.ForceTCP || d.query.network == transport.TCP && !d.options.PreferUDP && !d.now.Before(s.noTCPUntil) {
-		next.network = transport.TCP
-	}
-	return next
-}
-
-// finish never throws away a reply in hand.
-func (d *decider) finish() decision {
-	if d.winner != nil {
-		return decision{action: finish, server: d.winner.server}
-	}
-	var local *attempt
-	if a := d.query.local; a != nil && a.hasReply() {
-		local = a
-	}
-	if best := cmp.Or(d.best((*attempt).passedDenial), local, d.best((*attempt).hasReply)); best != nil {
-		return decision{action: finish, server: best.server}
-	}
-	return decision{action: finish}
-}
-
-func (a *attempt) hasReply() bool { return a.reply != nil }
-
-// best is the attempt that matches and is earliest in line, or nil.
-func (d *decider) best(matches func(*attempt) bool) *attempt {
-	for i := range d.plan.line {
-		if a := d.query.attemptAt(d.plan.at(i, d.query.turn).server); a != nil && matches(a) {
-			return a
-		}
-	}
-	return nil
+	return decision{reply: w.failure != nil || !w.hopeful || w.final, winner: w.failure}
 }

@@ -5,116 +5,133 @@ import (
 	"slices"
 	"time"
 
+	"example.com/coredns-upstreams/internal/api"
 	"example.com/coredns-upstreams/internal/resolvers"
 	"example.com/coredns-upstreams/internal/server/health"
 	"example.com/coredns-upstreams/internal/server/timing"
+	"example.com/coredns-upstreams/internal/server/transport"
 )
 
 // maxDeparted bounds what is kept while file after file names only servers that never answer.
 const maxDeparted = 32
 
-// Update gives the forwarder what the sources list now. Servers that have left stay until they are replaced.
+// Update gives the forwarder what the sources list now. Servers that were in use stay until they are replaced.
 func (f *Forwarder) Update(candidates []resolvers.Candidate) {
-	var fresh []*server // made ahead, because their metrics take locks that a scrape holds
-	var local *local
-	if len(candidates) > 0 && candidates[0].Local && candidates[0].Skip == resolvers.Usable {
-		local, candidates = f.newLocal(candidates[0]), candidates[1:]
-	}
+	var listed []*server // made ahead, because their metrics take locks that a scrape holds
+	var self []netip.AddrPort
 	for _, candidate := range candidates {
 		if candidate.Skip == resolvers.Usable {
-			s := f.newServer(candidate.Addr)
-			s.candidate = candidate
-			fresh = append(fresh, s)
+			listed = append(listed, f.newServer(candidate))
+		} else if candidate.Skip == resolvers.Self {
+			self = append(self, candidate.Addr)
 		}
 	}
 	f.do(func(now time.Time) {
-		f.relist(fresh, now)
-		f.candidates = candidates
-		if f.setLocal(local, now); f.closed {
-			f.setLocal(nil, now)
+		for i, fresh := range listed {
+			if at := slices.IndexFunc(f.servers, func(s *server) bool { return s.addr == fresh.addr }); at >= 0 {
+				listed[i] = f.servers[at]
+				listed[i].Candidate, listed[i].Listing, f.servers = fresh.Candidate, health.Listed, slices.Delete(f.servers, at, at+1)
+				f.later(fresh.close)
+			}
 		}
+		left := slices.Clone(f.servers)
 		f.forget(func(s *server) bool {
-			return f.closed || slices.ContainsFunc(candidates, func(c resolvers.Candidate) bool { return c.Addr == s.addr && c.Skip == resolvers.Self })
+			return s.role > health.Leaving || slices.Contains(self, s.addr) || slices.Index(left, s) >= maxDeparted
 		})
-		f.replan(now)
+		for _, s := range f.servers {
+			if s.Listing == health.Listed {
+				s.Listing, s.listingAt = health.Rewriting, now
+			}
+		}
+		f.servers, f.candidates, f.loaded, f.news = append(listed, f.servers...), candidates, true, true
+		f.forget(func(*server) bool { return f.closed })
+		f.tend(now)
 	})
 }
 
-// relist puts listed first, with the servers that are known already in place of their twins.
-func (f *Forwarder) relist(listed []*server, now time.Time) {
-	for i, twin := range listed {
-		twin.listingAt = now
-		if known := f.find(twin.addr); known != nil {
-			known.candidate, known.listing, listed[i] = twin.candidate, health.Listed, known
-			f.later(twin)
-		}
+func (f *Forwarder) newServer(candidate resolvers.Candidate) *server {
+	addr := candidate.Addr
+	s := &server{f: f, addr: addr, global: api.IsGlobal(addr.Addr()), observer: f.Env.Observer.Watch(addr), listingAt: f.Env.Now()}
+	s.Candidate, s.transports = candidate, map[transport.Network]transport.Transport{
+		transport.UDP: f.Env.Open(transport.UDP, addr, s.observer), transport.TCP: f.Env.Open(transport.TCP, addr, s.observer),
 	}
-	departed := slices.DeleteFunc(f.servers, func(s *server) bool { return slices.Contains(listed, s) })
-	f.servers = slices.Concat(listed, departed)
-	plan := f.plan.Load()
-	for _, s := range departed {
-		if s.listing != health.Listed {
-			continue
-		}
-		s.listing, s.listingAt = health.Departed, now
-		if rank := plan.rank(s); rank >= 0 && plan.line[rank].Place == health.Backup {
-			s.listing = health.LeftBackup
-		}
-	}
-	for _, s := range f.servers {
-		if s.listing == health.Listed && len(departed) > 0 {
-			s.probeSoon = true // without traffic, a probe is all that can prove it
-		}
-		f.schedule.hasten(&s.task, now)
-	}
-	// The first to go are those that are down, then those that left longest ago.
-	for count := len(departed); count > maxDeparted; count-- {
-		victim := f.servers[len(f.servers)-1]
-		if i := slices.IndexFunc(f.servers, func(s *server) bool { return s.listing != health.Listed && s.health.State().Down() }); i >= 0 {
-			victim = f.servers[i]
-		}
-		f.forget(func(s *server) bool { return s == victim })
-	}
+	return s
 }
 
-func (f *Forwarder) find(addr netip.AddrPort) *server {
-	if i := slices.IndexFunc(f.servers, func(s *server) bool { return s.addr == addr }); i >= 0 {
-		return f.servers[i]
-	}
-	return nil
-}
-
-// listingOf tells a server whose file may be in the middle of a rewrite from one that has left for good.
-func (f *Forwarder) listingOf(s *server, now time.Time) health.Listing {
-	if s.listing == health.Departed && now.Sub(s.listingAt) < timing.RewriteGrace && !slices.ContainsFunc(f.servers, func(other *server) bool {
-		return other.listing == health.Listed && other.candidate.Source == s.candidate.Source && !other.health.State().Down()
-	}) {
-		return health.Rewriting
-	}
-	return s.listing
-}
-
-// reviewDeparted forgets old once a listed server has taken over.
-func (f *Forwarder) reviewDeparted(old *server, now time.Time) {
-	if f.listingOf(old, now) == health.Rewriting {
-		return
-	}
-	replaced := slices.ContainsFunc(f.servers, func(s *server) bool {
-		return s.listing == health.Listed && s.check.verdict == health.NoLoop && s.health.Replaces(old.listingAt, s.listingAt, now)
-	})
-	plan := f.plan.Load()
-	if rank := plan.rank(old); replaced || rank >= 0 && plan.line[rank].Place == health.Kept {
-		f.forget(func(s *server) bool { return s == old && replaced })
-		f.replan(now)
-	}
+func (s *server) close() {
+	s.transports[transport.UDP].Close()
+	s.transports[transport.TCP].Close()
+	s.observer.Forget()
 }
 
 func (f *Forwarder) forget(gone func(*server) bool) {
-	f.servers = slices.DeleteFunc(slices.Clone(f.servers), func(s *server) bool {
-		if s.forgotten = gone(s); s.forgotten {
-			f.schedule.remove(&s.task)
-			f.later(s)
+	f.servers = slices.DeleteFunc(f.servers, func(s *server) bool {
+		if gone(s) {
+			f.later(s.close)
 		}
-		return s.forgotten
+		return gone(s)
 	})
+}
+
+// tend does all that depends on time, except for what single queries wait for.
+func (f *Forwarder) tend(now time.Time) {
+	for _, s := range f.servers {
+		s.tend(now)
+		isSuccessor := func(other *server) bool { return other.Listing == health.Listed && other.Source == s.Source }
+		if s.Listing == health.Rewriting && (now.Sub(s.listingAt) >= timing.RewriteGrace || slices.ContainsFunc(f.servers, isSuccessor)) {
+			s.Listing, f.news = health.Departed, true
+		}
+	}
+	slices.SortStableFunc(f.servers, func(a, b *server) int { return int(a.Listing - b.Listing) })
+	f.forget(func(old *server) bool {
+		return old.Listing == health.Departed && slices.ContainsFunc(f.line, func(s *server) bool { return s.replaces(old, now) })
+	})
+	f.review(now)
+}
+
+// replaces reports whether the server has proved itself since old left. Without traffic, probes must do.
+func (s *server) replaces(old *server, now time.Time) bool {
+	tried := now.Sub(latest(old.listingAt, s.listingAt)) >= timing.RewriteGrace && s.DoubtAt.IsZero() && !transport.IsError(s.rootRcode)
+	return s.Status(s.role).State == api.Active && s.State == health.Up && (s.servedAt.After(old.listingAt) || tried)
+}
+
+// review chooses the servers. If anything has changed, every query decides again.
+func (f *Forwarder) review(now time.Time) {
+	choice, statuses := health.Choice{Count: f.Options.Count}, health.Preview(f.candidates, 0)
+	for _, s := range f.servers {
+		s.role = choice.Next(&s.Server)
+		if at := slices.Index(f.candidates, s.Candidate); at >= 0 {
+			statuses[at] = s.Status(s.role)
+		} else {
+			statuses = append(statuses, s.Status(s.role))
+		}
+	}
+	if !f.news && slices.Equal(statuses, f.Statuses()) {
+		return
+	}
+	f.news, f.line = false, slices.DeleteFunc(slices.Clone(f.servers), func(s *server) bool { return s.role > health.Reserve })
+	slices.SortStableFunc(f.line, func(a, b *server) int { return int(a.role - b.role) })
+	f.statuses.Store(&statuses)
+	f.Env.Observer.Changed()
+	var queries []*query
+	for e := f.clients.Front(); e != nil; e = e.Next() {
+		queries = append(queries, e.Value.(*client).query)
+	}
+	for _, q := range queries {
+		q.step(now)
+	}
+}
+
+// inTurn is the server in place i of the line. Where they are equal, those in use take turns.
+func (f *Forwarder) inTurn(i int, turn uint) *server {
+	if f.Options.Policy == Sequential || f.line[i].role != health.InUse {
+		return f.line[i]
+	}
+	equals := uint(count(f.line, func(s *server) bool { return s.role == health.InUse }))
+	return f.line[(uint(i)+turn%equals)%equals]
+}
+
+// worksAfter reports whether a server in use behind s is not down. With nil, any counts.
+func (f *Forwarder) worksAfter(s *server) bool {
+	return slices.ContainsFunc(f.line[slices.Index(f.line, s)+1:], func(s *server) bool { return s.role != health.Reserve && !s.IsDown() })
 }

@@ -3,23 +3,24 @@ package forwarder
 import (
 	"fmt"
 	"slices"
+	"testing"
 	"time"
 
 	"github.com/miekg/dns"
 
 	"example.com/coredns-upstreams/internal/server/transport"
+	"example.com/coredns-upstreams/test/lab"
 )
 
 // answer is what one client got.
 type answer struct {
 	Result
 	name string
-	err  error
 	took time.Duration
 }
 
 func (a answer) rcode() int {
-	if a.err != nil {
+	if a.Err != nil {
 		return -1
 	}
 	return a.Reply.Rcode
@@ -27,20 +28,20 @@ func (a answer) rcode() int {
 
 func (a answer) from() int { return int(a.Server.Addr().As4()[3]) }
 
-type doneFunc func()
-
-func (f doneFunc) Done() { f() }
+func newRequest(t testing.TB, msg *dns.Msg, network transport.Network) Request {
+	request := Request{Query: new(transport.Query), Network: network, HasEDNS: msg.IsEdns0() != nil}
+	lab.Must(t, request.Query.Pack(msg))
+	return request
+}
 
 // start is Resolve for a world, which cannot block.
 func (w *world) start(msg *dns.Msg, network transport.Network, then func(answer)) {
-	began := w.now
-	c := &client{Request: Request{Msg: msg, Network: network}}
-	c.done = doneFunc(func() {
+	began, c := w.now, new(client)
+	c.done = func() {
 		w.mayWait("waking a client")
-		result, err := c.collect()
-		w.after(0, func() { then(answer{result, msg.Question[0].Name, err, w.now.Sub(began)}) })
-	})
-	w.f.admit(c)
+		w.after(0, func() { then(answer{c.result, msg.Question[0].Name, w.now.Sub(began)}) })
+	}
+	w.f.admit(c, newRequest(w, msg, network))
 }
 
 func (w *world) fresh(zone string) *dns.Msg {
@@ -146,7 +147,7 @@ func (r run) none(what string, bad func(answer) bool) run {
 	r.Helper()
 	if found := slices.DeleteFunc(slices.Clone(r.answers), func(a answer) bool { return !bad(a) }); len(found) > 0 {
 		a := found[0]
-		r.Errorf("%d of %d %s; one is %s: code %d, %v, from %v after %v", len(found), len(r.answers), what, a.name, a.rcode(), a.err, a.Server, a.took)
+		r.Errorf("%d of %d %s; one is %s: code %d, %v, from %v after %v", len(found), len(r.answers), what, a.name, a.rcode(), a.Err, a.Server, a.took)
 	}
 	return r
 }
@@ -163,7 +164,7 @@ func (r run) resolved() run {
 
 func (r run) from(server int) run {
 	r.Helper()
-	return r.none("come from another server", func(a answer) bool { return a.err != nil || a.from() != server })
+	return r.none("come from another server", func(a answer) bool { return a.Err != nil || a.from() != server })
 }
 
 func (r run) unseenBy(server int) run {

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"example.com/coredns-upstreams/internal/resolvers"
-	"example.com/coredns-upstreams/internal/server/health"
+	"example.com/coredns-upstreams/internal/server/timing"
 	"example.com/coredns-upstreams/internal/server/transport"
 )
 
@@ -24,6 +24,7 @@ type Options struct {
 	Count         int
 	Policy        Policy
 	Hedge         bool
+	SecondOpinion bool
 	ForceTCP      bool
 	PreferUDP     bool
 	MaxConcurrent int // 0: no limit
@@ -47,7 +48,8 @@ func Defaults() Options {
 		Count:          resolvers.DefaultCount,
 		Policy:         Sequential,
 		Hedge:          true,
-		MaxConcurrent:  2000,
+		SecondOpinion:  true,
+		MaxConcurrent:  3500,
 		MaxFails:       2,
 		ReadTimeout:    2 * time.Second,
 		Transport:      transport.Options{Expire: 10 * time.Second},
@@ -58,11 +60,17 @@ func Defaults() Options {
 	}
 }
 
-func (o *Options) limits() health.Limits {
-	return health.Limits{
-		MaxFails: o.MaxFails, ReadTimeout: o.ReadTimeout, ProbeInterval: o.ProbeInterval,
-		Hedge: o.Hedge, Ordered: o.Policy == Sequential, ForceTCP: o.ForceTCP,
+// queryLimit is how long a client is kept waiting.
+func (o *Options) queryLimit() time.Duration {
+	return max(timing.QueryLimit, o.ReadTimeout+timing.QueryMargin)
+}
+
+// silence is how much later than usual an answer is still timely.
+func (o *Options) silence() time.Duration {
+	if o.Hedge {
+		return timing.Silence
 	}
+	return o.ReadTimeout
 }
 
 // Event is something that a forwarder counts.
@@ -78,12 +86,12 @@ const (
 	NoneHealthy // a query found only servers that are down
 )
 
-// Observer is told what a forwarder does. Count and Chose, like a ServerObserver's ProbeFailed and
-// Disagreed, are called under the lock that queries take, and must never wait.
+// Observer is told what a forwarder does. All but Watch, Replied and Forget may be called under the lock
+// that queries take, and must never wait.
 type Observer interface {
 	Count(Event)
-	// Chose is called with the first choice of servers and with every later change.
-	Chose(Choice)
+	// Changed means that Statuses may have.
+	Changed()
 	// Watch is called when a server becomes known.
 	Watch(netip.AddrPort) ServerObserver
 }
@@ -93,7 +101,9 @@ type ServerObserver interface {
 	transport.Meter
 	Replied(rcode int, rtt time.Duration)
 	ProbeFailed()
-	// Disagreed means that the server denied a name that another one resolved.
+	// Learned means that a zone has turned out to be private to the server.
+	Learned(zone string)
+	// Disagreed means that the server denied a name that an earlier one resolved.
 	Disagreed()
 	Forget()
 }

@@ -15,30 +15,31 @@ func TestClassify(t *testing.T) {
 	for _, c := range []struct {
 		header  dns.MsgHdr
 		records string // answers, then | and the authority
-		want    outcome
+		want    Outcome
 		private bool
 	}{
-		{recursive, "", denied, false},
-		{recursive, "a. A 192.0.2.1", resolved, false},
-		{recursive, "a. A 127.0.0.1", resolved, false},
-		{recursive, "a. CNAME b.", denied, false},
-		{recursive, "a. DNAME b.,x.a. CNAME x.b.", denied, false},
-		{recursive, `a. HINFO "RFC8482" ""`, resolved, false},
-		{recursive, "a. CNAME b.,b. A 172.16.0.1", resolved, true},
-		{recursive, "a. A 100.100.1.1", resolved, true},
-		{recursive, "a. A 0.0.0.0", resolved, true},
-		{recursive, "a. AAAA fd00::1", resolved, true},
-		{recursive, "|test. NS a.", failed, false},
-		{recursive, "|test. NS a.," + soa, denied, false},
-		{dns.MsgHdr{}, "", failed, false},
-		{dns.MsgHdr{}, "|. NS a.", failed, false},
-		{dns.MsgHdr{}, "|" + soa, denied, false},
-		{dns.MsgHdr{}, "a. A 192.0.2.1", resolved, false},
-		{dns.MsgHdr{Authoritative: true}, "", denied, true},
-		{dns.MsgHdr{Truncated: true}, "", resolved, false},
-		{dns.MsgHdr{Rcode: dns.RcodeNameError}, "", denied, false},
-		{dns.MsgHdr{Rcode: dns.RcodeYXDomain}, "", denied, false},
-		{dns.MsgHdr{Rcode: dns.RcodeNotZone}, "", failed, false},
+		{recursive, "", Denied, false},
+		{recursive, "a. A 192.0.2.1", Resolved, false},
+		{recursive, "a. A 127.0.0.1", Resolved, false},
+		{recursive, "a. CNAME b.", Denied, false},
+		{recursive, "a. DNAME b.,x.a. CNAME x.b.", Denied, false},
+		{recursive, `a. HINFO "RFC8482" ""`, Resolved, false},
+		{recursive, "a. CNAME b.,b. A 172.16.0.1", Resolved, true},
+		{recursive, "a. A 100.100.1.1", Resolved, true},
+		{recursive, "a. A 0.0.0.0", Resolved, true},
+		{recursive, "a. AAAA fd00::1", Resolved, true},
+		{recursive, "|test. NS a.", Failed, false},
+		{recursive, "|test. NS a.," + soa, Denied, false},
+		{dns.MsgHdr{}, "", Failed, false},
+		{dns.MsgHdr{}, "|. NS a.", Failed, false},
+		{dns.MsgHdr{}, "|" + soa, Denied, false},
+		{dns.MsgHdr{}, "a. A 192.0.2.1", Resolved, false},
+		{dns.MsgHdr{Authoritative: true}, "", Denied, false},
+		{dns.MsgHdr{Authoritative: true}, "a. A 192.0.2.1", Resolved, true},
+		{dns.MsgHdr{Truncated: true}, "", Resolved, false},
+		{dns.MsgHdr{Rcode: dns.RcodeNameError}, "", Denied, false},
+		{dns.MsgHdr{Rcode: dns.RcodeYXDomain}, "", Resolved, false},
+		{dns.MsgHdr{Rcode: dns.RcodeNotZone}, "", Failed, false},
 	} {
 		reply := &dns.Msg{MsgHdr: c.header}
 		answers, authority, _ := strings.Cut(c.records, "|")
@@ -49,8 +50,8 @@ func TestClassify(t *testing.T) {
 				*section = append(*section, record)
 			}
 		}
-		if got := classify(reply, dns.TypeA, false); got != c.want || isPrivate(reply, got) != c.private {
-			t.Errorf("%+v %q: got %d, private %v", c.header, c.records, got, isPrivate(reply, got))
+		if got := Classify(reply, dns.TypeA); got != c.want || IsPrivate(reply) != c.private {
+			t.Errorf("%+v %q: got %d, private %v", c.header, c.records, got, IsPrivate(reply))
 		}
 	}
 }

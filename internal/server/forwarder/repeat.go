@@ -2,6 +2,9 @@ package forwarder
 
 import (
 	"cmp"
+	"math"
+	"slices"
+	"time"
 
 	"example.com/coredns-upstreams/internal/server/health"
 	"example.com/coredns-upstreams/internal/server/timing"
@@ -9,114 +12,74 @@ import (
 )
 
 const (
-	maxEarlyRepeats = 3
-	// maxSends bounds what one query can cause, however many servers there are.
-	maxSends = 64
+	maxUDPSends  = 3 // RFC 9520; one more may follow when the server comes back, or takes no TCP
+	repeatCost   = 5 // queries that earn an early repeat, so that repeats do not multiply a brown-out
+	maxBudget    = 50 * repeatCost
+	maxFallbacks = 256
 )
 
-// resend finds a send that went wrong, or was lost in an outage, and is due to be made again.
-func (d *decider) resend() (decision, bool) {
-	for _, a := range d.query.attempts {
-		lost := a.outcome == waiting && a.sentAt.Before(d.cameBackAt(a))
-		switch {
-		case a.fault == noFault && !lost, !d.matters(a):
-		case a.fault == unexplained:
-			return decision{action: send, server: a.server, purpose: toExplain, network: a.network}, true
-		case a.fault == wrongNetwork:
-			return d.again(a, asRepeat), true
-		case a.outcome != waiting || !d.mayRepeat() || !lost && d.isRefused(a) && !d.inFreshOutage():
-		case lost || a.faults == 1 || d.reached(a.sentAt.Add(max(timing.MinDelay, a.sentAt.Sub(a.askedAt)/2))):
-			return d.again(a, asRepeat), true
-		}
-	}
-	return decision{}, false
-}
-
-// repeat asks a server again in case a packet was lost, or else waits.
-func (d *decider) repeat() decision {
-	q := d.query
-	var rested *attempt
+// repeat makes the sends that are due, and returns when the next one is.
+func (q *query) repeat(now time.Time) (next time.Time) {
 	for _, a := range q.attempts {
-		if a.outcome != waiting || a.fault != noFault || !d.matters(a) || !d.mayRepeat() || a.server.health.State().Down() && d.plan.working {
-			continue
+		at, network, cost := a.nextSend(now, true)
+		if cost > q.f.budget && !now.Before(at) {
+			if at, network, cost = a.nextSend(now, false); !q.unfunded {
+				q.unfunded = true
+				q.f.Env.Observer.Count(HedgeDenied)
+			}
 		}
-		if why, due := d.quickRepeat(a); due {
-			return d.again(a, why)
+		if !at.IsZero() && !now.Before(at) {
+			q.f.budget -= cost
+			if a.send(network, now); network != a.network {
+				q.f.addFallback(a.calls[len(a.calls)-1])
+			}
+			at, _, _ = a.nextSend(now, true)
 		}
-		if rested == nil || a.sentAt.Before(rested.sentAt) {
-			rested = a
-		}
-	}
-	if rested != nil { // beyond those, the whole query gets one a second
-		rest := rested.server.health.LateDelay()
-		if !d.options.Hedge {
-			rest = d.options.ReadTimeout
-		}
-		age := q.sentAt.Sub(q.startedAt).Round(timing.RepeatGap / 2).Truncate(timing.RepeatGap)
-		if d.reached(q.startedAt.Add(age+timing.RepeatGap)) && d.reached(rested.sentAt.Add(rest)) {
-			return d.again(rested, asRepeat)
-		}
-	}
-	return decision{unfunded: d.unfunded}
-}
-
-// quickRepeat finds the repeats that come within a server's patience.
-func (d *decider) quickRepeat(a *attempt) (why purpose, due bool) {
-	h := &a.server.health
-	troubled := h.State() != health.Up && d.plan.hasWorkingAfter(a.server) // repeats would feed a rate limit
-	patience := h.FullPatience()
-	delay, limit := max(min(h.RepeatDelay(), patience*3/4), h.LateDelay()), maxEarlyRepeats
-	switch {
-	case !d.options.Hedge:
-		return 0, false
-	case a.network != d.again(a, asRepeat).network: // a firewall may drop TCP, and UDP is cheap
-		return asRepeat, d.reached(a.sentAt.Add(2 * h.LateDelay()))
-	case h.State().Down() || troubled && !h.Private():
-		return 0, false
-	case a.network == transport.TCP:
-		delay, limit = 2*delay, 1
-	}
-	if a.earlyRepeats < limit && d.reached(a.sentAt.Add(delay<<a.earlyRepeats)) {
-		if d.funded {
-			return asEarlyRepeat, true
-		}
-		d.unfunded = true
-	}
-	// These are free, so that one lost packet never decides whose answer counts.
-	at := a.askedAt.Add(patience / 2)
-	if d.winner != nil && d.funded && a.sentAt.Before(d.winner.repliedAt) {
-		at = d.winner.repliedAt
-	}
-	return asRepeat, !troubled && a.sentAt.Before(at) && d.reached(later(at, a.sentAt.Add(delay)))
-}
-
-func (d *decider) again(a *attempt, why purpose) decision {
-	next := decision{action: send, server: a.server, purpose: why, network: transport.UDP, paid: why == asEarlyRepeat}
-	if d.options.ForceTCP || a.reply != nil {
-		next.network = transport.TCP
+		next = earliest(next, at)
 	}
 	return next
 }
 
-// matters reports whether a reply to a could still be the one that the client gets.
-func (d *decider) matters(a *attempt) bool {
-	rank := d.plan.rank(a.server)
-	return rank >= 0 && (d.winner == nil || rank < d.plan.rank(d.winner.server))
+// addFallback bounds the connections of repeats over TCP, which a dead zone would leave open by the thousand.
+func (f *Forwarder) addFallback(c *call) {
+	if f.fallbacks = append(f.fallbacks, c); len(f.fallbacks) > maxFallbacks {
+		f.fallbacks[0].cancel()
+		f.fallbacks = f.fallbacks[1:]
+	}
 }
 
-// sendsLeft counts as max_connect_attempts does. A send that has a reply costs nothing, nor does one that
-// forward would not make.
-func (d *decider) sendsLeft() int {
-	left := cmp.Or(d.options.MaxAttempts, maxSends)
-	for _, c := range d.query.calls {
-		if c.reply == nil && !c.spare {
-			left--
+// nextSend is when a server gets the question again, or zero for never. The first row that holds decides.
+func (a *attempt) nextSend(now time.Time, funded bool) (at time.Time, network transport.Network, cost int) {
+	last, sent := a.calls[len(a.calls)-1], a.sends(a.network)
+	gap := max(a.Quickest+timing.RepeatGap, a.Usual()*3/2) // answers that are slow as a rule cause no repeats
+	switch rank := slices.Index(a.f.line, a.server); {
+	case a.outcome != waiting, rank < 0, a.query.sendsLeft() < len(a.f.line)-rank: // each later server keeps a send
+	case last.sentAt.Before(a.BackAt) && sent <= maxUDPSends:
+		return now, a.network, 0
+	case last.network == transport.TCP && last.via.Local(&last.Call) == nil && a.mayUseUDP():
+		return last.sentAt.Add(a.Quickest + timing.ConnectWait), transport.UDP, 0
+	case a.IsDown():
+	case a.State == health.Degraded && a.f.worksAfter(a.server) && a.privateZone(a.message.Question.Name, now) == "": // it may have a rate limit
+	case a.network == transport.UDP && sent < maxUDPSends:
+		if funded && !a.isRefused() {
+			gap, cost = min(a.RepeatDelay()*time.Duration(sent), gap), repeatCost
+		}
+		return last.sentAt.Add(gap), transport.UDP, cost
+	// Large datagrams may be dropped on the way, and a connection that was idle may be dead.
+	case a.sends(transport.TCP) == 0, a.network == transport.TCP && sent == 1:
+		return last.sentAt.Add(gap), transport.TCP, 0
+	}
+	return at, network, 0
+}
+
+// sendsLeft counts as max_connect_attempts does. A send that has a reply costs nothing, nor does one to a
+// server that forward would skip.
+func (q *query) sendsLeft() int {
+	left := cmp.Or(q.f.Options.MaxAttempts, math.MaxInt)
+	for _, a := range q.attempts {
+		if a.reply == nil && (!a.IsDown() || !q.f.worksAfter(nil)) {
+			left -= len(a.calls)
 		}
 	}
-	return min(left, maxSends-len(d.query.calls))
-}
-
-// mayRepeat keeps a send for each server that has not been asked.
-func (d *decider) mayRepeat() bool {
-	return d.sendsLeft() > min(max(len(d.plan.line)-len(d.query.attempts), 0), maxSends/2)
+	return left
 }

@@ -2,9 +2,12 @@ package forwarder
 
 import (
 	"net/netip"
+	"slices"
 	"time"
 
-	"example.com/coredns-upstreams/internal/resolvers"
+	"github.com/miekg/dns"
+
+	"example.com/coredns-upstreams/internal/api"
 	"example.com/coredns-upstreams/internal/server/health"
 	"example.com/coredns-upstreams/internal/server/timing"
 	"example.com/coredns-upstreams/internal/server/transport"
@@ -12,97 +15,115 @@ import (
 
 // server is one resolver. The first group of fields never changes; the forwarder's lock guards the rest.
 type server struct {
-	f        *Forwarder
-	addr     netip.AddrPort
-	udp, tcp transport.Transport
-	observer ServerObserver
-	local    *local // nil for a server of the files
+	f          *Forwarder
+	addr       netip.AddrPort
+	global     bool // its address is globally reachable
+	transports map[transport.Network]transport.Transport
+	observer   ServerObserver
 
-	task      task
-	candidate resolvers.Candidate
-	listing   health.Listing
-	listingAt time.Time // when it joined the files, or left them
-	forgotten bool
-
-	health     health.Server
-	check      loopCheck
-	probes     []*call // and loop checks, that are still listened for
-	replay     replay
-	probeSoon  bool
-	sampledAt  time.Time
-	turnedAt   time.Time // when it last stopped or began to reply; kept only for the local resolver
-	noTCPUntil time.Time
+	health.Server
+	role      health.Role
+	listingAt time.Time    // when it joined the files, or left them
+	servedAt  time.Time    // its last answer to a client
+	rootRcode int          // of its last reply about the root
+	replay    dns.Question // a client's, to probe it with
+	probes    []*call      // and loop checks, that are still listened for
+	check     loopCheck
 }
 
-func (f *Forwarder) newServer(addr netip.AddrPort) *server {
-	s := &server{f: f, addr: addr, observer: f.env.Observer.Watch(addr), health: health.New(f.options.limits())}
-	s.udp, s.tcp = f.env.Open(transport.UDP, addr, s.observer), f.env.Open(transport.TCP, addr, s.observer)
-	s.task.owner = s
-	return s
+// network is how the server is asked unless there is a reason for TCP.
+func (s *server) network() transport.Network {
+	if s.f.Options.ForceTCP || s.TCP {
+		return transport.TCP
+	}
+	return transport.UDP
 }
 
-// run closes the server.
-func (s *server) run() {
-	s.udp.Close()
-	s.tcp.Close()
-	s.observer.Forget()
+// privateZone is the server's private zone that name is in, or empty. Equal servers have none.
+func (s *server) privateZone(name string, now time.Time) string {
+	if s.f.Options.Policy != Sequential {
+		return ""
+	}
+	return s.f.Env.Private.Covering(s.addr, name, now)
 }
 
-// step passes the verdicts that depend on time, and sends the probes and checks that are due.
-func (s *server) step(now time.Time) {
-	m := moment{now: now}
-	s.updateHealth(health.Event{Kind: health.Tick}, now)
-	if s.listing != health.Listed {
-		m.reached(now.Add(timing.DepartedGap))
-		if s.f.reviewDeparted(s, now); s.forgotten {
-			return
+// hear notes a reply to a question or a probe.
+func (s *server) hear(outcome Outcome, rtt time.Duration, now time.Time) {
+	switch wasDown := s.IsDown(); {
+	case outcome.isAnswer():
+		if wasDown && s.role <= health.Leaving && !s.f.worksAfter(nil) { // the network was away
+			for _, other := range s.f.line {
+				other.StartAfresh(now)
+			}
+		}
+		s.Answered(rtt, s.f.Options.silence(), now)
+		if s.f.news = s.f.news || s.BackAt.Equal(now); wasDown {
+			s.f.review(now)
+		}
+	case rtt > s.Quickest+timing.Silence: // it has waited for another server in vain
+		s.Failed(api.Timeout)
+	default:
+		s.Failed(api.Failing)
+	}
+}
+
+// tend passes the verdicts that depend on time, and sends the probes and loop checks that are due.
+func (s *server) tend(now time.Time) {
+	options, before := &s.f.Options, s.State
+	s.Judge(now, options.MaxFails, options.silence(), options.ReadTimeout)
+	if s.f.news = s.f.news || s.State != before; s.IsDown() && before < health.Down {
+		for _, other := range s.f.servers { // servers that have died together must not be found one by one
+			other.Sent(now)
 		}
 	}
-	s.checkForLoop(&m)
-	s.probe(&m)
-	s.expireProbes(&m)
-	suspectAt, downAt := s.health.VerdictsAt()
-	m.reached(suspectAt)
-	m.reached(downAt)
-	m.reached(now.Add(timing.Period))
-	s.f.schedule.set(&s.task, m.wake)
-}
-
-// updateHealth is the one way to a server's health.
-func (s *server) updateHealth(event health.Event, now time.Time) {
-	if s.forgotten {
-		return
+	if s.checkForLoop(now); options.MaxFails > 0 && !s.Looping {
+		s.probe(now)
 	}
-	before, wasWaiting, wasPrivate, wasUnheard := s.health.State(), s.health.Waiting(), s.health.Private(), s.health.Unheard()
-	s.health.Apply(event, now)
-	after := s.health.State()
-	switch {
-	case after != before || event.Kind != health.Asked && event.Kind != health.Answered:
-		s.f.schedule.hasten(&s.task, now)
-	case s.health.Waiting() && !wasWaiting:
-		s.f.schedule.hasten(&s.task, now.Add(s.health.DoubtDelay()))
-	}
-	if l := s.f.local; l != nil && s.health.Unheard() != wasUnheard {
-		defer l.noteTurn(s, now)
-	}
-	if after == before && s.health.Private() == wasPrivate {
-		return
-	}
-	switch {
-	case before.Down() && !after.Down():
-		s.checkOnReturn(now)
-	case after == health.Suspect && before != after:
-		s.f.probeOthers(s, now)
-	}
-	s.f.replan(now)
-}
-
-// hear reports a reply. A late one while no server works shows that it is the network that has changed.
-func (s *server) hear(event health.Event, now time.Time) {
-	if !s.f.plan.Load().working && s.health.IsLate(now.Sub(event.SentAt)) {
-		for _, other := range s.f.servers {
-			other.updateHealth(health.Event{Kind: health.NetworkChanged}, now)
+	s.probes = slices.DeleteFunc(s.probes, func(c *call) bool {
+		if now.Sub(c.sentAt) >= options.queryLimit() {
+			c.cancel()
 		}
+		return c.over
+	})
+}
+
+// probe asks for the root and for a real name in turn, since some servers answer only one of them.
+func (s *server) probe(now time.Time) {
+	options, downGap := &s.f.Options, s.f.Options.ProbeInterval
+	if s.role > health.Reserve {
+		downGap = max(downGap, timing.IdleProbeGap)
 	}
-	s.updateHealth(event, now)
+	number := s.NextProbe(now, downGap)
+	if number == 0 {
+		return
+	}
+	msg := new(dns.Msg).SetQuestion(options.ProbeName, dns.TypeNS)
+	msg.RecursionDesired = options.ProbeRecursion
+	if number%2 == 0 && s.replay.Name != "" && s.replay.Qtype < dns.TypeIXFR {
+		msg.Question[0], msg.RecursionDesired = s.replay, true
+	}
+	if s.ProbeLost() {
+		s.observer.ProbeFailed()
+	}
+	s.sendOwn(msg, now, func(c *call, now time.Time) {
+		outcome := Classify(c.reply, c.Query.Question.Qtype)
+		if c.Query.Question.Name == "." {
+			s.rootRcode = c.reply.Rcode
+		}
+		if s.replay.Name == "" { // it may serve only its own zones, and no client has tried that yet
+			outcome = Denied
+		}
+		s.hear(outcome, now.Sub(c.sentAt), now)
+	})
+}
+
+// sendOwn sends a message that is no client's. One that is too long to send gets no reply.
+func (s *server) sendOwn(msg *dns.Msg, now time.Time, replied func(*call, time.Time)) {
+	if message := new(transport.Query); message.Pack(msg) == nil {
+		s.probes = append(s.probes, s.call(message, s.network(), now, func(c *call, err error, now time.Time) {
+			if err == nil {
+				replied(c, now)
+			}
+		}))
+	}
 }

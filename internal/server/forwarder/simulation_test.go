@@ -20,9 +20,8 @@ var seeds = flag.Uint64("seeds", 300, "how many runs TestSimulation makes; -run 
 // trait is a way in which a resolver may behave.
 type trait struct {
 	name string
-	// answering traits fall under the first promise. A lossy one does only where the server is private.
+	// While the first server has only answering traits, pods get its records.
 	answering, lossy bool
-	slow             bool
 	wrap             func(lab.Behaviour) lab.Behaviour
 }
 
@@ -32,13 +31,15 @@ func always(behaviour lab.Behaviour) func(lab.Behaviour) lab.Behaviour {
 
 var traits = []trait{
 	{name: "healthy", answering: true, wrap: func(b lab.Behaviour) lab.Behaviour { return b }},
-	{name: "recursive", answering: true, slow: true, wrap: lab.Recursive},
-	{name: "cold", answering: true, slow: true, wrap: func(b lab.Behaviour) lab.Behaviour { return lab.When(lab.Query.FromClient, lab.Delayed(300*ms, b), b) }},
+	{name: "recursive", answering: true, wrap: lab.Recursive},
+	{name: "cold", answering: true, wrap: func(b lab.Behaviour) lab.Behaviour { return lab.When(lab.Query.FromClient, lab.Delayed(300*ms, b), b) }},
 	{name: "loses 1%", answering: true, lossy: true, wrap: func(b lab.Behaviour) lab.Behaviour { return lab.Lossy(0.01, b) }},
 	{name: "loses 30%", lossy: true, wrap: func(b lab.Behaviour) lab.Behaviour { return lab.Lossy(0.3, b) }},
 	{name: "rate limit", lossy: true, wrap: func(b lab.Behaviour) lab.Behaviour { return lab.RateLimited(30, 5, b) }},
 	{name: "drops probes", wrap: func(b lab.Behaviour) lab.Behaviour { return lab.When(lab.Query.FromClient, b, lab.Silent) }},
-	{name: "800 ms slow", slow: true, wrap: func(b lab.Behaviour) lab.Behaviour { return lab.Delayed(800*ms, b) }},
+	{name: "800 ms slow", wrap: func(b lab.Behaviour) lab.Behaviour { return lab.Delayed(800*ms, b) }},
+	{name: "1.7 s slow", wrap: func(b lab.Behaviour) lab.Behaviour { return lab.Delayed(1700*ms, b) }},
+	{name: "1.5 s for its zones", wrap: func(b lab.Behaviour) lab.Behaviour { return lab.When(lab.Under(corp), lab.Delayed(1500*ms, b), b) }},
 	{name: "drops AAAA", wrap: lab.DroppingAAAA},
 	{name: "no uplink", wrap: func(b lab.Behaviour) lab.Behaviour { return lab.When(lab.Under(public, nowhere), lab.Silent, b) }},
 	{name: "own zones", wrap: func(b lab.Behaviour) lab.Behaviour { return lab.When(lab.Under(corp), b, replying(dns.RcodeRefused)) }},
@@ -51,11 +52,14 @@ var traits = []trait{
 // actor is one resolver of a simulation.
 type actor struct {
 	trait
-	private   bool // it alone knows the zone of ownZone
-	behaviour lab.Behaviour
+	private         bool // it alone knows the zone of ownZone; the first also has the inside view of splitZone
+	base, behaviour lab.Behaviour
+	skippedUntil    time.Time // by forward, whose health check has yet to see that it is back
 }
 
 func ownZone(server int) string { return fmt.Sprintf("s%d.%s", server, corp) }
+
+const splitZone = "split." + corp
 
 // TestSimulation lets resolvers change their ways at random, and checks the three promises after every query.
 // The world checks the third at each step.
@@ -71,80 +75,109 @@ func TestSeedReplaysARun(t *testing.T) {
 	}
 }
 
-// simulate returns all that the clients saw.
-func simulate(t *testing.T, seed uint64) string {
-	random := rand.New(rand.NewPCG(seed, 1))
-	w := newWorld(t, seed)
-	actors := make([]actor, 2+random.IntN(2))
-	bases := make([]lab.Behaviour, len(actors))
-	for i := range actors {
-		bases[i] = lab.Healthy
-		if actors[i].private = random.IntN(2) == 0; actors[i].private {
-			bases[i] = lab.Private(lab.Serving(public, ownZone(i)))
-		}
-		bases[i] = lab.Delayed([]time.Duration{ms, 5 * ms, 90 * ms}[random.IntN(3)], bases[i])
-	}
-	// Each is first for a moment, as the first server of a real node has been.
-	for i := range actors {
-		w.servers[i].set(bases[i])
-	}
-	for i := range slices.Backward(actors) {
-		w.list("012"[i:len(actors)])
-		w.run(10, second, w.asking(public, transport.UDP)).resolved()
-	}
-
-	var history strings.Builder
-	wellSoFar := true
-	for range 2 {
-		checked := true
-		for i, status := range w.f.Statuses() {
-			actors[i].trait = traits[random.IntN(len(traits))]
-			// The one known limit: a server that is degraded or down is waited for only as long as it used
-			// to take. If it turns slower just then, a name is lost until a late answer shows that.
-			checked = checked && (!actors[i].slow || status.Reason == "")
-			actors[i].behaviour = actors[i].wrap(bases[i])
-			w.servers[i].set(actors[i].behaviour)
-			t.Logf("server %d, private %v: %s", i, actors[i].private, actors[i].name)
-		}
-		wellSoFar = wellSoFar && actors[0].answering && (!actors[0].lossy || actors[0].private)
-		w.run([]int{2, 20, 50}[random.IntN(3)], 4*second, func(then func(answer)) {
-			msg := w.fresh([]string{public, public, nowhere, nowhere, ownZone(0), ownZone(1)}[random.IntN(6)])
-			msg.Question[0].Qtype = []uint16{dns.TypeA, dns.TypeAAAA}[random.IntN(2)]
-			w.start(msg, []transport.Network{transport.UDP, transport.UDP, transport.TCP}[random.IntN(3)], func(got answer) {
-				fmt.Fprintln(&history, got.name, got.Server, got.rcode(), got.took)
-				if wellSoFar && (got.err != nil || got.from() != 0 || w.servers[1].Saw(got.name)+w.servers[2].Saw(got.name) > 0) {
-					t.Fatalf("first promise: %s was not left to the first server: %+v", got.name, got)
-				}
-				if want := w.forwardGets(actors, msg); checked && want >= 0 && got.rcode() != want && got.rcode() != dns.RcodeSuccess {
-					t.Fatalf("second promise: forward gets code %d for %v, and we got %d from %v after %v, in %s",
-						want, msg.Question[0], got.rcode(), got.Server, got.took, w.states())
-				}
-				then(got)
-			})
-		})
-		w.sleep(time.Duration(random.IntN(12)) * second)
-	}
-	return history.String()
+type simulation struct {
+	*world
+	random  *rand.Rand
+	actors  []actor
+	asked   []*dns.Msg
+	history strings.Builder
 }
 
-// forwardGets is the answer's code that forward with policy sequential is sure to get, or -1. It gives each
-// server 2 s, and takes the first reply.
-func (w *world) forwardGets(actors []actor, msg *dns.Msg) int {
-	for i, a := range actors {
-		if a.lossy {
-			// Any of its packets may be lost, so the name is safe only if the next server says the same.
-			if want := w.forwardGets(actors[i+1:], msg); !dns.IsSubDomain(corp, msg.Question[0].Name) {
-				return want
-			}
-			return -1
+// simulate returns all that the clients saw.
+func simulate(t *testing.T, seed uint64) string {
+	s := &simulation{world: newWorld(t, seed), random: rand.New(rand.NewPCG(seed, 1))}
+	s.actors = make([]actor, 2+s.random.IntN(2))
+	for i := range s.actors {
+		a := &s.actors[i]
+		a.trait, a.base = traits[0], lab.Serving(public, splitZone)
+		if a.private = s.random.IntN(3) > 0; a.private {
+			a.base = lab.When(lab.Under([]string{ownZone(i), splitZone}[:2-min(i, 1)]...), owning(corp), a.base)
 		}
-		switch reply := a.behaviour(lab.Query{Msg: msg, Server: w.servers[i].Addr.Addr(), At: w.now}); {
-		case reply.Msg == nil:
-		case transport.IsError(reply.Rcode) || !reply.RecursionAvailable:
-			return -1
-		default:
-			return reply.Rcode
+		a.base = lab.Delayed([]time.Duration{ms, 5 * ms, 90 * ms}[s.random.IntN(3)], a.base)
+		a.behaviour = a.base
+		s.servers[i].set(a.base)
+	}
+	// Each zone has been used once, as on a node that has run for a while.
+	s.list("012"[:len(s.actors)])
+	for _, zone := range []string{public, splitZone, ownZone(0), ownZone(1), ownZone(2)} {
+		s.ask(zone)
+	}
+	for range 3 {
+		s.changeWays()
+		s.run([]int{2, 20, 50}[s.random.IntN(3)], 4*second, s.askAndCheck)
+		s.sleep(time.Duration(s.random.IntN(12)) * second)
+	}
+	return s.history.String()
+}
+
+func (s *simulation) changeWays() {
+	for i := range s.actors {
+		a := &s.actors[i]
+		// Forward checks health every 500 ms, and waits a second for the root.
+		if root := s.replyOf(i, new(dns.Msg).SetQuestion(".", dns.TypeNS)); root.Msg == nil || root.Delay > second {
+			a.skippedUntil = s.now.Add(500 * ms)
+		}
+		wasAnswering := a.answering
+		a.trait = traits[s.random.IntN(len(traits))]
+		a.answering, a.behaviour = a.answering && wasAnswering, a.wrap(a.base)
+		s.servers[i].set(a.behaviour)
+		s.Logf("server %d, private %v: %s", i, a.private, a.name)
+	}
+}
+
+// askAndCheck asks for a fresh name, or else repeats one: that joins a query early, or finds one that is late.
+func (s *simulation) askAndCheck(then func(answer)) {
+	msg := s.fresh([]string{public, public, nowhere, nowhere, splitZone, ownZone(0), ownZone(1), ownZone(2)}[s.random.IntN(8)])
+	msg.Question[0].Qtype = []uint16{dns.TypeA, dns.TypeA, dns.TypeAAAA}[s.random.IntN(3)]
+	if s.asked = append(s.asked, msg); s.random.IntN(3) == 0 {
+		msg = s.asked[len(s.asked)-1-s.random.IntN(min(len(s.asked), 1<<s.random.IntN(8)))]
+	}
+	forwardIsRight, wellSoFar := s.forwardIsRight(0, msg, 0), !slices.ContainsFunc(s.actors, func(a actor) bool { return !a.answering || a.lossy })
+	s.start(msg, []transport.Network{transport.UDP, transport.UDP, transport.TCP}[s.random.IntN(3)], func(got answer) {
+		fmt.Fprintln(&s.history, got.name, got.Server, got.rcode(), got.took)
+		right := got.Err == nil && s.isRight(got.Reply)
+		first, isPublic := s.actors[0], dns.IsSubDomain(public, got.name)
+		switch {
+		case wellSoFar && !right, first.answering && !first.lossy && isPublic && got.from() != 0:
+			s.Fatalf("first promise: %v was not left to the first server that knows it: %+v", msg.Question[0], got)
+		case forwardIsRight && !right:
+			s.Fatalf("second promise: forward gets %v right, and we got code %d from %v after %v, in %s", msg.Question[0], got.rcode(), got.Server, got.took, s.states())
+		}
+		then(got)
+	})
+}
+
+// isRight compares a reply with what the first healthy server that knows the name would say.
+func (s *simulation) isRight(reply *dns.Msg) bool {
+	for _, a := range s.actors {
+		if want := a.base(lab.Query{Msg: new(dns.Msg).SetQuestion(reply.Question[0].Name, reply.Question[0].Qtype), Server: s.servers[0].Addr.Addr()}); want.Rcode == dns.RcodeSuccess {
+			return Classify(reply, reply.Question[0].Qtype).isAnswer() && reply.Rcode == want.Rcode && len(reply.Answer) == len(want.Answer) && IsPrivate(reply) == IsPrivate(want.Msg)
 		}
 	}
-	return -1
+	return reply.Rcode == dns.RcodeNameError
+}
+
+func (s *simulation) replyOf(server int, msg *dns.Msg) lab.Reply {
+	behaviour := s.actors[server].behaviour
+	if s.actors[server].lossy {
+		behaviour = s.actors[server].base
+	}
+	return behaviour(lab.Query{Msg: msg, Server: s.servers[server].Addr.Addr(), At: s.now})
+}
+
+// forwardIsRight reports whether forward with policy sequential is sure to get a question right, from a server on.
+// It gives each server 2 s, takes the first reply, and has 5 s in all.
+func (s *simulation) forwardIsRight(server int, msg *dns.Msg, spent time.Duration) bool {
+	if server == len(s.actors) {
+		return false
+	}
+	a, reply := s.actors[server], s.replyOf(server, msg)
+	restIsRight := s.forwardIsRight(server+1, msg, spent+2*second)
+	switch {
+	case reply.Msg == nil || reply.Delay > 2*second:
+		return restIsRight
+	case a.lossy, s.now.Before(a.skippedUntil.Add(reply.Delay)):
+		return restIsRight && s.isRight(reply.Msg)
+	}
+	return spent+reply.Delay < lab.ClientTimeout && s.isRight(reply.Msg)
 }

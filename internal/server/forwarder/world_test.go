@@ -2,10 +2,11 @@ package forwarder
 
 import (
 	"cmp"
+	"container/heap"
 	"fmt"
 	"math/rand/v2"
+	"net"
 	"net/netip"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -13,8 +14,11 @@ import (
 
 	"github.com/miekg/dns"
 
+	"example.com/coredns-upstreams/internal/api"
 	"example.com/coredns-upstreams/internal/resolvers"
+	"example.com/coredns-upstreams/internal/server/timing"
 	"example.com/coredns-upstreams/internal/server/transport"
+	"example.com/coredns-upstreams/internal/server/zones"
 	"example.com/coredns-upstreams/test/lab"
 )
 
@@ -33,8 +37,13 @@ const (
 
 var (
 	healthy = lab.Delayed(quick, lab.Healthy)
-	inside  = lab.Private(lab.Serving(public, corp))
+	inside  = owning(corp)
 )
+
+// owning is a resolver with private addresses in some zones, and the usual ones under .test.
+func owning(zones ...string) lab.Behaviour {
+	return lab.When(lab.Under(zones...), lab.Private(lab.Serving(zones...)), lab.Healthy)
+}
 
 func replying(rcode int) lab.Behaviour { return lab.Delayed(quick, lab.Replying(rcode)) }
 
@@ -47,20 +56,41 @@ func forClients(then lab.Behaviour) lab.Behaviour {
 type world struct {
 	testing.TB
 	f       *Forwarder
-	servers [6]*resolver
+	servers [32]*resolver
 	now     time.Time
-	agenda  []event // in order
+	agenda  agenda
+	planned int
+	private *zones.Table
 	names   int
 
 	events        [NoneHealthy + 1]int
 	disagreements int
 	watched       int
-	choices       []Choice
+	choices       []string // each set of active servers
+	learned       []string
 }
 
 type event struct {
-	at time.Time
-	do func()
+	at     time.Time
+	number int // of two at the same time, the first that was planned goes first
+	do     func()
+}
+
+// agenda is a heap.
+type agenda []event
+
+func (a agenda) Len() int      { return len(a) }
+func (a agenda) Swap(i, j int) { a[i], a[j] = a[j], a[i] }
+func (a *agenda) Push(e any)   { *a = append(*a, e.(event)) }
+
+func (a agenda) Less(i, j int) bool {
+	return cmp.Or(a[i].at.Compare(a[j].at), a[i].number-a[j].number) < 0
+}
+
+func (a *agenda) Pop() any {
+	last := (*a)[len(*a)-1]
+	*a = (*a)[:len(*a)-1]
+	return last
 }
 
 // resolver is a lab.Resolver and the network in front of it.
@@ -77,7 +107,11 @@ type received struct {
 }
 
 func (r *resolver) set(behaviour lab.Behaviour) {
-	r.Set(behaviour)
+	r.Set(lab.Changing(behaviour, func(reply *lab.Reply) {
+		if Classify(reply.Msg, reply.Question[0].Qtype) == Denied && len(reply.Ns) == 0 {
+			reply.Ns = []dns.RR{&dns.SOA{Hdr: dns.RR_Header{Name: ".", Rrtype: dns.TypeSOA, Class: dns.ClassINET, Ttl: 30}, Ns: "a.", Mbox: "a."}}
+		}
+	}))
 	r.errs, r.relay = nil, nil
 }
 
@@ -114,42 +148,66 @@ func newWorld(t testing.TB, seed uint64, changes ...func(*Options)) *world {
 	for _, change := range changes {
 		change(&options)
 	}
-	w.f = New(options, Environment{Clock: w, Random: rand.New(rand.NewPCG(seed, 0)), Open: w.open, OpenLocal: w.openLocal, Observer: w, Identity: NewIdentity([]byte("ours"))})
+	w.private = &zones.Table{Lifetime: timing.PrivateMemory}
+	w.reload(options, seed)
 	t.Cleanup(func() {
 		w.f.Close()
-		w.sleep(options.ReadTimeout + second)
-		if f := w.f; w.watched+f.lingering+f.clients.Len()+len(f.shared)+len(f.schedule.tasks) != 0 {
-			t.Errorf("left: %d servers, %d lingering, %d clients, %d queries, %d tasks", w.watched, f.lingering, f.clients.Len(), len(f.shared), len(f.schedule.tasks))
+		w.sleep(options.queryLimit() + second)
+		if f := w.f; w.watched+f.lingering+f.clients.Len()+len(f.joinable)+len(w.agenda) != 0 {
+			t.Errorf("left: %d servers, %d lingering, %d clients, %d queries, %d timers", w.watched, f.lingering, f.clients.Len(), len(f.joinable), len(w.agenda))
 		}
 	})
 	return w
 }
 
-func (w *world) Now() time.Time { return w.now }
-
-func (w *world) NewAlarm(ring func()) func(time.Duration) {
-	requests := 0
-	return func(delay time.Duration) {
-		requests++
-		request := requests
-		w.after(delay, func() {
-			if request == requests {
-				ring()
-			}
-		})
+// reload puts a new forwarder in the place of the old.
+func (w *world) reload(options Options, seed uint64) {
+	if w.f != nil {
+		w.f.Close()
 	}
+	w.f = New(options, Environment{
+		Now: func() time.Time { return w.now }, AfterFunc: w.afterFunc, Random: rand.New(rand.NewPCG(seed, 0)),
+		Open: w.open, Observer: w, Identity: NewIdentity([]byte("ours")), Private: w.private,
+	})
+}
+
+type timer struct {
+	*world
+	ring     func()
+	requests int
+}
+
+func (w *world) afterFunc(delay time.Duration, ring func()) Timer {
+	t := &timer{world: w, ring: ring}
+	t.Reset(delay)
+	return t
+}
+
+func (t *timer) Reset(delay time.Duration) bool {
+	t.requests++
+	request := t.requests
+	t.after(max(delay, 0), func() {
+		if request == t.requests {
+			t.ring()
+		}
+	})
+	return true
+}
+
+func (t *timer) Stop() bool {
+	t.requests++
+	return true
 }
 
 func (w *world) after(delay time.Duration, do func()) {
-	at := w.now.Add(delay)
-	i, _ := slices.BinarySearchFunc(w.agenda, at, func(e event, at time.Time) int { return cmp.Or(e.at.Compare(at), -1) })
-	w.agenda = slices.Insert(w.agenda, i, event{at, do})
+	w.planned++
+	heap.Push(&w.agenda, event{w.now.Add(delay), w.planned, do})
 }
 
 func (w *world) runWhile(more func() bool) {
 	for len(w.agenda) > 0 && more() {
-		next := w.agenda[0]
-		w.now, w.agenda = next.at, w.agenda[1:]
+		next := heap.Pop(&w.agenda).(event)
+		w.now = next.at
 		next.do()
 	}
 }
@@ -171,13 +229,13 @@ func (w *world) mayWait(what string) {
 // link is a transport to one resolver.
 type link struct {
 	*world
-	to      *resolver
-	network transport.Network
-	ended   map[*transport.Call]bool
+	to               *resolver
+	network          transport.Network
+	ended, connected map[*transport.Call]bool
 }
 
 func (w *world) open(network transport.Network, addr netip.AddrPort, _ transport.Meter) transport.Transport {
-	return &link{w, w.servers[addr.Addr().As4()[3]], network, map[*transport.Call]bool{}}
+	return &link{w, w.servers[addr.Addr().As4()[3]], network, map[*transport.Call]bool{}, map[*transport.Call]bool{}}
 }
 
 func (l *link) Send(call *transport.Call) {
@@ -200,9 +258,10 @@ func (l *link) Send(call *transport.Call) {
 		call.Receiver.Receive(nil, errno)
 		return
 	}
+	l.connected[call] = true
 	query, err := call.Query.Unpack()
 	lab.Must(l, err)
-	l.to.received = append(l.to.received, received{lab.Query{Msg: query, At: l.now}, l.network})
+	l.to.received = append(l.to.received, received{lab.Query{Msg: query, At: l.now, OverTCP: l.network == transport.TCP}, l.network})
 	if l.to.relay != nil {
 		l.to.relay(query, func(reply *dns.Msg) { end(0, reply, nil) })
 	} else if reply := l.to.Respond(query, l.network == transport.TCP, l.now); reply.Mangle != nil {
@@ -210,6 +269,13 @@ func (l *link) Send(call *transport.Call) {
 	} else if reply.Msg != nil {
 		end(reply.Delay, reply.Msg, nil)
 	}
+}
+
+func (l *link) Local(call *transport.Call) net.Addr {
+	if l.connected[call] {
+		return new(net.TCPAddr)
+	}
+	return nil
 }
 
 func (l *link) Cancel(call *transport.Call) {
@@ -220,7 +286,21 @@ func (l *link) Cancel(call *transport.Call) {
 func (l *link) Close() { l.mayWait("a close") }
 
 func (w *world) Count(event Event)   { w.events[event]++ }
-func (w *world) Chose(choice Choice) { w.choices = append(w.choices, choice) }
+func (w *world) Learned(zone string) { w.learned = append(w.learned, zone) }
+
+func (w *world) Changed() {
+	active := ""
+	for _, status := range w.f.Statuses() {
+		if status.Reason == api.Unchecked {
+			return
+		} else if status.State == api.Active {
+			active += fmt.Sprint(status.Addr.Addr().As4()[3])
+		}
+	}
+	if len(w.choices) == 0 || w.choices[len(w.choices)-1] != active {
+		w.choices = append(w.choices, active)
+	}
+}
 
 func (w *world) Watch(netip.AddrPort) ServerObserver {
 	w.mayWait("making metrics")
@@ -238,12 +318,18 @@ func (*world) Connected(transport.Network, bool) {}
 func (*world) ProbeFailed()                      {}
 func (w *world) Disagreed()                      { w.disagreements++ }
 
-// list makes each argument a source, and each digit in it a resolver.
+// publicly gives a resolver an address that is globally reachable. No packet leaves a world.
+func (w *world) publicly(i int) {
+	w.servers[i].Addr = netip.AddrPortFrom(netip.AddrFrom4([4]byte{11, 0, 0, byte(i)}), 53)
+}
+
+// list makes each argument a source, and each digit in it a resolver. The user has named one that begins with a +.
 func (w *world) list(sources ...string) {
 	var candidates []resolvers.Candidate
 	for i, digits := range sources {
+		digits, named := strings.CutPrefix(digits, "+")
 		for _, digit := range digits {
-			candidates = append(candidates, resolvers.Candidate{Addr: w.servers[digit-'0'].Addr, Source: fmt.Sprint("file", i)})
+			candidates = append(candidates, resolvers.Candidate{Addr: w.servers[digit-'0'].Addr, Source: fmt.Sprint("file", i), StandsIn: named})
 		}
 	}
 	w.f.Update(candidates)
@@ -254,6 +340,15 @@ func (w *world) warmUp(sources ...string) {
 	w.list(sources...)
 	w.sleep(second)
 	w.load(public, second)
+}
+
+// withPrivateFirst is a world whose first resolver is known to have .corp, and whose second denies that.
+func withPrivateFirst(t testing.TB, first lab.Behaviour, changes ...func(*Options)) *world {
+	w := newWorld(t, 1, changes...)
+	w.servers[0].set(first)
+	w.warmUp("01")
+	w.load(corp, 50*ms).resolved().from(0)
+	return w
 }
 
 func (w *world) states() string {

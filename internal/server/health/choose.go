@@ -1,99 +1,111 @@
 package health
 
-import "example.com/coredns-upstreams/internal/api"
+import (
+	"cmp"
 
-// Loop is what loop checks have shown about a server.
-type Loop int
-
-// The verdicts of loop checks.
-const (
-	Unchecked Loop = iota
-	NoLoop
-	Looping
+	"example.com/coredns-upstreams/internal/api"
+	"example.com/coredns-upstreams/internal/resolvers"
 )
 
 // Listing is how a server stands with the files.
 type Listing int
 
-// The listings.
+// The listings, in order of rank.
 const (
-	Listed     Listing = iota
-	Rewriting          // its file has just lost all working servers, perhaps in the middle of a rewrite
-	Departed           // it has left the leading source
-	LeftBackup         // it has left a later source
+	Rewriting Listing = iota - 1 // its file has just lost all its servers, perhaps in the middle of a rewrite
+	Listed
+	Departed // it has left the files, and no other server has proved itself yet
 )
 
-// Standing is all that the choice of servers depends on.
-type Standing struct {
-	Source  string
-	Listing Listing
-	Loop    Loop
-	State   State
+// Server is all that the choice of servers depends on.
+type Server struct {
+	resolvers.Candidate
+	Health
+	Listing            Listing
+	Unchecked, Looping bool
 }
 
-// Place is where a server stands in the line that a query goes along.
-type Place int
+// Role is what a server is asked.
+type Role int
 
-// The places, in the order of the line.
+// The roles, in the order in which a query meets them.
 const (
-	Kept       Place = iota // still first, while its file is rewritten
-	Active                  // one of the count in use, or down and ahead of one
-	Leaving                 // asked like an active one, until its successor has proved itself
-	Spare                   // standby in the leading source
-	Backup                  // standby in a later source
-	LastResort              // down, and would not be active otherwise
-	Out                     // never asked
+	InUse   Role = iota // one of the first count that work, or down and ahead of one
+	Leaving             // like one in use, until its successor has proved itself
+	Reserve             // only after the error of a server that has no way out
+	Spare               // beyond the count
+	Unused
 )
 
-// Placement is the outcome of the choice for one server.
-type Placement struct {
-	Place  Place
+// Choice gives servers their roles, in order of rank. The first source that has a server leads. A later one
+// takes its turn only with servers that may stand in, and only when all that were in use before are gone.
+type Choice struct {
+	Count int // of the places that are left
+
+	lead, turn string // the source that leads, and the last one that is in use
+	holds      bool   // a server in use is not gone
+}
+
+// Next gives the next server its role.
+func (c *Choice) Next(s *Server) Role {
+	switch {
+	case s.Looping:
+		return Unused
+	case s.Listing == Departed:
+		return Leaving
+	}
+	switch c.lead = cmp.Or(c.lead, s.Source); {
+	case s.Source != c.lead && !s.StandsIn:
+		return Unused
+	case s.Source != c.turn && c.holds:
+		return Reserve
+	case c.Count == 0:
+		return Spare
+	case !s.IsDown():
+		c.Count--
+	}
+	c.turn, c.holds = s.Source, c.holds || s.State != Gone
+	return InUse
+}
+
+// Status is a candidate in its present state.
+type Status struct {
+	resolvers.Candidate
 	State  api.State
 	Reason api.Reason
 }
 
-var reasons = map[State]api.Reason{
-	Degraded: api.Degraded, Suspect: api.Slow,
-	Failing: api.Failing, Silent: api.Timeout, Unreachable: api.Unreachable, NoRoute: api.NoRoute,
-}
-
-// Choose gives the count active places to the first working servers of the first source that has one.
-func Choose(servers []Standing, count int) []Placement {
-	placements := make([]Placement, len(servers))
-	lead, taken := "", 0
-	for i, s := range servers {
-		hasPlace := s.Listing == Listed && taken < count && (taken == 0 || s.Source == lead)
-		switch {
-		case s.Loop == Looping:
-			placements[i] = Placement{Out, api.Looping, ""}
-		case s.State.Down() && hasPlace:
-			placements[i] = Placement{Active, api.Down, reasons[s.State]}
-		case s.State.Down():
-			placements[i] = Placement{LastResort, api.Down, reasons[s.State]}
-		case hasPlace:
-			lead, taken = s.Source, taken+1
-			placements[i] = Placement{Active, api.Active, reasons[s.State]}
-		default:
-			placements[i] = s.standby(lead)
-		}
-		if s.Loop == Unchecked && !s.State.Down() {
-			placements[i].State, placements[i].Reason = api.Standby, api.Unchecked
-		}
-	}
-	return placements
-}
-
-func (s Standing) standby(lead string) Placement {
+// Status is how the server is shown, in a role.
+func (s *Server) Status(role Role) Status {
 	switch {
-	case s.Listing == Rewriting:
-		return Placement{Kept, api.Standby, api.Departed}
-	case s.Listing == Departed:
-		return Placement{Leaving, api.Standby, api.Departed}
-	case s.Listing == LeftBackup: // leaving the files is no promotion
-		return Placement{Backup, api.Standby, api.Departed}
-	case s.Source == lead:
-		return Placement{Spare, api.Standby, api.BeyondCount}
-	default:
-		return Placement{Backup, api.Standby, api.LaterSource}
+	case s.Looping:
+		return Status{s.Candidate, api.Looping, ""}
+	case s.IsDown():
+		return Status{s.Candidate, api.Down, cmp.Or(s.Seen, api.Timeout)}
+	case s.Unchecked:
+		return Status{s.Candidate, api.Standby, api.Unchecked}
+	case s.Listing != Listed:
+		return Status{s.Candidate, api.Standby, api.Departed}
+	case role == Spare:
+		return Status{s.Candidate, api.Standby, api.BeyondCount}
+	case role != InUse:
+		return Status{s.Candidate, api.Standby, api.LaterSource}
+	case s.State == Degraded:
+		return Status{s.Candidate, api.Active, api.Degraded}
+	case s.ProbeLost():
+		return Status{s.Candidate, api.Active, api.Slow}
 	}
+	return Status{s.Candidate, api.Active, ""}
+}
+
+// Preview is the choice that would be made if every server worked.
+func Preview(candidates []resolvers.Candidate, count int) []Status {
+	list, choice := make([]Status, len(candidates)), Choice{Count: count}
+	for i, candidate := range candidates {
+		list[i] = Status{candidate, api.Skipped, api.Reason(candidate.Skip)}
+		if s := (&Server{Candidate: candidate}); s.Skip == resolvers.Usable {
+			list[i] = s.Status(choice.Next(s))
+		}
+	}
+	return list
 }

@@ -1,186 +1,142 @@
-// Package health turns events into a server's state, and states into the servers in use.
-// It has no clock, lock or socket. The state table is in docs/servers.md.
+// Package health turns what servers do into their states, and those into the servers in use.
+// It has no clock, lock or socket. The table of states is in docs/servers.md.
 package health
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
+	"example.com/coredns-upstreams/internal/api"
 	"example.com/coredns-upstreams/internal/server/timing"
 )
 
 // State is the verdict on a server.
 type State int
 
-// The states. The last four are the ways of being down.
+// The states.
 const (
-	Up          State = iota
-	Degraded          // it replies, but drops questions that another server answers
-	Suspect           // a probe is overdue
-	Failing           // it replies with errors to questions that another server answers
-	Silent            // it has been suspect for too long
-	Unreachable       // ICMP says that nothing is there
-	NoRoute           // nothing can be sent there
+	Up       State = iota // it has given a timely answer
+	Degraded              // it is up, but leaves questions to other servers
+	Down                  // it has given no timely answer to several probes
+	Gone                  // it is down, and has given no answer at all for read_timeout
 )
 
-// Down reports whether the server gives up its place to a standby.
-func (s State) Down() bool { return s >= Failing }
-
-// Kind is what has happened to a server.
-type Kind int
-
-// The kinds of event.
 const (
-	Tick           Kind = iota // time has passed
-	Asked                      // a client's question was sent
-	Probed                     // a probe was sent
-	Answered                   // it answered a client's question
-	Rejected                   // it replied to one with an error
-	ProbeAnswered              // it answered a probe
-	ProbeRejected              // it replied to one with an error
-	RootDenied                 // it replied to one that the root does not exist
-	ReplayAnswered             // it answered an old question that was sent as a probe
-	Failed                     // another server answered a question that it rejected
-	Missed                     // it left a question to another server, or lost it beyond the budget of repeats
-	KnewMore                   // it resolved a name that a later server denied, or withheld one on purpose
-	Refused                    // a send drew an ICMP error
-	Unroutable                 // a send found no route
-	Blocked                    // a send failed on our side
-	NetworkChanged             // no server was up, and one has replied late
+	minMissed   = 2.5 // three questions, or more that have faded
+	missedShare = 0.05
+	seenFor     = 8 // probes, after which Seen is too old to tell
 )
 
-// Event is one thing that has happened to a server.
-type Event struct {
-	Kind    Kind
-	SentAt  time.Time // of the question or probe that it is about
-	Name    string    // for Rejected and Failed
-	Missed  bool      // for Answered: the question was reported as Missed too soon
-	Private bool      // for Answered: another server would not give that answer
+// Health is the evidence about one server, and the verdict on it. Only its methods write it.
+type Health struct {
+	State    State
+	Seen     api.Reason    // what came last in place of a timely answer; Timeout is a late reply
+	UpAt     time.Time     // when it last stopped being down
+	BackAt   time.Time     // when it last answered after a loss; what was sent before may be lost too
+	DoubtAt  time.Time     // the first send since its last timely answer
+	Quickest time.Duration // its shortest round trip, or 0
+
+	absentAt, probedAt time.Time // absentAt: the first send since it went down or answered late
+	probes, seenAt     int       // counted from DoubtAt
+	served, missed     float64
+	fadedAt            time.Time
+	samples            [32]time.Duration // of its last answers to clients
+	sampled            int
+	p90                time.Duration
 }
 
-// Limits are the options that verdicts depend on.
-type Limits struct {
-	MaxFails      int // 0: never down, never probed
-	ReadTimeout   time.Duration
-	ProbeInterval time.Duration
-	Hedge         bool
-	Ordered       bool // earlier servers are preferred, so one can be private
-	ForceTCP      bool
+// IsDown reports whether the server gives up its place.
+func (h *Health) IsDown() bool { return h.State >= Down }
+
+// ProbeLost reports whether a probe has gone without a timely answer.
+func (h *Health) ProbeLost() bool { return h.probes > 1 }
+
+// Replies reports whether it has lately given an error or a late answer.
+func (h *Health) Replies() bool { return h.Seen == api.Failing || h.Seen == api.Timeout }
+
+// IsLate reports whether a send has had no timely answer for so long that the server is probed.
+func (h *Health) IsLate(now time.Time) bool {
+	return now.Sub(cmp.Or(h.DoubtAt, now)) >= h.Quickest+timing.ProbeGap
 }
 
-// Server is the evidence about one server, and the verdict on it. Only Apply writes it.
-type Server struct {
-	limits Limits
-	state  State
-	since  time.Time // when it last went down or came back
+// Usual is the 90th percentile of its answers.
+func (h *Health) Usual() time.Duration { return cmp.Or(h.p90, h.Quickest+timing.UnknownDelay) }
 
-	private bool
-	tried   bool // it has replied, or has missed a real question
-	heardAt time.Time
-
-	silence    silence
-	rejections rejections
-	probes     probes
-	answers    answers
+// RepeatDelay is when an answer is so late that the question was probably lost.
+func (h *Health) RepeatDelay() time.Duration {
+	return min(max(h.Usual()*3/2, timing.MinRepeatDelay), h.Quickest+timing.RepeatGap)
 }
 
-// silence is a run of sends without a reply to any of them.
-type silence struct {
-	since    time.Time
-	probedAt time.Time // its first probe
-	probes   int
-	errors   int // network errors, each from a send that followed the error before
-	errorAt  time.Time
-	cause    State // of the last error
+// Sent notes a question or a probe.
+func (h *Health) Sent(now time.Time) {
+	h.DoubtAt, h.absentAt = cmp.Or(h.DoubtAt, now), cmp.Or(h.absentAt, now)
 }
 
-// rejections is a run of error replies without an answer in between.
-type rejections struct {
-	count       int
-	name        string // of the last one that counted
-	at          time.Time
-	recoveredAt time.Time // when the server last stopped Failing
-}
-
-// New returns a server about which nothing is known. It is Up.
-func New(limits Limits) Server { return Server{limits: limits} }
-
-// State is the present verdict.
-func (s *Server) State() State { return s.state }
-
-// Since is when the server last went down or came back.
-func (s *Server) Since() time.Time { return s.since }
-
-// Private reports whether the server knows names or addresses that others do not.
-func (s *Server) Private() bool { return s.private }
-
-// Apply records an event, and judges the server anew.
-func (s *Server) Apply(e Event, now time.Time) {
-	s.answers.age(now)
-	next := s.judge(s.record(e, now), now)
-	if next.Down() != s.state.Down() {
-		s.since = now
+// Answered notes any reply but an error or a referral. It is timely within silence of the quickest.
+func (h *Health) Answered(rtt, silence time.Duration, now time.Time) {
+	if h.Quickest = min(cmp.Or(h.Quickest, rtt), rtt); rtt > h.Quickest+silence {
+		h.State, h.Seen, h.seenAt, h.absentAt = min(h.State, Down), api.Timeout, h.probes, time.Time{}
+		return
 	}
-	s.state = next
+	if h.IsDown() {
+		h.State, h.UpAt = Up, now
+	}
+	if h.ProbeLost() || h.Seen == api.Unreachable {
+		h.BackAt = now
+	}
+	h.Seen, h.DoubtAt, h.probes = "", time.Time{}, 0
 }
 
-// judge is the state table. The first row that holds decides.
-func (s *Server) judge(replied bool, now time.Time) State {
-	mayFail := s.limits.MaxFails > 0
-	refusing := mayFail && s.silence.errors >= 2 // one ICMP error may be a stray
-	overdue := !s.silence.probedAt.IsZero() && !now.Before(s.suspectAt())
+// Failed notes an error of the server or the network.
+func (h *Health) Failed(reason api.Reason) { h.Seen, h.seenAt = reason, h.probes }
+
+// StartAfresh forgets the verdict and the usual times, because the network has been away.
+func (h *Health) StartAfresh(now time.Time) { *h = Health{UpAt: now, BackAt: now} }
+
+// Served notes an answer to a client's question.
+func (h *Health) Served(rtt time.Duration) {
+	h.samples[h.sampled%len(h.samples)] = rtt
+	h.sampled, h.served = h.sampled+1, h.served+1
+}
+
+// Missed counts questions that it left to another server. One that it answers after all is taken back.
+func (h *Health) Missed(questions float64) { h.missed = max(h.missed+questions, 0) }
+
+// Judge passes the verdict. It counts probes, so that a pause of our own process condemns nobody.
+func (h *Health) Judge(now time.Time, maxFails int, silence, readTimeout time.Duration) {
+	samples, n := h.samples, min(h.sampled, len(h.samples))
+	slices.Sort(samples[:n])
+	if h.p90 = samples[n*9/10]; now.Sub(h.fadedAt) >= timing.HalfLife {
+		h.served, h.missed, h.fadedAt = h.served/2, h.missed/2, now
+	}
 	switch {
-	case refusing && (!s.private || s.state >= Silent || !now.Before(s.downAt())):
-		return s.silence.cause
-	case s.state >= Silent && !replied:
-		return s.state
-	case overdue && s.silence.probes > s.limits.MaxFails && !now.Before(s.downAt()):
-		return Silent
-	case mayFail && s.rejections.count > s.limits.MaxFails && (s.state == Failing || !now.Before(s.failingAt())):
-		return Failing
-	case overdue, refusing:
-		return Suspect
-	case s.answers.lossy():
-		return Degraded
+	case h.IsDown() && now.Sub(cmp.Or(h.absentAt, now)) >= readTimeout:
+		h.State = Gone
+	case h.IsDown():
+	case h.probes >= maxFails+2 && now.Sub(h.DoubtAt) >= 2*h.Quickest+silence: // a round trip for the send, and one for a probe
+		h.State, h.absentAt, h.missed = Down, now, 0
+	case h.missed >= max(minMissed, missedShare*(h.served+h.missed)):
+		h.State = Degraded
 	default:
-		return Up
+		h.State = Up
 	}
 }
 
-// suspectAt is when the first probe of a silence is overdue.
-func (s *Server) suspectAt() time.Time { return s.silence.probedAt.Add(s.ProbeDelay()) }
-
-// downAt is when a silence has lasted too long. A distant server gets a round trip more.
-func (s *Server) downAt() time.Time {
-	at := s.suspectAt().Add(timing.Suspicion + s.probes.roundTrip)
-	switch {
-	case !s.limits.Hedge:
-		return later(at, s.silence.since.Add(s.limits.ReadTimeout))
-	case s.private:
-		return later(at, s.silence.since.Add(timing.PrivateSilence))
-	default:
-		return at
+// NextProbe notes a probe if one is due, and returns its number since the last timely answer, or else 0.
+func (h *Health) NextProbe(now time.Time, downGap time.Duration) int {
+	gap := max(downGap, timing.IdleProbeGap)
+	if h.IsDown() {
+		gap = max(downGap, timing.ProbeGap)
+	} else if h.IsLate(now) {
+		gap = timing.ProbeGap
 	}
-}
-
-// failingAt is when enough errors in a row are the server's fault, and not that of a few broken names.
-func (s *Server) failingAt() time.Time {
-	switch {
-	case s.servesSomeNames():
-		return s.answers.at.Add(timing.Relapse)
-	case s.probes.rejected:
-		return s.answers.at
-	default:
-		return s.answers.at.Add(timing.Suspicion)
+	if now.Sub(h.probedAt) < gap {
+		return 0
 	}
-}
-
-func (s *Server) servesSomeNames() bool {
-	return s.private || !s.rejections.recoveredAt.IsZero() && s.answers.at.Sub(s.rejections.recoveredAt) < timing.Relapse
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
+	h.Sent(now)
+	if h.probes, h.probedAt = h.probes+1, now; h.probes > h.seenAt+seenFor {
+		h.Seen = ""
 	}
-	return a
+	return h.probes
 }

@@ -3,56 +3,60 @@ package timing
 
 import "time"
 
-// How long a server is waited for.
+// How long a query waits. A server's quickest round trip is added to the first four.
 const (
 	// Patience is how long a server that is up holds a query. Recursion rarely takes longer.
 	Patience = time.Second
-	// MinPatience is the least that a degraded server holds a query. A pause of either process must fit,
-	// and a lookup with two search domains pays it three times.
-	MinPatience = 30 * time.Millisecond
-	// MinDelay keeps scheduling noise from causing probes and repeats.
-	MinDelay = 10 * time.Millisecond
-	// UnknownDelay stands in for the usual time of a server that has not replied yet.
-	UnknownDelay = 100 * time.Millisecond
-	// MaxExplain bounds the wait for the reason of a SERVFAIL. A resolver has that in its cache.
-	MaxExplain = 250 * time.Millisecond
-	// RepeatGap is the time between the repeats of a query that has waited long.
-	RepeatGap = time.Second
-	// QueryLimit leaves time for our reply to reach a client that waits 5 s.
-	QueryLimit = 4500 * time.Millisecond
-	// LateQueryLimit takes its place when a server is asked late, as a third one is by forward after 4 s.
-	LateQueryLimit = 4900 * time.Millisecond
+	// OpinionWait is how long a second opinion holds a denial. A server answers for its own zones quickly.
+	OpinionWait = 250 * time.Millisecond
+	// BriefWait is the least that a degraded server holds a query, and the most that one that is down holds
+	// an error. A lookup with two search domains pays it three times.
+	BriefWait = 40 * time.Millisecond
+	// ConnectWait is how long TCP may take to connect. A firewall that drops it never says so.
+	ConnectWait = 250 * time.Millisecond
+	// QueryLimit is just under the 5 s that clients wait. A third server gets as long as it does from forward.
+	QueryLimit = 4800 * time.Millisecond
 	// QueryMargin leaves time for another server after a long read_timeout.
 	QueryMargin = 500 * time.Millisecond
+	// JoinLimit is how long identical questions join a query. A later one would find its repeats spent.
+	JoinLimit = 500 * time.Millisecond
 	// ShedGap is the least mean time between queries that give way to new ones. A flood that came faster
 	// would all be sent upstream, which costs far more than refusing it.
 	ShedGap = 400 * time.Microsecond
-	// OutageGrace is how long after the last server stopped that queries wait for it to restart, or
-	// for the files to name another.
-	OutageGrace = 3 * time.Second
+)
+
+// When a question is repeated.
+const (
+	// MinRepeatDelay keeps scheduling noise from causing repeats.
+	MinRepeatDelay = 10 * time.Millisecond
+	// UnknownDelay stands in for the usual time of a server that has answered no client yet.
+	UnknownDelay = 100 * time.Millisecond
+	// RepeatGap is the time between repeats that are not early. It fits one into Patience.
+	RepeatGap = 500 * time.Millisecond
 )
 
 // How a server is judged.
 const (
-	// Suspicion is how long a server is suspect before it is down. Denials wait that long.
-	Suspicion = 250 * time.Millisecond
-	// PrivateSilence takes the place of Suspicion where a wrong answer costs more than a wait.
-	PrivateSilence = 500 * time.Millisecond
-	// SuspectProbeGap fits five probes into Suspicion, so that a few lost packets condemn nobody.
-	SuspectProbeGap = Suspicion / 5
+	// Tick is the time between looks at the servers. It is the most by which a probe or a verdict is late.
+	Tick = 25 * time.Millisecond
+	// Silence is longer than a radio link stalls or a CPU quota pauses.
+	Silence = 500 * time.Millisecond
+	// ProbeGap fits four probes into Silence, so that a few lost packets condemn nobody.
+	ProbeGap = 100 * time.Millisecond
 	// IdleProbeGap is the time between probes while nothing is in doubt.
 	IdleProbeGap = 4 * time.Second
-	// SampleGap is the time between the client queries that a server gets while it is down.
-	SampleGap = 100 * time.Millisecond
-	// Period is half of the time for which missed questions and slow answers are remembered.
-	Period = 5 * time.Second
-	// PrivateMemory is how long a slow private answer is remembered. Such a zone may be rarely used.
-	PrivateMemory = time.Hour
-	// Relapse is how long a server that serves some names must serve none before it is failing.
-	// Without it, the server would go down and come back with every query for its own zones.
-	Relapse = time.Minute
-	// Relearn is when a slower round trip stops being a fault and becomes the server's usual time.
-	Relearn = 5 * time.Minute
+	// HalfLife is how fast the questions that a server left to another are forgotten.
+	HalfLife = 5 * time.Second
+)
+
+// What is learned of zones.
+const (
+	// PrivateMemory is how long a private zone is remembered without use. A nightly job must still find it.
+	PrivateMemory = 48 * time.Hour
+	// ShortMemory is how long it counts that a server denied a zone's name as the first did, or left one to another.
+	ShortMemory = time.Minute
+	// Burst is how long after a zone was learned that its use still belongs to the same lookup.
+	Burst = time.Second
 )
 
 // Loop checks. Each one travels to the root servers, so they are rare.
@@ -67,13 +71,18 @@ const (
 	DoubtCheckGap = 2 * time.Second
 )
 
-// Servers that leave the files.
+// RewriteGrace is how long an emptied file may just be in the middle of a rewrite, and how long real
+// queries get to expose a new server that answers only probes.
+const RewriteGrace = 3 * time.Second
+
+// The node's local resolver.
 const (
-	// RewriteGrace is how long an emptied file may just be in the middle of a rewrite, and how long
-	// real queries get to expose a new server that answers only probes.
-	RewriteGrace = 3 * time.Second
-	// DepartedGap is the time between looks at whether such a server has been replaced.
-	DepartedGap = 100 * time.Millisecond
+	// LocalLimit ends a wait so early that the client's retry is there when systemd-resolved retries, after 5 s.
+	LocalLimit = 4500 * time.Millisecond
+	// MulticastWait is how long DNS gets, for a name for which systemd-resolved also waits for its neighbours.
+	MulticastWait = 250 * time.Millisecond
+	// LocalMemory is how long the private zones of an agent that has left are kept. It may be restarting.
+	LocalMemory = time.Minute
 )
 
 // Sockets.
@@ -85,6 +94,4 @@ const (
 	MaxPortAge = time.Second
 	// GarbledWait is how long a reply that does not parse may be followed by one that does.
 	GarbledWait = 100 * time.Millisecond
-	// NoTCP is how long a server that took no TCP is asked over UDP first.
-	NoTCP = 30 * time.Second
 )

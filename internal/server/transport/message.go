@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"encoding/binary"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/miekg/dns"
@@ -43,6 +44,24 @@ func (q *Query) Unpack() (*dns.Msg, error) {
 	msg := new(dns.Msg)
 	return msg, msg.Unpack(q.wire)
 }
+
+// ToggleEDNS returns the question without EDNS if it has that, and otherwise with it.
+func (q *Query) ToggleEDNS() *Query {
+	msg, err := q.Unpack()
+	if msg.IsEdns0() == nil {
+		msg.SetEdns0(dns.MinMsgSize, false)
+	} else {
+		msg.Extra = slices.DeleteFunc(msg.Extra, IsOPT)
+	}
+	other := &Query{Question: q.Question, wire: q.wire}
+	if wire, packErr := msg.Pack(); err == nil && packErr == nil {
+		other.wire = wire
+	}
+	return other
+}
+
+// IsOPT knows the record that carries EDNS.
+func IsOPT(record dns.RR) bool { return record.Header().Rrtype == dns.TypeOPT }
 
 // AppendKey appends all that can change the reply: the message without its ID and letter case.
 func (q *Query) AppendKey(key []byte) []byte {
@@ -121,6 +140,18 @@ func answers(reply *dns.Msg, question dns.Question) bool {
 	got := reply.Question[0]
 	return len(reply.Question) == 1 && got.Qtype == question.Qtype && got.Qclass == question.Qclass &&
 		strings.EqualFold(got.Name, question.Name)
+}
+
+// AddressTo gives reply the ID and letter case of the client's own query.
+func AddressTo(query, reply *dns.Msg) {
+	reply.Id = query.Id
+	reply.Question = append(reply.Question[:0], query.Question[0])
+	name := query.Question[0].Name
+	for _, record := range reply.Answer {
+		if header := record.Header(); strings.EqualFold(header.Name, name) {
+			header.Name = name
+		}
+	}
 }
 
 // IsError reports whether rcode speaks of the server rather than of the name.

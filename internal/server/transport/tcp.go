@@ -51,6 +51,13 @@ func (*tcp) Cancel(call *Call) {
 	}
 }
 
+func (*tcp) Local(call *Call) net.Addr {
+	if s := call.stream.Load(); s != nil {
+		return s.local()
+	}
+	return nil
+}
+
 func (t *tcp) Close() {
 	t.mu.Lock()
 	t.closed = true

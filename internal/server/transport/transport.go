@@ -21,6 +21,8 @@ type Transport interface {
 	// Cancel stops listening for a call, even one that is not sent yet. A reply that is just being
 	// delivered may still arrive.
 	Cancel(*Call)
+	// Local is the address that a call left from. It is nil until the call has a connected socket.
+	Local(*Call) net.Addr
 	// Close ends all calls with ErrClosed.
 	Close()
 }
@@ -55,17 +57,6 @@ type Call struct {
 	port      atomic.Pointer[port]
 	stream    atomic.Pointer[stream]
 	id        uint16 // set before port or stream is
-}
-
-// Local is the address that the call left from, or nil if it has not got that far.
-func (c *Call) Local() net.Addr {
-	if port := c.port.Load(); port != nil {
-		return port.socket.LocalAddr()
-	}
-	if stream := c.stream.Load(); stream != nil {
-		return stream.local()
-	}
-	return nil
 }
 
 // Meter is told, for each call, whether it found a socket open.

@@ -32,6 +32,7 @@ func open(t *testing.T, options Options, network Network, addr netip.AddrPort) T
 
 // exchange is a call and its end.
 type exchange struct {
+	via Transport
 	Call
 	done  chan struct{}
 	reply *dns.Msg
@@ -52,6 +53,7 @@ func prepare(t *testing.T) *exchange {
 
 func start(t *testing.T, transport Transport) *exchange {
 	e := prepare(t)
+	e.via = transport
 	transport.Send(&e.Call)
 	return e
 }
@@ -69,7 +71,7 @@ func (e *exchange) await(t *testing.T) *exchange {
 func (e *exchange) from(t *testing.T) string {
 	t.Helper()
 	lab.Must(t, e.await(t).err)
-	return e.Local().String()
+	return e.via.Local(&e.Call).String()
 }
 
 func listenUDP(t *testing.T) (*net.UDPConn, netip.AddrPort) {

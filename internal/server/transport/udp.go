@@ -75,6 +75,13 @@ func (*udp) Cancel(call *Call) {
 	}
 }
 
+func (*udp) Local(call *Call) net.Addr {
+	if port := call.port.Load(); port != nil {
+		return port.socket.LocalAddr()
+	}
+	return nil
+}
+
 func (u *udp) Close() {
 	u.mu.Lock()
 	u.closed = true

@@ -74,6 +74,9 @@ func (u *unix) Cancel(call *Call) {
 	}
 }
 
+// Local is nil, since the socket has no address.
+func (*unix) Local(*Call) net.Addr { return nil }
+
 func (u *unix) Close() {
 	u.mu.Lock()
 	defer u.mu.Unlock()

@@ -7,13 +7,20 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/miekg/dns"
+
+	"example.com/coredns-upstreams/internal/server/health"
+	"example.com/coredns-upstreams/internal/server/timing"
+	"example.com/coredns-upstreams/internal/server/transport"
 )
 
 const (
 	checkLabel = "upstreams-loop-check"
 	loopProof  = "this query came back to the cluster that sent it"
+	// maxUnproven checks in a row without a proof end a verdict of looping.
+	maxUnproven = 3
 )
 
 // Identity is what the replicas of one cluster share. A loop check carries it, so that any of them
@@ -29,10 +36,10 @@ func NewIdentity(bundle []byte) Identity {
 	return Identity{"." + hex.EncodeToString(sum[:8]) + "." + checkLabel + "."}
 }
 
-// question returns a new loop check. The nonce gets it past every cache on the way.
-func (id Identity) question(nonce uint64, zone string) dns.Question {
+// LoopCheck returns a new check. The nonce gets it past every cache on the way.
+func (id Identity) LoopCheck(nonce uint64, zone string) *dns.Msg {
 	name := strconv.FormatUint(nonce, 36) + id.infix + strings.TrimPrefix(zone, ".")
-	return dns.Question{Name: name, Qtype: dns.TypeTXT, Qclass: dns.ClassINET}
+	return new(dns.Msg).SetQuestion(name, dns.TypeTXT)
 }
 
 // AnswerLoopCheck returns the reply to a query that must never be forwarded, and nil for any other.
@@ -62,9 +69,47 @@ func isStockLoopName(name string) bool {
 	return len(labels) == 3 && isLongNumber(labels[0]) && isLongNumber(labels[1])
 }
 
-func provesLoop(reply *dns.Msg) bool {
+// ProvesLoop reports whether the reply to a check is this cluster's own.
+func ProvesLoop(reply *dns.Msg) bool {
 	return slices.ContainsFunc(reply.Answer, func(record dns.RR) bool {
 		txt, ok := record.(*dns.TXT)
 		return ok && slices.Contains(txt.Txt, loopProof)
+	})
+}
+
+// loopCheck is the course of a server's loop checks.
+type loopCheck struct {
+	heldAt, sentAt time.Time // heldAt: since when it is unchecked
+	replied        bool      // to any check
+	unproven       int
+}
+
+// checkForLoop keeps a server unchecked until a check has a reply, or for a moment after it has come up: what
+// replies at an address that was dead may be this cluster's own DNS. A server that begins to loop is late.
+func (s *server) checkForLoop(now time.Time) {
+	check, grace, gap := &s.check, timing.CheckGrace, timing.CheckGap
+	if s.addr.Addr().IsLoopback() {
+		grace = timing.LoopbackCheckGrace
+	}
+	if check.heldAt.IsZero() || s.IsDown() {
+		check.heldAt = now
+	}
+	if s.Unchecked = !check.replied && now.Sub(check.heldAt) < grace; s.Looping || s.IsLate(now) {
+		gap = timing.DoubtCheckGap
+	} else if s.Unchecked {
+		gap = timing.CheckGrace / 2 // in case the first is lost
+	}
+	if now.Sub(check.sentAt) < gap {
+		return
+	}
+	check.sentAt, check.unproven, s.Looping = now, check.unproven+1, s.Looping && check.unproven < maxUnproven
+	s.sendOwn(s.f.Env.Identity.LoopCheck(s.f.Env.Random.Uint64(), s.f.Options.LoopZone), now, func(c *call, now time.Time) {
+		if ProvesLoop(c.reply) { // its replies were our own, so reset its health
+			s.Looping, check.unproven, s.Health = true, 0, health.Health{}
+		} else if !transport.IsError(c.reply.Rcode) && c.sentAt.Equal(check.sentAt) { // an older check must not undo a proof
+			s.Looping = false
+		}
+		check.replied, s.Unchecked = true, false
+		s.f.review(now)
 	})
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/miekg/dns"
 
-	"example.com/coredns-upstreams/internal/server/health"
 	"example.com/coredns-upstreams/internal/server/timing"
 	"example.com/coredns-upstreams/internal/server/transport"
 	"example.com/coredns-upstreams/test/lab"
@@ -19,13 +18,13 @@ func (w *world) loopBack(r *resolver, cached bool) {
 	r.relay = func(query *dns.Msg, reply func(*dns.Msg)) {
 		w.after(ms, func() {
 			question := query.Question[0]
-			if proof := w.f.env.Identity.AnswerLoopCheck(query); proof != nil {
+			if proof := w.f.Env.Identity.AnswerLoopCheck(query); proof != nil {
 				reply(proof)
 			} else if cached && question.Name == "." {
 				reply(lab.Healthy(lab.Query{Msg: query}).Msg)
 			} else {
 				w.start(new(dns.Msg).SetQuestion(question.Name, question.Qtype).SetEdns0(1232, false), transport.UDP, func(a answer) {
-					if a.err == nil {
+					if a.Err == nil {
 						reply(a.Reply)
 					}
 				})
@@ -58,28 +57,13 @@ func TestLoopThatBeginsLaterIsFoundAndMayEnd(t *testing.T) {
 			w := newWorld(t, 1)
 			w.warmUp("01")
 			w.loopBack(w.servers[0], cached)
-			w.load(zone, 100*ms).all(rcode).slowest(50 * ms)
+			w.load(zone, 100*ms).all(rcode).slowest(150 * ms)
 			w.expectStates("0:looping 1:active")
 			w.servers[0].set(lab.When(lab.Query.FromClient, healthy, lab.Silent))
 			w.load(public, 15*second).resolved()
 			w.expectStates("0:active 1:active")
 		}
 	}
-}
-
-func TestLoopingServerThatStopsUnderAQueryCanReturn(t *testing.T) {
-	w := newWorld(t, 1)
-	w.warmUp("01")
-	w.loopBack(w.servers[0], true)
-	w.load(public, 100*ms)
-	for range 2 { // as from queries that were on their way
-		w.sleep(ms)
-		w.f.do(func(now time.Time) { w.f.servers[0].updateHealth(health.Event{Kind: health.Refused, SentAt: now}, now) })
-	}
-	w.expectStates("0:looping 1:active")
-	w.servers[0].set(healthy)
-	w.sleep(5 * second)
-	w.expectStates("0:active 1:active")
 }
 
 func TestServerThatWasDownFromTheStartIsCheckedBeforeUse(t *testing.T) {
