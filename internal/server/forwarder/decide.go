@@ -123,7 +123,7 @@ func (w *walk) waitFor(a *attempt) time.Time {
 	since, wait := latest(a.askedAt, a.UpAt), a.Quickest+timing.Patience
 	switch {
 	case a.IsDown() && a.Seen == api.Failing: // it replies at once, and may serve its own zones
-		wait = a.Quickest + timing.OpinionWait
+		wait = a.Quickest + timing.BriefWait
 	case a.IsDown(), a.isRefused():
 		wait = 0
 	case !options.Hedge:
@@ -143,7 +143,8 @@ func (w *walk) waitFor(a *attempt) time.Time {
 
 // pass goes on from a server that has failed, or has not replied in time.
 func (w *walk) pass(a *attempt) {
-	options, owns, gone := &w.f.Options, w.owns(a.server), a.State == health.Gone
+	options, owns := &w.f.Options, w.owns(a.server)
+	gone := a.State == health.Gone && (a.outcome == Failed || !a.Replies())
 	w.passed, w.ownerPassed = append(w.passed, a), w.ownerPassed || owns
 	w.doubtful = w.doubtful || a.State == health.Up
 	if a.reply != nil {

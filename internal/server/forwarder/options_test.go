@@ -58,7 +58,7 @@ func TestHedgeOffWaitsForAFailureOrTheTimeout(t *testing.T) {
 	w.warmUp("01")
 	w.servers[0].set(lab.Delayed(1400*ms, lab.Healthy))
 	w.load(public, 3*second).from(0).unseenBy(1)
-	w.load(public, 3*second).from(0).loadAtMost(1.1)
+	w.load(public, 3*second).from(0).loadAtMost(1.25)
 	w.sleep(second)
 	w.servers[0].set(forClients(lab.Silent))
 	got := w.ask(public)

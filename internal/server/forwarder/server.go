@@ -53,11 +53,11 @@ func (s *server) hear(outcome Outcome, rtt time.Duration, now time.Time) {
 	case outcome.isAnswer():
 		if wasDown && s.role <= health.Leaving && !s.f.worksAfter(nil) { // the network was away
 			for _, other := range s.f.line {
-				other.StartAfresh(now)
+				other.StartAfresh(now.Add(-rtt), now)
 			}
 		}
 		s.Answered(rtt, s.f.Options.silence(), now)
-		if s.f.news = s.f.news || s.BackAt.Equal(now); wasDown {
+		if s.f.news = s.f.news || s.BackAt.Equal(now.Add(-rtt)); wasDown {
 			s.f.review(now)
 		}
 	case rtt > s.Quickest+timing.Silence: // it has waited for another server in vain

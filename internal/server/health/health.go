@@ -33,7 +33,7 @@ type Health struct {
 	State    State
 	Seen     api.Reason    // what came last in place of a timely answer; Timeout is a late reply
 	UpAt     time.Time     // when it last stopped being down
-	BackAt   time.Time     // when it last answered after a loss; what was sent before may be lost too
+	BackAt   time.Time     // the last send that was answered after a loss; earlier ones may be lost too
 	DoubtAt  time.Time     // the first send since its last timely answer
 	Quickest time.Duration // its shortest round trip, or 0
 
@@ -83,7 +83,7 @@ func (h *Health) Answered(rtt, silence time.Duration, now time.Time) {
 		h.State, h.UpAt = Up, now
 	}
 	if h.ProbeLost() || h.Seen == api.Unreachable {
-		h.BackAt = now
+		h.BackAt = now.Add(-rtt)
 	}
 	h.Seen, h.DoubtAt, h.probes = "", time.Time{}, 0
 }
@@ -92,7 +92,7 @@ func (h *Health) Answered(rtt, silence time.Duration, now time.Time) {
 func (h *Health) Failed(reason api.Reason) { h.Seen, h.seenAt = reason, h.probes }
 
 // StartAfresh forgets the verdict and the usual times, because the network has been away.
-func (h *Health) StartAfresh(now time.Time) { *h = Health{UpAt: now, BackAt: now} }
+func (h *Health) StartAfresh(backAt, now time.Time) { *h = Health{UpAt: now, BackAt: backAt} }
 
 // Served notes an answer to a client's question.
 func (h *Health) Served(rtt time.Duration) {
