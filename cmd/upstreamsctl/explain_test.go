@@ -36,7 +36,7 @@ fe80::1%2   skipped  keeps    n/run/systemd/resolve/resolv.conf:1  link-local: a
 192.0.2.2   active   keeps    n/run/systemd/resolve/resolv.conf:3
 192.0.2.3   active   DROPS    n/run/systemd/resolve/resolv.conf:4
 192.0.2.4   standby  DROPS    n/run/systemd/resolve/resolv.conf:5  takes over when an active one fails
-192.0.2.5   standby  -        n/run/resolvconf/resolv.conf:1       takes over when all of an earlier file fail
+192.0.2.5   standby  -        n/run/resolvconf/resolv.conf:1       not used while an earlier file lists a server
 \x1b[2J     skipped  -        n/run/resolvconf/resolv.conf:2       invalid: not an IP address
 
 Given n/run/systemd/resolve/resolv.conf, kubelet keeps 3 of its 5 servers and warns with DNSConfigForming.

@@ -153,3 +153,35 @@ func TestFollowerPace(t *testing.T) {
 		after(time.Second, 10, 0)
 	})
 }
+
+func TestWhoStandsIn(t *testing.T) {
+	for _, c := range []struct {
+		first State
+		lists string
+		want  string
+	}{
+		{Read, "192.0.2.1", "[192.0.2.1 192.0.2.3 192.0.2.4 192.0.2.5]"},
+		{Stale, "192.0.2.1", "[192.0.2.1 192.0.2.2 192.0.2.3 192.0.2.4 192.0.2.5]"},
+		{Read, "127.0.0.53", "[192.0.2.2 192.0.2.3 192.0.2.4 192.0.2.5]"},
+	} {
+		rules := Rules{Port: 53, Named: []string{"pin"}, Fallback: []netip.AddrPort{netip.MustParseAddrPort("192.0.2.5:53")}}
+		files := []File{listing("etc", c.first, c.lists), listing("dhcp", Read, "192.0.2.2 192.0.2.3"), listing("other", Read, "192.0.2.9"), listing("pin", Read, "192.0.2.3 192.0.2.4")}
+		var got []netip.Addr
+		for _, candidate := range rules.Rank(files) {
+			if candidate.StandsIn && candidate.Skip == Usable {
+				got = append(got, candidate.Addr.Addr())
+			}
+		}
+		if fmt.Sprint(got) != c.want {
+			t.Errorf("%+v: got %v", c, got)
+		}
+	}
+}
+
+func TestUseVCHoldsForItsOwnFile(t *testing.T) {
+	first := listing("etc", Read, "192.0.2.1")
+	first.Options = []string{"edns0", "use-vc"}
+	if got := (Rules{Port: 53}).Rank([]File{first, listing("run", Read, "192.0.2.2")}); !got[0].TCP || got[1].TCP {
+		t.Errorf("got %+v", got)
+	}
+}
