@@ -70,7 +70,7 @@ func (h *handler) ServeDNS(ctx context.Context, w dns.ResponseWriter, query *dns
 	if result.Err != nil {
 		return fail(w, query, result.Err)
 	}
-	transport.AddressTo(query, result.Reply)
+	addressTo(query, result.Reply)
 	return respond(w, result.Reply)
 }
 
@@ -85,6 +85,18 @@ func (h *handler) covers(qname string) bool {
 		}
 	}
 	return true
+}
+
+// addressTo gives reply the ID and letter case of the client's own query.
+func addressTo(query, reply *dns.Msg) {
+	reply.Id = query.Id
+	reply.Question = append(reply.Question[:0], query.Question[0])
+	name := query.Question[0].Name
+	for _, record := range reply.Answer {
+		if header := record.Header(); strings.EqualFold(header.Name, name) {
+			header.Name = name
+		}
+	}
 }
 
 // respond ignores a client that has gone, as forward does.

@@ -14,7 +14,7 @@ import (
 var zoneCounters = map[forwarder.Event]*prometheus.CounterVec{
 	forwarder.HedgeSent:   newCounter("hedges_sent_total", "Queries also sent to the next server, because one was overdue."),
 	forwarder.HedgeWon:    newCounter("hedges_won_total", "Hedges whose reply the client got."),
-	forwarder.HedgeDenied: newCounter("hedges_denied_total", "Queries whose repeat or hedge was put off for lack of budget."),
+	forwarder.HedgeDenied: newCounter("hedges_denied_total", "Repeats that were put off for lack of budget."),
 	forwarder.Failover:    newCounter("failovers_total", "Queries sent to the next server, because one had failed."),
 	forwarder.Shed:        newCounter("shed_total", "Queries refused because max_concurrent was reached."),
 }

@@ -55,11 +55,15 @@ func startService(config config) *service {
 	var seed [32]byte
 	_, _ = cryptorand.Read(seed[:]) // never fails
 	s.resolver = &local.Resolver{Open: transport.OpenUnix, Forwarder: forwarder.New(config.options, forwarder.Environment{
-		Now: time.Now, AfterFunc: func(delay time.Duration, ring func()) forwarder.Timer { return time.AfterFunc(delay, ring) },
-		Random: rand.New(rand.NewChaCha8(seed)), Open: config.options.Transport.Open,
+		Now: time.Now, Random: rand.New(rand.NewChaCha8(seed)), Open: config.options.Transport.Open,
 		Observer: s.observer, Identity: identity(), Private: &privateZones,
 	})}
 	s.observer.statuses = s.resolver.Statuses
+	go func() {
+		for ctx.Err() == nil {
+			time.Sleep(s.resolver.Tick())
+		}
+	}()
 	go func() {
 		files := s.load()
 		s.apply(nil, files)
@@ -78,10 +82,9 @@ func (s *service) stop() {
 	s.resolver.Close()
 }
 
-// starved reports whether no server in use is answering, or a local resolver may be about to return.
+// starved reports whether no server in use is answering.
 func (s *service) starved() bool {
-	return s.resolver.IsMissed() ||
-		!slices.ContainsFunc(s.resolver.Statuses(), func(s health.Status) bool { return s.State == api.Active && s.Reason != api.Slow })
+	return !slices.ContainsFunc(s.resolver.Statuses(), func(s health.Status) bool { return s.State == api.Active && s.Reason != api.Slow })
 }
 
 func (s *service) load() []resolvers.File {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"example.com/coredns-upstreams/internal/server/health"
 	"example.com/coredns-upstreams/internal/server/transport"
 )
 
@@ -33,10 +34,21 @@ func (a *attempt) isOverdue() bool {
 	return a.outcome == waiting && a.f.Options.Hedge && !a.isRefused()
 }
 
-func (a *attempt) hasNoWayOut() bool { return a.reply != nil && a.rootRcode == dns.RcodeServerFailure }
+// isGone is false for a server that may yet reply.
+func (a *attempt) isGone() bool {
+	return a.State == health.Gone && (a.outcome == Failed || !a.Replies())
+}
 
-func (a *attempt) sends(network transport.Network) int {
-	return count(a.calls, func(c *call) bool { return c.network == network })
+// lapse is until when forward would wait.
+func (a *attempt) lapse() time.Time { return latest(a.askedAt, a.UpAt).Add(a.f.Options.ReadTimeout) }
+
+func (a *attempt) sends(network transport.Network) (n int) {
+	for _, c := range a.calls {
+		if c.network == network {
+			n++
+		}
+	}
+	return n
 }
 
 func (a *attempt) mayUseUDP() bool {

@@ -15,6 +15,9 @@ import (
 	"example.com/coredns-upstreams/internal/server/transport"
 )
 
+// maxQueued bounds the clients beyond max_concurrent that wait for the lock, since each holds a stack.
+const maxQueued = 32
+
 // Why a query has no reply.
 var (
 	ErrShed      = errors.New("too many queries at once")
@@ -55,16 +58,22 @@ type client struct {
 	element  *list.Element
 	result   Result
 	done     func()
+	waiting  sync.WaitGroup
 }
 
 // Resolve gets the best reply that the servers have.
-func (f *Forwarder) Resolve(request Request) Result {
-	var waiting sync.WaitGroup
-	waiting.Add(1)
-	c := &client{done: waiting.Done}
+func (f *Forwarder) Resolve(request Request) *Result {
+	defer f.callers.Add(-1)
+	if callers, limit := int(f.callers.Add(1)), f.Options.MaxConcurrent; limit > 0 && callers > limit+maxQueued {
+		f.Env.Observer.Count(Shed)
+		return &Result{Err: ErrShed}
+	}
+	c := new(client)
+	c.waiting.Add(1)
+	c.done = c.waiting.Done
 	f.admit(c, request)
-	waiting.Wait()
-	return c.result
+	c.waiting.Wait()
+	return &c.result
 }
 
 // admit has c.done called when c has its result.
@@ -99,17 +108,18 @@ func (f *Forwarder) makeRoom(now time.Time) bool {
 		late = max(late, 3*a.Usual())
 	}
 	if now.Sub(oldest.joinedAt) > late {
-		oldest.release(Result{Err: ErrShed}, now)
+		oldest.result.Err = ErrShed
+		oldest.release()
 	}
 	return f.clients.Len() < limit
 }
 
 // release takes the oldest client of a query from it.
-func (c *client) release(result Result, now time.Time) {
+func (c *client) release() {
 	q := c.query
-	c.result, q.clients = result, slices.Delete(q.clients, 0, 1)
+	q.clients = slices.Delete(q.clients, 0, 1)
 	q.f.clients.Remove(c.element)
 	if q.f.later(c.done); len(q.clients) == 0 {
-		q.retire(now)
+		q.retire()
 	}
 }

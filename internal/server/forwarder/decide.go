@@ -2,7 +2,6 @@ package forwarder
 
 import (
 	"cmp"
-	"net/netip"
 	"slices"
 	"time"
 
@@ -20,40 +19,29 @@ type decision struct {
 	reply bool
 	until time.Time // zero if only a reply or a change of the servers can end the wait
 
-	winner    *attempt       // whose reply the client gets; nil if there is none
-	standsIn  bool           // a server that did not answer may know better
-	overruled netip.AddrPort // whose denial the winner has beaten
-	passed    []*attempt     // that left the question to the winner
+	winner, overruled *attempt   // whose reply the client gets, if any, and whose denial that has beaten
+	passed            []*attempt // that left the question to the winner
+	standsIn          bool       // one of those may know better
 }
 
-// walk is what has been met so far, on the way along the servers. An owner has the name in a private zone.
+// walk is what has been met so far, on the way along the servers.
 type walk struct {
 	*query
 	now   time.Time
 	final bool // time is up: nobody is asked or waited for any more
 
-	passed                  []*attempt
-	denial, noData, failure *attempt // the first of each
-	skipped                 []*server
-	guard                   *attempt // an owner that has not answered, so that only a private answer counts
-	// An answer may still come, so nothing, no denial and no error is given before these times.
-	guardEnd, denialAt, errorAt time.Time
-
-	ownerPassed, ownerDenied bool
-	doubtful                 bool // a server that might overrule a denial has not answered
-	hopeful                  bool // a reply may come at any time
+	skipped        []*server  // down, and not asked
+	passed         []*attempt // failed, or silent for too long
+	denial, noData *attempt   // the first of each
+	ownerDenied    bool
 }
 
 // decide walks the servers in order. It changes nothing.
 func (q *query) decide(now time.Time, final bool) decision {
-	w := walk{query: q, now: now, final: final, hopeful: !q.f.loaded}
+	w := walk{query: q, now: now, final: final}
 	for i := range q.f.line {
 		s := q.f.inTurn(i, q.turn)
-		var a *attempt
-		if at := slices.IndexFunc(q.attempts, func(a *attempt) bool { return a.server == s }); at >= 0 {
-			a = q.attempts[at]
-		}
-		switch {
+		switch a := find(q.attempts, func(a *attempt) bool { return a.server == s }); {
 		case w.denial != nil && !w.wantsOpinion(s), a == nil && !w.mayAsk(s):
 		case a == nil && s.IsDown() && !w.owns(s):
 			w.skipped = append(w.skipped, s)
@@ -61,18 +49,19 @@ func (q *query) decide(now time.Time, final bool) decision {
 			return decision{}
 		case a == nil:
 			return decision{ask: s}
-		case a.outcome == waiting && w.before(w.waitFor(a)):
-			return decision{until: w.waitFor(a)}
-		case a.outcome == waiting, a.outcome == Failed:
-			w.pass(a)
-		case a.outcome == Denied:
-			w.noteDenial(a)
-		case w.guard == nil && !w.seeksOpinion(), w.isPrivate(a):
-			d := decision{reply: true, winner: a, standsIn: w.ownerPassed && !w.isPrivate(a), passed: w.passed}
-			if w.denial != nil {
-				d.overruled = w.denial.addr
+		case a.outcome == waiting:
+			if until := w.waitFor(a); w.before(until) {
+				return decision{until: until}
 			}
-			return d
+			w.passed = append(w.passed, a)
+		case a.outcome == Failed:
+			w.passed = append(w.passed, a)
+		case a.outcome == Denied:
+			if w.denial, w.ownerDenied = cmp.Or(w.denial, a), w.ownerDenied || w.owns(s); a.reply.Rcode == dns.RcodeSuccess {
+				w.noData = cmp.Or(w.noData, a)
+			}
+		case w.guard() == nil && !w.isOpinion(a), w.isPrivate(a):
+			return decision{reply: true, winner: a, overruled: w.denial, passed: w.passed, standsIn: w.ownerPassed() && !w.isPrivate(a)}
 		}
 	}
 	return w.conclude()
@@ -80,31 +69,46 @@ func (q *query) decide(now time.Time, final bool) decision {
 
 func (w *walk) before(t time.Time) bool { return !w.final && w.now.Before(t) }
 
-func (w *walk) owns(s *server) bool { return s.privateZone(w.Query.Question.Name, w.now) != "" }
+// owns reports whether the name is in a private zone of s.
+func (w *walk) owns(s *server) bool { return s.owns(w.Query.Question.Name, w.now) }
 
 func (w *walk) isPrivate(a *attempt) bool { return IsPrivate(a.reply) || w.owns(a.server) }
 
+func (w *walk) ownerPassed() bool {
+	return slices.ContainsFunc(w.passed, func(a *attempt) bool { return w.owns(a.server) })
+}
+
+// guard is an owner that has not answered, and that only another private answer may overrule.
+func (w *walk) guard() *attempt {
+	return find(w.passed, func(a *attempt) bool {
+		movesOn := a.reply != nil && slices.Contains(w.f.Options.Failover, a.reply.Rcode)
+		return w.owns(a.server) && !movesOn && !a.isGone() && (a.outcome == Failed || w.before(a.lapse()))
+	})
+}
+
 func (w *walk) mayAsk(s *server) bool {
-	if s.role == health.Reserve && !slices.ContainsFunc(w.passed, (*attempt).hasNoWayOut) {
+	hasNoWayOut := func(a *attempt) bool { return a.reply != nil && a.rootRcode == dns.RcodeServerFailure }
+	if s.role == health.Reserve && !slices.ContainsFunc(w.passed, hasNoWayOut) {
 		return false
 	}
 	return !w.final && w.sendsLeft() > 0 && (!w.f.Options.FailFast || s.State != health.Gone || s.Replies())
 }
 
-// seeksOpinion reports whether there is a denial that only a private answer can beat.
-func (w *walk) seeksOpinion() bool {
-	if w.denial == nil {
-		return false
-	}
+// denialIsFirm reports whether only a private answer beats the denial.
+func (w *walk) denialIsFirm() bool {
 	rcode := w.denial.reply.Rcode
 	deniesAll := rcode == dns.RcodeNameError && w.denial.rootRcode == rcode
 	return !deniesAll && !slices.Contains(w.f.Options.Failover, rcode)
 }
 
+func (w *walk) isOpinion(a *attempt) bool {
+	return w.denial != nil && a.rank() > w.denial.rank() && w.denialIsFirm()
+}
+
 // wantsOpinion reports whether a server counts once an earlier one has denied the name.
 func (w *walk) wantsOpinion(s *server) bool {
 	switch options := &w.f.Options; {
-	case !w.seeksOpinion():
+	case !w.denialIsFirm():
 		return s.role != health.Reserve
 	case s.role == health.Reserve, s.global, !options.SecondOpinion, options.Policy != Sequential:
 		return false
@@ -129,53 +133,16 @@ func (w *walk) waitFor(a *attempt) time.Time {
 	case !options.Hedge:
 		wait = options.ReadTimeout
 	case options.Policy != Sequential:
-		since, wait = earliest(since, a.DoubtAt), a.RepeatDelay()
-	case a.State == health.Up && w.denial == nil, w.owns(a.server):
-	case w.seeksOpinion():
+		since, wait = earliest(since, cmp.Or(a.DoubtAt, since)), a.RepeatDelay()
+	case a.State == health.Up && !w.isOpinion(a), w.owns(a.server):
+	case w.isOpinion(a):
 		wait = a.Quickest + timing.OpinionWait
-	case a.State == health.Degraded && w.f.dropped.Covering(a.addr, w.Query.Question.Name, w.now) == "": // the zone may be its own
+	case w.f.dropped.Covering(a.addr, w.Query.Question.Name, w.now) == "": // it is degraded, but this zone may be its own
 		wait = min(max(3*a.Usual(), a.Quickest+timing.OpinionWait), wait)
-	case a.State == health.Degraded:
+	default:
 		wait = min(max(3*a.Usual(), timing.BriefWait), wait)
 	}
 	return since.Add(min(wait, options.ReadTimeout))
-}
-
-// pass goes on from a server that has failed, or has not replied in time.
-func (w *walk) pass(a *attempt) {
-	options, owns := &w.f.Options, w.owns(a.server)
-	gone := a.State == health.Gone && (a.outcome == Failed || !a.Replies())
-	w.passed, w.ownerPassed = append(w.passed, a), w.ownerPassed || owns
-	w.doubtful = w.doubtful || a.State == health.Up
-	if a.reply != nil {
-		w.failure = cmp.Or(w.failure, a)
-		owns = owns && !slices.Contains(options.Failover, a.reply.Rcode)
-	}
-	lapse := latest(a.askedAt, a.UpAt).Add(options.ReadTimeout) // so long would forward wait
-	if owns && !gone && (a.outcome == Failed || w.before(lapse)) {
-		w.guard = cmp.Or(w.guard, a)
-	}
-	switch {
-	case a.outcome == Failed, gone && a.isRefused():
-		return
-	case gone:
-		w.errorAt = latest(w.errorAt, a.askedAt.Add(a.Quickest+timing.BriefWait))
-	case owns && w.before(lapse):
-		w.guardEnd = earliest(w.guardEnd, lapse)
-	case !a.isRefused():
-		w.errorAt = latest(w.errorAt, lapse)
-		if a.State == health.Up && !w.seeksOpinion() && options.Policy == Sequential {
-			w.denialAt = latest(w.denialAt, lapse)
-		}
-	}
-	w.hopeful, w.doubtful = true, w.doubtful || !gone && !w.seeksOpinion()
-}
-
-func (w *walk) noteDenial(a *attempt) {
-	w.denial, w.ownerDenied = cmp.Or(w.denial, a), w.ownerDenied || w.owns(a.server)
-	if a.reply.Rcode == dns.RcodeSuccess {
-		w.noData = cmp.Or(w.noData, a)
-	}
 }
 
 // conclude decides when no server has records that count. First a few of those that are down get a chance.
@@ -183,20 +150,39 @@ func (w *walk) conclude() decision {
 	for _, s := range w.skipped {
 		// One that still replies, or never has, may serve only its own zones.
 		mayKnow := s.Replies() || s.Seen == "" && s.Quickest == 0
-		if (w.denial == nil || mayKnow) && count(w.attempts, (*attempt).IsDown) < w.f.Options.Count {
+		if (w.denial == nil || mayKnow) && len(w.attempts) <= w.f.Options.Count {
 			return decision{ask: s}
 		}
 	}
-	denied := w.denial != nil && (w.guard == nil || w.ownerDenied)
-	switch {
-	case denied && w.before(w.denialAt):
-		return decision{until: w.denialAt}
-	case denied: // an NXDOMAIN for AAAA would fail a lookup whose A half has resolved
-		return decision{reply: true, winner: cmp.Or(w.noData, w.denial), standsIn: w.doubtful || w.ownerPassed && !w.ownerDenied, passed: w.passed}
-	case w.before(w.guardEnd), w.before(w.errorAt):
-		return decision{until: cmp.Or(w.guardEnd, w.errorAt)}
-	case w.guard != nil && w.guard.reply != nil:
-		return decision{reply: true, winner: w.guard}
+	guard := w.guard()
+	denied := w.denial != nil && (guard == nil || w.ownerDenied)
+	for _, a := range w.passed {
+		if until := w.holdsUntil(a, denied, a == guard); w.before(until) {
+			return decision{until: until}
+		}
 	}
-	return decision{reply: w.failure != nil || !w.hopeful || w.final, winner: w.failure}
+	if denied { // an NXDOMAIN for AAAA would fail a lookup whose A half has resolved
+		standsIn := slices.ContainsFunc(w.passed, w.mayKnowBetter) || w.ownerPassed() && !w.ownerDenied
+		return decision{reply: true, winner: cmp.Or(w.noData, w.denial), passed: w.passed, standsIn: standsIn}
+	}
+	failure := find(slices.Insert(w.passed, 0, guard), func(a *attempt) bool { return a != nil && a.reply != nil })
+	mayReply := func(a *attempt) bool { return a.outcome == waiting && (!a.isRefused() || !a.isGone()) }
+	return decision{reply: failure != nil || w.final || w.f.loaded && !slices.ContainsFunc(w.attempts, mayReply), winner: failure}
+}
+
+// holdsUntil is until when a server that was passed holds back a denial, or else an error.
+func (w *walk) holdsUntil(a *attempt, denied, guards bool) time.Time {
+	switch {
+	case a.outcome == Failed, a.isRefused() && (denied || !guards):
+	case denied && (a.State != health.Up || w.isOpinion(a) || w.f.Options.Policy != Sequential):
+	case a.isGone():
+		return a.askedAt.Add(a.Quickest + timing.BriefWait)
+	default:
+		return a.lapse()
+	}
+	return time.Time{}
+}
+
+func (w *walk) mayKnowBetter(a *attempt) bool {
+	return a.State == health.Up || a.outcome == waiting && !a.isGone() && !w.isOpinion(a)
 }

@@ -175,7 +175,7 @@ func TestOnlyUDPIsLost(t *testing.T) {
 
 	w.servers[0].set(lab.Silent)
 	got := w.ask(public)
-	w.expect(errors.Is(got.Err, ErrNoReply) && got.took == timing.QueryLimit, "got %+v", got)
+	w.expect(errors.Is(got.Err, ErrNoReply) && about(got.took, timing.QueryLimit), "got %+v", got)
 }
 
 func TestRecoveryAfterTotalSilence(t *testing.T) {
@@ -298,7 +298,7 @@ func TestOnlyTheLastOfManyServersAnswers(t *testing.T) {
 
 		w.servers[len(all)-1].set(lab.Silent)
 		w.sleep(5 * second)
-		w.load(public, 10*second).all(-1).loadAtMost(4) // three sends, and the probes
+		w.load(public, 10*second).all(-1).loadAtMost(5) // four sends, and the probes
 	}
 }
 

@@ -1,6 +1,6 @@
 // Package forwarder gets each query answered by the servers of one zone, by the rules in docs/queries.md.
 //
-// It has no goroutine. A client, a reply, a timer or a change of the files takes the one lock, changes
+// It has no goroutine. A client, a reply, the tick or a change of the files takes the one lock, changes
 // the state, and notes what is to be done. Sends and all else that might wait follow once the lock is free.
 package forwarder
 
@@ -21,54 +21,53 @@ import (
 
 // Environment is all that a forwarder knows of the world, so that a test can replay a run.
 type Environment struct {
-	Now       func() time.Time
-	AfterFunc func(time.Duration, func()) Timer
-	Random    *rand.Rand // used under the forwarder's lock
-	Open      func(transport.Network, netip.AddrPort, transport.Meter) transport.Transport
-	Observer  Observer
-	Identity  Identity
-	Private   *zones.Table // outlives the forwarder
-}
-
-// Timer is a time.Timer.
-type Timer interface {
-	Reset(time.Duration) bool
-	Stop() bool
+	Now      func() time.Time
+	Random   *rand.Rand // used under the forwarder's lock
+	Open     func(transport.Network, netip.AddrPort, transport.Meter) transport.Transport
+	Observer Observer
+	Identity Identity
+	Private  *zones.Table // outlives the forwarder
 }
 
 // Forwarder is the servers of one zone, and the queries that are on their way to them.
 type Forwarder struct {
-	Options  Options // never changed
-	Env      Environment
-	statuses atomic.Pointer[[]health.Status]
-	agreed   zones.Table // where a later server has denied a name just as the first did
-	dropped  zones.Table // where a server has left a question to another
+	Options    Options // never changed
+	Env        Environment
+	queryLimit time.Duration // how long a client is kept waiting
+	silence    time.Duration // how much later than usual an answer is still timely
+	statuses   atomic.Pointer[[]health.Status]
+	callers    atomic.Int64 // of Resolve
+	agreed     zones.Table  // where a later server has denied a name just as the first did
+	dropped    zones.Table  // where a server has left a question to another
 
 	mu             sync.Mutex
 	candidates     []resolvers.Candidate
 	servers        []*server // in order of rank
 	line           []*server // those that may be asked, in order
+	inUse          uint      // how many of those
+	tendedAt       time.Time
 	loaded, closed bool
 	news           bool // the waiting queries must decide again
 
-	clients           list.List         // of *client, oldest first
-	joinable          map[string]*query // by their key
-	lingering, budget int
-	turn              uint
-	fallbacks         []*call // the last repeats over TCP
-	effects           []func()
+	clients  list.List         // of *client, oldest first
+	joinable map[string]*query // by their key
+	budget   int               // of early repeats
+	turn     uint
+	effects  []func()
 }
 
 // New returns a forwarder whose queries wait for the first Update.
 func New(options Options, env Environment) *Forwarder {
 	f := &Forwarder{Options: options, Env: env, joinable: map[string]*query{}, budget: maxBudget}
+	if f.queryLimit, f.silence = max(timing.QueryLimit, options.ReadTimeout+timing.QueryMargin), timing.Silence; !options.Hedge {
+		f.silence = options.ReadTimeout
+	}
 	f.agreed.Lifetime, f.dropped.Lifetime = timing.ShortMemory, timing.ShortMemory
 	f.statuses.Store(new([]health.Status))
-	env.AfterFunc(timing.Tick, func() { f.do(f.tick) })
 	return f
 }
 
-// Close forgets every server. Queries that are still on their way fail.
+// Close forgets every server. Queries that are still on their way fail. No Update may follow.
 func (f *Forwarder) Close() {
 	f.do(func(time.Time) { f.closed = true })
 	f.Update(nil)
@@ -78,10 +77,30 @@ func (f *Forwarder) Close() {
 // It takes no lock, and the caller must not change the list.
 func (f *Forwarder) Statuses() []health.Status { return *f.statuses.Load() }
 
-func (f *Forwarder) tick(now time.Time) {
-	if !f.closed {
-		f.Env.AfterFunc(timing.Tick, func() { f.do(f.tick) })
-		f.tend(now)
+// Tick does all that has become due, and returns how soon it must be called again.
+func (f *Forwarder) Tick() time.Duration {
+	next := timing.Tick
+	f.do(func(now time.Time) {
+		if now.Sub(f.tendedAt) >= timing.Tick {
+			f.tend(now)
+		}
+		if f.stepQueries(now, false); f.clients.Len() > 0 {
+			next = timing.QueryTick
+		}
+	})
+	return next
+}
+
+// stepQueries has all queries decide again, or those whose time has come.
+func (f *Forwarder) stepQueries(now time.Time, all bool) {
+	var due []*query // a step changes the list
+	for e := f.clients.Front(); e != nil; e = e.Next() {
+		if q := e.Value.(*client).query; all || !now.Before(q.wakeAt) {
+			due = append(due, q)
+		}
+	}
+	for _, q := range due {
+		q.step(now)
 	}
 }
 

@@ -23,8 +23,7 @@ func (a *attempt) noteAnswer(rtt time.Duration, now time.Time) {
 	if a.outcome == Resolved {
 		a.learn(IsPrivate(a.reply), now)
 	}
-	rank := func(a *attempt) int { return slices.Index(a.f.servers, a.server) }
-	first := slices.MinFunc(a.query.attempts, func(a, b *attempt) int { return rank(a) - rank(b) })
+	first := slices.MinFunc(a.query.attempts, func(a, b *attempt) int { return a.rank() - b.rank() })
 	for _, second := range a.query.attempts {
 		if second != first && (a == first || a == second) {
 			compare(first, second, now)
@@ -55,9 +54,9 @@ func (a *attempt) learn(private bool, now time.Time) {
 }
 
 // settle takes what the end of a query shows of the servers that did not answer it.
-func (q *query) settle(d decision, now time.Time) {
+func (q *query) settle(d *decision, now time.Time) {
 	for _, a := range d.passed {
-		if a.missed = !a.IsDown() && q.f.Options.Policy == Sequential && a.privateZone(a.message.Question.Name, now) == ""; a.missed {
+		if a.missed = !a.IsDown() && q.f.Options.Policy == Sequential && !a.owns(a.message.Question.Name, now); a.missed {
 			a.Missed(1)
 			q.f.dropped.Use(a.addr, zones.Of(a.message.Question.Name), now)
 		}

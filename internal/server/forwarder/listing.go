@@ -1,7 +1,6 @@
 package forwarder
 
 import (
-	"net/netip"
 	"slices"
 	"time"
 
@@ -12,18 +11,12 @@ import (
 	"example.com/coredns-upstreams/internal/server/transport"
 )
 
-// maxDeparted bounds what is kept while file after file names only servers that never answer.
-const maxDeparted = 32
-
 // Update gives the forwarder what the sources list now. Servers that were in use stay until they are replaced.
 func (f *Forwarder) Update(candidates []resolvers.Candidate) {
 	var listed []*server // made ahead, because their metrics take locks that a scrape holds
-	var self []netip.AddrPort
 	for _, candidate := range candidates {
 		if candidate.Skip == resolvers.Usable {
 			listed = append(listed, f.newServer(candidate))
-		} else if candidate.Skip == resolvers.Self {
-			self = append(self, candidate.Addr)
 		}
 	}
 	f.do(func(now time.Time) {
@@ -34,9 +27,9 @@ func (f *Forwarder) Update(candidates []resolvers.Candidate) {
 				f.later(fresh.close)
 			}
 		}
-		left := slices.Clone(f.servers)
 		f.forget(func(s *server) bool {
-			return s.role > health.Leaving || slices.Contains(self, s.addr) || slices.Index(left, s) >= maxDeparted
+			isSkipped := slices.ContainsFunc(candidates, func(c resolvers.Candidate) bool { return c.Addr == s.addr })
+			return f.closed || s.role > health.Leaving || isSkipped || s.IsDown() && s.servedAt.IsZero()
 		})
 		for _, s := range f.servers {
 			if s.Listing == health.Listed {
@@ -44,7 +37,6 @@ func (f *Forwarder) Update(candidates []resolvers.Candidate) {
 			}
 		}
 		f.servers, f.candidates, f.loaded, f.news = append(listed, f.servers...), candidates, true, true
-		f.forget(func(*server) bool { return f.closed })
 		f.tend(now)
 	})
 }
@@ -86,6 +78,7 @@ func (f *Forwarder) tend(now time.Time) {
 	f.forget(func(old *server) bool {
 		return old.Listing == health.Departed && slices.ContainsFunc(f.line, func(s *server) bool { return s.replaces(old, now) })
 	})
+	f.tendedAt = now
 	f.review(now)
 }
 
@@ -111,24 +104,18 @@ func (f *Forwarder) review(now time.Time) {
 	}
 	f.news, f.line = false, slices.DeleteFunc(slices.Clone(f.servers), func(s *server) bool { return s.role > health.Reserve })
 	slices.SortStableFunc(f.line, func(a, b *server) int { return int(a.role - b.role) })
+	f.inUse = choice.InUse
 	f.statuses.Store(&statuses)
 	f.Env.Observer.Changed()
-	var queries []*query
-	for e := f.clients.Front(); e != nil; e = e.Next() {
-		queries = append(queries, e.Value.(*client).query)
-	}
-	for _, q := range queries {
-		q.step(now)
-	}
+	f.stepQueries(now, true)
 }
 
 // inTurn is the server in place i of the line. Where they are equal, those in use take turns.
 func (f *Forwarder) inTurn(i int, turn uint) *server {
-	if f.Options.Policy == Sequential || f.line[i].role != health.InUse {
+	if f.Options.Policy == Sequential || uint(i) >= f.inUse {
 		return f.line[i]
 	}
-	equals := uint(count(f.line, func(s *server) bool { return s.role == health.InUse }))
-	return f.line[(uint(i)+turn%equals)%equals]
+	return f.line[(uint(i)+turn%f.inUse)%f.inUse]
 }
 
 // worksAfter reports whether a server in use behind s is not down. With nil, any counts.

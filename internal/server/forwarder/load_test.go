@@ -8,6 +8,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"example.com/coredns-upstreams/internal/server/timing"
 	"example.com/coredns-upstreams/internal/server/transport"
 	"example.com/coredns-upstreams/test/lab"
 )
@@ -25,6 +26,9 @@ func (a answer) rcode() int {
 	}
 	return a.Reply.Rcode
 }
+
+// about allows for the tick.
+func about(took, want time.Duration) bool { return took >= want && took <= want+timing.QueryTick }
 
 func (a answer) from() int { return int(a.Server.Addr().As4()[3]) }
 

@@ -4,7 +4,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
-	"slices"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -51,7 +51,7 @@ func (id Identity) AnswerLoopCheck(query *dns.Msg) *dns.Msg {
 		reply = new(dns.Msg).SetReply(query)
 		header := dns.RR_Header{Name: question.Name, Rrtype: dns.TypeTXT, Class: dns.ClassINET}
 		reply.Answer = []dns.RR{&dns.TXT{Hdr: header, Txt: []string{loopProof}}}
-	case question.Qtype == dns.TypeHINFO && isStockLoopName(question.Name):
+	case question.Qtype == dns.TypeHINFO && stockLoopName.MatchString(question.Name):
 		// The loop plugin ends the process when this name returns twice, which one send through a
 		// stub that retries is enough for.
 		reply = new(dns.Msg).SetRcode(query, dns.RcodeNameError)
@@ -62,20 +62,11 @@ func (id Identity) AnswerLoopCheck(query *dns.Msg) *dns.Msg {
 	return reply
 }
 
-// isStockLoopName knows the loop plugin's name: two random 62-bit numbers in front of the zone.
-func isStockLoopName(name string) bool {
-	isLongNumber := func(label string) bool { return len(label) >= 8 && strings.Trim(label, "0123456789") == "" }
-	labels := strings.SplitN(name, ".", 3)
-	return len(labels) == 3 && isLongNumber(labels[0]) && isLongNumber(labels[1])
-}
+// stockLoopName is the loop plugin's: two random 62-bit numbers in front of the zone.
+var stockLoopName = regexp.MustCompile(`^\d{8,}\.\d{8,}\.`)
 
 // ProvesLoop reports whether the reply to a check is this cluster's own.
-func ProvesLoop(reply *dns.Msg) bool {
-	return slices.ContainsFunc(reply.Answer, func(record dns.RR) bool {
-		txt, ok := record.(*dns.TXT)
-		return ok && slices.Contains(txt.Txt, loopProof)
-	})
-}
+func ProvesLoop(reply *dns.Msg) bool { return strings.Contains(reply.String(), loopProof) }
 
 // loopCheck is the course of a server's loop checks.
 type loopCheck struct {

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"example.com/coredns-upstreams/internal/resolvers"
-	"example.com/coredns-upstreams/internal/server/timing"
 	"example.com/coredns-upstreams/internal/server/transport"
 )
 
@@ -49,7 +48,7 @@ func Defaults() Options {
 		Policy:         Sequential,
 		Hedge:          true,
 		SecondOpinion:  true,
-		MaxConcurrent:  3500,
+		MaxConcurrent:  3000,
 		MaxFails:       2,
 		ReadTimeout:    2 * time.Second,
 		Transport:      transport.Options{Expire: 10 * time.Second},
@@ -58,19 +57,6 @@ func Defaults() Options {
 		ProbeRecursion: true,
 		LoopZone:       ".",
 	}
-}
-
-// queryLimit is how long a client is kept waiting.
-func (o *Options) queryLimit() time.Duration {
-	return max(timing.QueryLimit, o.ReadTimeout+timing.QueryMargin)
-}
-
-// silence is how much later than usual an answer is still timely.
-func (o *Options) silence() time.Duration {
-	if o.Hedge {
-		return timing.Silence
-	}
-	return o.ReadTimeout
 }
 
 // Event is something that a forwarder counts.

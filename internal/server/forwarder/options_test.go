@@ -22,7 +22,7 @@ func TestEqualServersShareAndRace(t *testing.T) {
 				w.expect((r.queries() > 50) == (i < 3), "server %d got %d of 200", i, r.queries())
 			}
 			w.servers[0].set(lab.Silent)
-			w.load(nowhere, second).all(dns.RcodeNameError).slowest(timing.MinRepeatDelay + quick)
+			w.load(nowhere, second).all(dns.RcodeNameError).slowest(timing.MinRepeatDelay + timing.QueryTick + quick)
 
 			for _, r := range w.servers {
 				r.set(lab.Recursive(inside))
@@ -50,7 +50,7 @@ func TestLostPacketIsRepeatedWithoutBudget(t *testing.T) {
 	w.servers[0].set(lab.When(func(q lab.Query) bool { return q.FromClient() && w.servers[0].Saw(q.Name()) == 1 }, lab.Silent, healthy))
 	w.f.budget = 0
 	got := w.ask(public)
-	w.expect(got.from() == 0 && got.took == timing.RepeatGap+2*quick && w.events[HedgeDenied] == 1, "got %+v", got)
+	w.expect(got.from() == 0 && about(got.took, timing.RepeatGap+2*quick) && w.events[HedgeDenied] > 0, "got %+v", got)
 }
 
 func TestHedgeOffWaitsForAFailureOrTheTimeout(t *testing.T) {
@@ -62,7 +62,7 @@ func TestHedgeOffWaitsForAFailureOrTheTimeout(t *testing.T) {
 	w.sleep(second)
 	w.servers[0].set(forClients(lab.Silent))
 	got := w.ask(public)
-	w.expect(got.from() == 1 && got.took == 1500*ms+quick, "got %+v", got)
+	w.expect(got.from() == 1 && about(got.took, 1500*ms+quick), "got %+v", got)
 	w.servers[0].set(replying(dns.RcodeNotImplemented))
 	w.expect(w.ask(public).took == 2*quick, "a failure did not move on at once")
 	w.servers[0].set(lab.Silent)

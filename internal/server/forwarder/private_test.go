@@ -74,7 +74,7 @@ func TestWhatStandsInForADeadPrivateServerIsNotCached(t *testing.T) {
 		w := withPrivateFirst(t, nearInside)
 		w.servers[1].set(next)
 		w.servers[0].set(lab.Silent)
-		w.load(corp, 3*second).all(rcode).from(1).slowest(2 * second).uncacheable()
+		w.load(corp, 3*second).all(rcode).from(1).slowest(2010 * ms).uncacheable()
 		w.load(corp, 3*second).all(rcode).slowest(quick).uncacheable()
 		w.load(public, second).resolved().cacheable()
 		w.load(nowhere, second).all(dns.RcodeNameError).cacheable()

@@ -287,7 +287,7 @@ func TestTCPClientsWhereTCPIsDropped(t *testing.T) {
 				w.servers[0].set(before)
 				w.warmUp("01")
 				w.servers[0].fail(errno, transport.TCP)
-				w.run(200, 40*second, w.asking(public, transport.TCP)).from(0).slowest(timing.ConnectWait + 2*quick)
+				w.run(200, 40*second, w.asking(public, transport.TCP)).from(0).slowest(timing.ConnectWait + 10*ms)
 
 				w.servers[0].Set(lab.Delayed(quick, lab.Large(true))) // now only the second can give it all
 				w.servers[1].Set(lab.Delayed(quick, lab.Large(true)))
@@ -319,7 +319,7 @@ func TestReplyInHandIsNeverThrownAway(t *testing.T) {
 	w.warmUp("01")
 	w.servers[0].set(forClients(lab.Silent))
 	got := w.ask(nowhere)
-	w.expect(got.rcode() == dns.RcodeNameError && got.took == 2*second, "got %+v", got)
+	w.expect(got.rcode() == dns.RcodeNameError && about(got.took, 2*second), "got %+v", got)
 
 	w.servers[1].set(replying(dns.RcodeRefused))
 	got = w.ask(public)

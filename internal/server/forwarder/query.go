@@ -8,20 +8,15 @@ import (
 	"example.com/coredns-upstreams/internal/server/transport"
 )
 
-// maxLingering bounds the queries that go on listening after their clients have a reply.
-const maxLingering = 2048
-
 // query is one question on its way. It does what decide says.
 type query struct {
 	Request
-	f         *Forwarder
-	key       string
-	turn      uint // which server is first, where they are equal
-	startedAt time.Time
-	clients   []*client // oldest first
-	attempts  []*attempt
-	timer     Timer
-	unfunded  bool // the denied repeat has been counted
+	f                 *Forwarder
+	key               string
+	turn              uint // which server is first, where they are equal
+	startedAt, wakeAt time.Time
+	clients           []*client // oldest first
+	attempts          []*attempt
 }
 
 func (f *Forwarder) newQuery(request Request, key string, now time.Time) *query {
@@ -29,22 +24,21 @@ func (f *Forwarder) newQuery(request Request, key string, now time.Time) *query 
 		f.turn = f.Env.Random.Uint()
 	}
 	q := &query{Request: request, f: f, key: key, turn: f.turn, startedAt: now}
-	q.timer = f.Env.AfterFunc(f.Options.queryLimit(), func() { f.do(q.step) })
 	f.joinable[key], f.budget = q, min(f.budget+1, maxBudget)
 	return q
 }
 
-// step does all that is due, and sets the timer for the rest.
+// step does all that is due, and notes when the rest is.
 func (q *query) step(now time.Time) {
 	for len(q.clients) > 0 {
-		deadline := q.clients[0].joinedAt.Add(q.f.Options.queryLimit())
+		deadline := q.clients[0].joinedAt.Add(q.f.queryLimit)
 		switch next := q.decide(now, !now.Before(deadline)); {
 		case next.ask != nil:
 			q.ask(next.ask, now)
 		case next.reply:
-			q.clients[0].release(q.result(next, now), now)
+			q.answer(&next, now)
 		default:
-			q.timer.Reset(earliest(earliest(next.until, deadline), q.repeat(now)).Sub(now))
+			q.wakeAt = q.repeat(now, earliest(cmp.Or(next.until, deadline), deadline))
 			return
 		}
 	}
@@ -68,10 +62,10 @@ func (q *query) ask(s *server, now time.Time) {
 	a.send(a.network, now)
 }
 
-// result is what one client gets.
-func (q *query) result(d decision, now time.Time) Result {
-	result := Result{Err: ErrNoReply}
-	if len(q.f.servers) == 0 {
+// answer releases the oldest client with what was decided.
+func (q *query) answer(d *decision, now time.Time) {
+	result := &q.clients[0].result
+	if result.Err = ErrNoReply; len(q.f.servers) == 0 {
 		result.Err = ErrNoServers
 	}
 	for _, a := range q.attempts {
@@ -83,8 +77,11 @@ func (q *query) result(d decision, now time.Time) Result {
 		}
 	}
 	if a := d.winner; a != nil {
-		result.Reply, result.Err, result.Server, result.Overruled = a.reply, nil, a.addr, d.overruled
-		if len(q.clients) > 1 || len(q.attempts) > 1 || len(a.calls) > 1 { // another client or a late answer may still need it
+		if d.overruled != nil {
+			result.Overruled = d.overruled.addr
+		}
+		result.Reply, result.Err, result.Server = a.reply, nil, a.addr
+		if max(len(q.clients), len(q.attempts), len(a.calls)) > 1 { // another client or a late answer may still need it
 			result.Reply = a.reply.Copy()
 		}
 		if d.standsIn {
@@ -94,42 +91,32 @@ func (q *query) result(d decision, now time.Time) Result {
 	if len(q.clients) == 1 {
 		q.settle(d, now)
 	}
-	return result
+	q.clients[0].release()
 }
 
-// retire ends a query without clients. First it lingers, if a late answer could still teach something.
-func (q *query) retire(now time.Time) {
-	f := q.f
-	if q.timer.Stop(); f.joinable[q.key] == q {
-		delete(f.joinable, q.key)
+// retire ends a query without clients. A late answer can still teach something.
+func (q *query) retire() {
+	if q.f.joinable[q.key] == q {
+		delete(q.f.joinable, q.key)
 	}
-	end := func(time.Time) {
-		f.lingering--
-		for _, a := range q.attempts {
-			for _, c := range a.calls {
+	for _, a := range q.attempts {
+		for _, c := range a.calls {
+			if a.outcome == waiting {
+				a.listenFor(c)
+			} else {
 				c.cancel()
 			}
 		}
 	}
-	if f.lingering++; f.lingering <= maxLingering && slices.ContainsFunc(q.attempts, func(a *attempt) bool { return a.outcome == waiting }) {
-		f.Env.AfterFunc(q.startedAt.Add(f.Options.ReadTimeout).Sub(now), func() { f.do(end) })
-	} else {
-		end(now)
-	}
 }
 
-// earliest takes the zero time for never.
-func earliest(a, b time.Time) time.Time {
-	return slices.MinFunc([]time.Time{cmp.Or(a, b), cmp.Or(b, a)}, time.Time.Compare)
-}
+func earliest(a, b time.Time) time.Time { return slices.MinFunc([]time.Time{a, b}, time.Time.Compare) }
 
 func latest(a, b time.Time) time.Time { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }
 
-func count[T any](list []T, matches func(T) bool) (n int) {
-	for _, item := range list {
-		if matches(item) {
-			n++
-		}
+func find[T any](list []*T, matches func(*T) bool) *T {
+	if i := slices.IndexFunc(list, matches); i >= 0 {
+		return list[i]
 	}
-	return n
+	return nil
 }

@@ -12,26 +12,23 @@ import (
 )
 
 const (
-	maxUDPSends  = 3 // RFC 9520; one more may follow when the server comes back, or takes no TCP
-	repeatCost   = 5 // queries that earn an early repeat, so that repeats do not multiply a brown-out
-	maxBudget    = 50 * repeatCost
-	maxFallbacks = 256
+	maxUDPSends = 3 // RFC 9520; one more may follow when the server comes back, or takes no TCP
+	repeatCost  = 5 // queries that earn an early repeat, so that repeats do not multiply a brown-out
+	maxBudget   = 50 * repeatCost
 )
 
-// repeat makes the sends that are due, and returns when the next one is.
-func (q *query) repeat(now time.Time) (next time.Time) {
+// repeat makes the sends that are due, and returns when the next one is, if that is before next.
+func (q *query) repeat(now, next time.Time) time.Time {
 	for _, a := range q.attempts {
 		at, network, cost := a.nextSend(now, true)
 		if cost > q.f.budget && !now.Before(at) {
-			if at, network, cost = a.nextSend(now, false); !q.unfunded {
-				q.unfunded = true
-				q.f.Env.Observer.Count(HedgeDenied)
-			}
+			at, network, cost = a.nextSend(now, false)
+			q.f.Env.Observer.Count(HedgeDenied)
 		}
-		if !at.IsZero() && !now.Before(at) {
+		if !now.Before(at) {
 			q.f.budget -= cost
 			if a.send(network, now); network != a.network {
-				q.f.addFallback(a.calls[len(a.calls)-1])
+				a.listenFor(a.calls[len(a.calls)-1])
 			}
 			at, _, _ = a.nextSend(now, true)
 		}
@@ -40,15 +37,7 @@ func (q *query) repeat(now time.Time) (next time.Time) {
 	return next
 }
 
-// addFallback bounds the connections of repeats over TCP, which a dead zone would leave open by the thousand.
-func (f *Forwarder) addFallback(c *call) {
-	if f.fallbacks = append(f.fallbacks, c); len(f.fallbacks) > maxFallbacks {
-		f.fallbacks[0].cancel()
-		f.fallbacks = f.fallbacks[1:]
-	}
-}
-
-// nextSend is when a server gets the question again, or zero for never. The first row that holds decides.
+// nextSend is when a server gets the question again. The first row that holds decides.
 func (a *attempt) nextSend(now time.Time, funded bool) (at time.Time, network transport.Network, cost int) {
 	last, sent := a.calls[len(a.calls)-1], a.sends(a.network)
 	gap := max(a.Quickest+timing.RepeatGap, a.Usual()*3/2) // answers that are slow as a rule cause no repeats
@@ -59,7 +48,7 @@ func (a *attempt) nextSend(now time.Time, funded bool) (at time.Time, network tr
 	case last.network == transport.TCP && last.via.Local(&last.Call) == nil && a.mayUseUDP():
 		return last.sentAt.Add(a.Quickest + timing.ConnectWait), transport.UDP, 0
 	case a.IsDown():
-	case a.State == health.Degraded && a.f.worksAfter(a.server) && a.privateZone(a.message.Question.Name, now) == "": // it may have a rate limit
+	case a.State == health.Degraded && a.f.worksAfter(a.server) && !a.owns(a.message.Question.Name, now): // it may have a rate limit
 	case a.network == transport.UDP && sent < maxUDPSends:
 		if funded && !a.isRefused() {
 			gap, cost = min(a.RepeatDelay()*time.Duration(sent), gap), repeatCost
@@ -69,7 +58,7 @@ func (a *attempt) nextSend(now time.Time, funded bool) (at time.Time, network tr
 	case a.sends(transport.TCP) == 0, a.network == transport.TCP && sent == 1:
 		return last.sentAt.Add(gap), transport.TCP, 0
 	}
-	return at, network, 0
+	return now.Add(a.f.queryLimit), network, 0 // never
 }
 
 // sendsLeft counts as max_connect_attempts does. A send that has a reply costs nothing, nor does one to a

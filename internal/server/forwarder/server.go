@@ -28,6 +28,7 @@ type server struct {
 	rootRcode int          // of its last reply about the root
 	replay    dns.Question // a client's, to probe it with
 	probes    []*call      // and loop checks, that are still listened for
+	overdue   []*call      // repeats over TCP, and sends whose clients have left
 	check     loopCheck
 }
 
@@ -39,12 +40,11 @@ func (s *server) network() transport.Network {
 	return transport.UDP
 }
 
-// privateZone is the server's private zone that name is in, or empty. Equal servers have none.
-func (s *server) privateZone(name string, now time.Time) string {
-	if s.f.Options.Policy != Sequential {
-		return ""
-	}
-	return s.f.Env.Private.Covering(s.addr, name, now)
+func (s *server) rank() int { return slices.Index(s.f.servers, s) }
+
+// owns reports whether a name is in a private zone of the server. Equal servers have none.
+func (s *server) owns(name string, now time.Time) bool {
+	return s.f.Options.Policy == Sequential && s.f.Env.Private.Covering(s.addr, name, now) != ""
 }
 
 // hear notes a reply to a question or a probe.
@@ -56,7 +56,7 @@ func (s *server) hear(outcome Outcome, rtt time.Duration, now time.Time) {
 				other.StartAfresh(now.Add(-rtt), now)
 			}
 		}
-		s.Answered(rtt, s.f.Options.silence(), now)
+		s.Answered(rtt, s.f.silence, now)
 		if s.f.news = s.f.news || s.BackAt.Equal(now.Add(-rtt)); wasDown {
 			s.f.review(now)
 		}
@@ -70,7 +70,7 @@ func (s *server) hear(outcome Outcome, rtt time.Duration, now time.Time) {
 // tend passes the verdicts that depend on time, and sends the probes and loop checks that are due.
 func (s *server) tend(now time.Time) {
 	options, before := &s.f.Options, s.State
-	s.Judge(now, options.MaxFails, options.silence(), options.ReadTimeout)
+	s.Judge(now, options.MaxFails, s.f.silence, options.ReadTimeout)
 	if s.f.news = s.f.news || s.State != before; s.IsDown() && before < health.Down {
 		for _, other := range s.f.servers { // servers that have died together must not be found one by one
 			other.Sent(now)
@@ -79,12 +79,22 @@ func (s *server) tend(now time.Time) {
 	if s.checkForLoop(now); options.MaxFails > 0 && !s.Looping {
 		s.probe(now)
 	}
-	s.probes = slices.DeleteFunc(s.probes, func(c *call) bool {
-		if now.Sub(c.sentAt) >= options.queryLimit() {
+	isOver := func(c *call) bool {
+		if now.Sub(c.sentAt) >= s.f.queryLimit {
 			c.cancel()
 		}
 		return c.over
-	})
+	}
+	s.probes, s.overdue = slices.DeleteFunc(s.probes, isOver), slices.DeleteFunc(s.overdue, isOver)
+}
+
+// listenFor bounds the overdue calls and their connections, which a dead zone would leave open by the thousand.
+func (s *server) listenFor(c *call) {
+	const maxOverdue = 512
+	if s.overdue = append(s.overdue, c); len(s.overdue) > maxOverdue {
+		s.overdue[0].cancel()
+		s.overdue = s.overdue[1:]
+	}
 }
 
 // probe asks for the root and for a real name in turn, since some servers answer only one of them.

@@ -150,15 +150,18 @@ func newWorld(t testing.TB, seed uint64, changes ...func(*Options)) *world {
 	}
 	w.private = &zones.Table{Lifetime: timing.PrivateMemory}
 	w.reload(options, seed)
+	w.tick()
 	t.Cleanup(func() {
 		w.f.Close()
-		w.sleep(options.queryLimit() + second)
-		if f := w.f; w.watched+f.lingering+f.clients.Len()+len(f.joinable)+len(w.agenda) != 0 {
-			t.Errorf("left: %d servers, %d lingering, %d clients, %d queries, %d timers", w.watched, f.lingering, f.clients.Len(), len(f.joinable), len(w.agenda))
+		w.sleep(w.f.queryLimit + second)
+		if f := w.f; w.watched+f.clients.Len()+len(f.joinable) != 0 {
+			t.Errorf("left: %d servers, %d clients, %d queries", w.watched, f.clients.Len(), len(f.joinable))
 		}
 	})
 	return w
 }
+
+func (w *world) tick() { w.after(w.f.Tick(), w.tick) }
 
 // reload puts a new forwarder in the place of the old.
 func (w *world) reload(options Options, seed uint64) {
@@ -166,42 +169,14 @@ func (w *world) reload(options Options, seed uint64) {
 		w.f.Close()
 	}
 	w.f = New(options, Environment{
-		Now: func() time.Time { return w.now }, AfterFunc: w.afterFunc, Random: rand.New(rand.NewPCG(seed, 0)),
+		Now: func() time.Time { return w.now }, Random: rand.New(rand.NewPCG(seed, 0)),
 		Open: w.open, Observer: w, Identity: NewIdentity([]byte("ours")), Private: w.private,
 	})
 }
 
-type timer struct {
-	*world
-	ring     func()
-	requests int
-}
-
-func (w *world) afterFunc(delay time.Duration, ring func()) Timer {
-	t := &timer{world: w, ring: ring}
-	t.Reset(delay)
-	return t
-}
-
-func (t *timer) Reset(delay time.Duration) bool {
-	t.requests++
-	request := t.requests
-	t.after(max(delay, 0), func() {
-		if request == t.requests {
-			t.ring()
-		}
-	})
-	return true
-}
-
-func (t *timer) Stop() bool {
-	t.requests++
-	return true
-}
-
 func (w *world) after(delay time.Duration, do func()) {
 	w.planned++
-	heap.Push(&w.agenda, event{w.now.Add(delay), w.planned, do})
+	heap.Push(&w.agenda, event{w.now.Add(max(delay, 0)), w.planned, do})
 }
 
 func (w *world) runWhile(more func() bool) {

@@ -40,7 +40,8 @@ const (
 // Choice gives servers their roles, in order of rank. The first source that has a server leads. A later one
 // takes its turn only with servers that may stand in, and only when all that were in use before are gone.
 type Choice struct {
-	Count int // of the places that are left
+	Count int  // of the places that are left
+	InUse uint // so far
 
 	lead, turn string // the source that leads, and the last one that is in use
 	holds      bool   // a server in use is not gone
@@ -64,7 +65,7 @@ func (c *Choice) Next(s *Server) Role {
 	case !s.IsDown():
 		c.Count--
 	}
-	c.turn, c.holds = s.Source, c.holds || s.State != Gone
+	c.InUse, c.turn, c.holds = c.InUse+1, s.Source, c.holds || s.State != Gone
 	return InUse
 }
 

@@ -1,8 +1,10 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"sync/atomic"
@@ -26,10 +28,11 @@ type link struct {
 	observer forwarder.ServerObserver
 	listed   context.Context
 	unlist   func()
+	capacity int64
 
-	state                atomic.Pointer[state]
-	waiting              atomic.Int64
-	late, heard, looping atomic.Bool
+	state       atomic.Pointer[state]
+	waiting     atomic.Int64
+	late, heard atomic.Bool
 }
 
 // state is Skipped once the sources no longer list the local resolver.
@@ -49,9 +52,10 @@ func (r *Resolver) Update(candidates []resolvers.Candidate) {
 	old := r.link.Load()
 	if old != nil && old.Candidate != local {
 		old.unlist()
+		time.AfterFunc(timing.LocalMemory, func() { r.link.CompareAndSwap(old, nil) })
 	}
 	if local.Local && (old == nil || old.listed.Err() != nil) {
-		l := &link{Candidate: local, f: r.Forwarder, observer: r.Env.Observer.Watch(local.Addr)}
+		l := &link{Candidate: local, f: r.Forwarder, capacity: int64(cmp.Or(r.Options.MaxConcurrent, math.MaxInt)), observer: r.Env.Observer.Watch(local.Addr)}
 		l.via = r.Open(local.Source, l.observer)
 		l.listed, l.unlist = context.WithCancel(context.Background())
 		l.set(api.Active, "")
@@ -79,26 +83,23 @@ func (r *Resolver) Statuses() []health.Status {
 // watch pings the local resolver and checks it for a loop: often while queries are late, and otherwise seldom.
 func (l *link) watch() {
 	var pingedAt, checkedAt, lostAt time.Time
-	for ; l.listed.Err() == nil; time.Sleep(timing.ProbeGap) {
+	for whenHeard := api.Active; l.listed.Err() == nil; time.Sleep(timing.ProbeGap) {
 		doubt := l.late.Swap(false) || !lostAt.IsZero() || l.state.Load().State != api.Active
-		if rest := time.Since(checkedAt); rest >= timing.CheckGap || doubt && rest >= timing.DoubtCheckGap {
-			checkedAt = time.Now()
-			go func() {
-				reply, err := l.exchangeOwn(l.f.Env.Identity.LoopCheck(rand.Uint64(), l.f.Options.LoopZone), timing.Patience)
-				l.looping.Store(err == nil && forwarder.ProvesLoop(reply))
-			}()
-		}
-		if !doubt && !l.looping.Load() && time.Since(pingedAt) < timing.IdleProbeGap {
+		if !doubt && time.Since(pingedAt) < timing.IdleProbeGap {
 			continue
 		}
 		pingedAt = time.Now()
 		l.heard.Store(false)
 		switch _, err := l.exchangeOwn(api.Ping(), max(l.f.Options.ReadTimeout, timing.Patience)); {
-		case l.looping.Load():
-			l.set(api.Looping, "")
 		case l.heard.Load():
+			if rest := time.Since(checkedAt); rest >= timing.CheckGap || doubt && rest >= timing.DoubtCheckGap {
+				reply, err := l.exchangeOwn(l.f.Env.Identity.LoopCheck(rand.Uint64(), l.f.Options.LoopZone), timing.Silence)
+				if checkedAt, whenHeard = pingedAt, api.Active; err == nil && forwarder.ProvesLoop(reply) {
+					whenHeard = api.Looping
+				}
+			}
 			lostAt = time.Time{}
-			l.set(api.Active, "")
+			l.set(whenHeard, "")
 		case errors.Is(err, context.DeadlineExceeded):
 			l.set(api.Down, api.Timeout)
 		case lostAt.IsZero():
@@ -124,10 +125,6 @@ func (l *link) set(to api.State, reason api.Reason) {
 	}
 }
 
-func (l *link) privateZone(name string) string {
-	return l.f.Env.Private.Covering(l.Addr, name, time.Now())
-}
-
 func (l *link) exchangeOwn(msg *dns.Msg, timeout time.Duration) (*dns.Msg, error) {
 	query := new(transport.Query)
 	if err := query.Pack(msg); err != nil {
@@ -139,6 +136,11 @@ func (l *link) exchangeOwn(msg *dns.Msg, timeout time.Duration) (*dns.Msg, error
 func (l *link) exchange(ctx context.Context, query *transport.Query, timeout time.Duration) (*dns.Msg, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
+	defer time.AfterFunc(timing.Patience, func() { // a dead route must not take all places
+		if l.waiting.Load() > l.capacity/10*9 {
+			cancel()
+		}
+	}).Stop()
 	reply, err := transport.Exchange(ctx, l.via, query, 0)
 	if err == nil {
 		l.heard.Store(true)

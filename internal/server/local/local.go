@@ -4,8 +4,8 @@ package local
 
 import (
 	"cmp"
+	"context"
 	"errors"
-	"math"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -34,27 +34,22 @@ type Resolver struct {
 }
 
 // Resolve asks the local resolver, and goes around it only where that cannot give the answer.
-func (r *Resolver) Resolve(request forwarder.Request) forwarder.Result {
+func (r *Resolver) Resolve(request forwarder.Request) *forwarder.Result {
 	l, question := r.link.Load(), request.Query.Question
-	if l == nil || l.state.Load().State == api.Skipped && time.Since(l.state.Load().since) > timing.LocalMemory {
+	if l == nil {
 		return r.Forwarder.Resolve(request)
 	}
-	private, own := l.privateZone(question.Name) != "", forwarder.Result{Err: errGone}
-	multicast := l.mayMulticast(question) && r.hasServers()
-	if multicast {
-		replied, wait := make(chan forwarder.Result, 1), timing.MulticastWait
-		if private {
-			wait = r.Options.ReadTimeout
-		}
-		go func() { replied <- r.ask(request, private) }() // even a late answer teaches its zone
-		select {
-		case own = <-replied:
-		case <-time.After(wait):
-		}
-	} else {
-		own = r.ask(request, private)
+	private := r.Env.Private.Covering(l.Addr, question.Name, time.Now()) != ""
+	limit, multicast := max(timing.LocalLimit, r.Options.ReadTimeout), l.mayMulticast(question) && r.hasServers()
+	if multicast && private {
+		limit = r.Options.ReadTimeout
+	} else if multicast {
+		limit = timing.MulticastWait
 	}
-	if !errors.Is(own.Err, errGone) && (own.Err != nil || !l.goesAround(own.Reply, question, multicast)) {
+	own := r.ask(l, request, private, limit)
+	switch {
+	case errors.Is(own.Err, errGone), errors.Is(own.Err, ErrNoReply) && multicast:
+	case own.Err != nil, !l.goesAround(own.Reply, question, multicast):
 		return own
 	}
 	result := r.Forwarder.Resolve(request)
@@ -68,21 +63,18 @@ func (r *Resolver) Resolve(request forwarder.Request) forwarder.Result {
 }
 
 // ask waits for the reply. If the local resolver is gone, its private names wait for read_timeout.
-func (r *Resolver) ask(request forwarder.Request, private bool) forwarder.Result {
-	l, limit := r.link.Load(), max(timing.LocalLimit, r.Options.ReadTimeout)
-	defer time.AfterFunc(timing.ProbeGap, func() { r.link.Load().late.Store(true) }).Stop()
+func (r *Resolver) ask(l *link, request forwarder.Request, private bool, limit time.Duration) *forwarder.Result {
+	defer time.AfterFunc(timing.ProbeGap, func() { l.late.Store(true) }).Stop()
 	defer l.waiting.Add(-1)
-	if waiting, most := int(l.waiting.Add(1)), cmp.Or(r.Options.MaxConcurrent, math.MaxInt); waiting > most {
+	if l.waiting.Add(1) > l.capacity {
 		r.Env.Observer.Count(forwarder.Shed)
-		return forwarder.Result{Err: forwarder.ErrShed}
-	} else if waiting > most/2 { // a dead route must not take all places
-		limit = r.Options.ReadTimeout
+		return &forwarder.Result{Err: forwarder.ErrShed}
 	}
 	for start := time.Now(); time.Since(start) < limit; time.Sleep(timing.Tick) {
-		l, sentAt := r.link.Load(), time.Now()
+		l, sentAt := cmp.Or(r.link.Load(), l), time.Now()
 		if s := l.state.Load(); s.State != api.Active {
 			if time.Since(s.since) >= r.Options.ReadTimeout || !private && r.hasServers() {
-				return forwarder.Result{Err: errGone}
+				return &forwarder.Result{Err: errGone}
 			}
 		} else if reply, err := l.exchange(s.lasts, request.Query, limit-sentAt.Sub(start)); err == nil {
 			l.observer.Replied(reply.Rcode, time.Since(sentAt))
@@ -90,16 +82,12 @@ func (r *Resolver) ask(request forwarder.Request, private bool) forwarder.Result
 				l.observer.Learned(zone)
 			}
 			send := forwarder.Send{Server: l.Addr, Network: transport.TCP, SentAt: sentAt, EndedAt: time.Now(), Reply: reply}
-			return forwarder.Result{Reply: reply, Server: l.Addr, Sends: []forwarder.Send{send}}
+			return &forwarder.Result{Reply: reply, Server: l.Addr, Sends: []forwarder.Send{send}}
+		} else if errors.Is(err, context.Canceled) && s.lasts.Err() == nil {
+			break
 		}
 	}
-	return forwarder.Result{Server: l.Addr, Err: ErrNoReply}
-}
-
-// IsMissed reports whether the sources have just stopped listing the local resolver.
-func (r *Resolver) IsMissed() bool {
-	l := r.link.Load()
-	return l != nil && l.listed.Err() != nil && time.Since(l.state.Load().since) < r.Options.ReadTimeout
+	return &forwarder.Result{Server: l.Addr, Err: ErrNoReply}
 }
 
 func (r *Resolver) hasServers() bool {

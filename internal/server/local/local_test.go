@@ -1,6 +1,7 @@
 package local
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -92,11 +93,18 @@ func onNode(t *testing.T, name string, test func(*node), changes ...func(*forwar
 			}
 			n.Resolver = &Resolver{Open: func(string, transport.Meter) transport.Transport { return n.stub }}
 			n.Forwarder = forwarder.New(options, forwarder.Environment{
-				Now: time.Now, AfterFunc: func(delay time.Duration, ring func()) forwarder.Timer { return time.AfterFunc(delay, ring) },
-				Random: rand.New(rand.NewPCG(1, 1)), Observer: unobserved{}, Identity: forwarder.NewIdentity(nil),
+				Now: time.Now, Random: rand.New(rand.NewPCG(1, 1)), Observer: unobserved{}, Identity: forwarder.NewIdentity(nil),
 				Open:    func(transport.Network, netip.AddrPort, transport.Meter) transport.Transport { return n.direct },
 				Private: &zones.Table{Lifetime: timing.PrivateMemory},
 			})
+			ticking, stop := context.WithCancel(t.Context())
+			defer time.Sleep(timing.Tick)
+			defer stop()
+			go func() {
+				for ticking.Err() == nil {
+					time.Sleep(n.Tick())
+				}
+			}()
 			n.listed = []resolvers.Candidate{{Addr: n.stub.Addr, Source: "socket", Local: true}, {Addr: n.direct.Addr, Source: "file"}}
 			n.Update(n.listed)
 			time.Sleep(time.Second)
@@ -170,7 +178,7 @@ func TestLatenessSendsNoNameAround(t *testing.T) {
 		dead.Go(func() { n.expect(routed, 10*time.Second, "no reply", 5*time.Second) })
 		n.expect(public, 10*time.Second, "local", 2*ms)
 		dead.Wait()
-	}, func(o *forwarder.Options) { o.MaxConcurrent = 215 })
+	}, func(o *forwarder.Options) { o.MaxConcurrent = 70 })
 }
 
 func TestWhichRepliesAreFinal(t *testing.T) {
@@ -210,11 +218,11 @@ func TestWhichRepliesAreFinal(t *testing.T) {
 	}
 }
 
-func TestSlowRouteUnderLocalIsLearned(t *testing.T) {
+func TestPrivateZoneUnderLocalIsWaitedFor(t *testing.T) {
 	onNode(t, "", func(n *node) {
-		n.stub.Set(routing(vpn, lab.When(lab.Under("ad.local."), lab.Delayed(600*ms, vpn), outside)))
+		n.stub.Set(routing(vpn, lab.When(lab.Under("ad.local."), vpn, outside)))
 		n.ask(lab.Fresh("ad.local."))
-		time.Sleep(time.Second)
+		n.stub.Set(routing(vpn, lab.When(lab.Under("ad.local."), lab.Delayed(600*ms, vpn), outside)))
 		n.expect("ad.local.", time.Second, "local", 700*ms)
 	})
 }

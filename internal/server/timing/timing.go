@@ -20,6 +20,8 @@ const (
 	QueryMargin = 500 * time.Millisecond
 	// JoinLimit is how long identical questions join a query. A later one would find its repeats spent.
 	JoinLimit = 500 * time.Millisecond
+	// QueryTick is the time between looks at the waiting queries. A timer for each would cost more.
+	QueryTick = 5 * time.Millisecond
 	// ShedGap is the least mean time between queries that give way to new ones. A flood that came faster
 	// would all be sent upstream, which costs far more than refusing it.
 	ShedGap = 400 * time.Microsecond

@@ -142,18 +142,6 @@ func answers(reply *dns.Msg, question dns.Question) bool {
 		strings.EqualFold(got.Name, question.Name)
 }
 
-// AddressTo gives reply the ID and letter case of the client's own query.
-func AddressTo(query, reply *dns.Msg) {
-	reply.Id = query.Id
-	reply.Question = append(reply.Question[:0], query.Question[0])
-	name := query.Question[0].Name
-	for _, record := range reply.Answer {
-		if header := record.Header(); strings.EqualFold(header.Name, name) {
-			header.Name = name
-		}
-	}
-}
-
 // IsError reports whether rcode speaks of the server rather than of the name.
 func IsError(rcode int) bool {
 	return rcode != dns.RcodeSuccess && rcode != dns.RcodeNameError && rcode != dns.RcodeYXDomain
