@@ -104,8 +104,7 @@ func MergeDNS(own *corev1.PodDNSConfig, node corev1.PodDNSConfig) (config corev1
 	if len(config.Nameservers) == 0 {
 		return config, fmt.Errorf("it needs nameservers: give a node's resolver file with --resolv-conf, or --nameserver; %s", NoResolverHint)
 	}
-	missing := slices.DeleteFunc(unique(node.Searches), func(domain string) bool { return slices.Contains(config.Searches, domain) })
-	config.Searches = append(missing, config.Searches...)
+	config.Searches = unique(slices.Concat(node.Searches, config.Searches))
 	if len(config.Searches) > maxSearchDomains || len(strings.Join(config.Searches, " ")) > maxSearchLength {
 		return config, fmt.Errorf("a pod takes at most %d search domains of %d characters in all; shorten the list", maxSearchDomains, maxSearchLength)
 	}

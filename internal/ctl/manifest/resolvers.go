@@ -82,11 +82,14 @@ func (r Resolvers) DNSConfig(clusterDNS []netip.Addr) (config corev1.PodDNSConfi
 	}
 	for _, domain := range r.Search {
 		domain = strings.ToLower(strings.TrimSuffix(domain, "."))
-		if len(validation.IsDNS1123Subdomain(domain)) == 0 {
+		if len(validation.IsDNS1123SubdomainWithUnderscore(domain)) == 0 {
 			config.Searches = append(config.Searches, domain)
 		} else if domain != "" { // "search ." is how systemd says none
-			notes = append(notes, fmt.Sprintf("not pinned: Kubernetes may refuse the search domain %.64q", domain))
+			notes = append(notes, fmt.Sprintf("not pinned: Kubernetes refuses the search domain %.64q", domain))
 		}
+	}
+	if slices.ContainsFunc(config.Searches, func(domain string) bool { return strings.Contains(domain, "_") }) {
+		notes = append(notes, "Kubernetes before 1.33 refuses a search domain with _; there, give --resolv-conf a copy without it")
 	}
 	for _, word := range r.Options {
 		name, value, hasValue := strings.Cut(word, ":")
