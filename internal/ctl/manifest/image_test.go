@@ -148,8 +148,8 @@ func TestAnOwnerThatPutsItsManifestBackIsNamed(t *testing.T) {
 	const deployment, configMap = "kind: Deployment\nmetadata:\n", "kind: ConfigMap\nmetadata:\n"
 	for want, edit := range map[string][]string{
 		"Deployment kube-system/coredns: DNS default owns it": {deployment, deployment + "  ownerReferences: [{kind: DNS, name: default, controller: true}]\n"},
-		"ConfigMap kube-system/coredns: it has the label":     {configMap, configMap + "  labels: {addonmanager.kubernetes.io/mode: Reconcile}\n"},
-		"": {configMap, configMap + "  labels: {addonmanager.kubernetes.io/mode: EnsureExists}\n"},
+		"ConfigMap kube-system/coredns: AKS's add-on manager": {configMap, configMap + "  labels: {addonmanager.kubernetes.io/mode: Reconcile, kubernetes.azure.com/managedby: aks}\n"},
+		"": {configMap, configMap + "  labels: {addonmanager.kubernetes.io/mode: Reconcile}\n"}, // kubespray
 	} {
 		wantNote(t, patch(t, stock(t, edit...), testOptions, Plugin).Notes, want)
 	}

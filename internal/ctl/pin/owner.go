@@ -53,8 +53,8 @@ func identify(w *cluster.Workload) (tool, string) {
 	switch {
 	case len(w.OwnerReferences) > 0:
 		return operator, "the " + w.OwnerReferences[0].Kind + " " + w.OwnerReferences[0].Name
-	case labels["addonmanager.kubernetes.io/mode"] == "Reconcile":
-		return operator, "the add-on manager"
+	case manifest.AddOnManager(w) != "":
+		return operator, manifest.AddOnManager(w)
 	case labels["helm.toolkit.fluxcd.io/name"] != "":
 		return fluxHelm, "Flux's HelmRelease " + labels["helm.toolkit.fluxcd.io/namespace"] + "/" + labels["helm.toolkit.fluxcd.io/name"]
 	case annotations[cluster.HelmRelease] != "":
