@@ -25,6 +25,9 @@ and the search domains and options of --resolv-conf. That needs no cluster and w
   upstreamsctl pin --all --dry-run
   upstreamsctl pin --all
 
+  # One namespace
+  upstreamsctl pin --all -n monitoring
+
   # A manifest, from a node's own file
   upstreamsctl pin node-exporter.yaml --resolv-conf <(ssh node1 cat /run/systemd/resolve/resolv.conf)
 
@@ -49,9 +52,8 @@ and the search domains and options of --resolv-conf. That needs no cluster and w
 			return err
 		}
 		if live.wanted() {
-			return live.run(cmd, output.form == formJSON, func(inv *pin.Inventory) (pin.Plan, error) {
-				return inv.PlanPins(pin.Options{Resolvers: resolvers, WholeFile: flags.resolvConf != "", ClusterDNS: flags.clusterDNS, Only: live.only})
-			})
+			options := pin.Options{Resolvers: resolvers, WholeFile: flags.resolvConf != "", ClusterDNS: flags.clusterDNS}
+			return live.run(cmd, output.form == formJSON, options, (*pin.Inventory).PlanPins)
 		}
 		endOnSignal(cmd, args)
 		return output.run(cmd, args, func(in *manifest.Stream) (manifest.Result, error) {
@@ -67,7 +69,7 @@ func checkPinMode(cmd *cobra.Command, args []string, live bool, form manifestFor
 	if live && (len(args) > 0 || changed("diff") || changed("object") || changed("output") && form != formJSON) {
 		return usageErrorf("--all and --workload act on the cluster, and take no file, --diff, --object or -o other than json")
 	}
-	for _, flag := range []string{"dry-run", "timeout", "kubeconfig", "context", "namespace", "coredns"} {
+	for _, flag := range []string{"dry-run", "timeout", "kubeconfig", "context", "namespace", "coredns", "coredns-namespace"} {
 		if !live && changed(flag) {
 			return usageErrorf("--%s needs --all or --workload", flag)
 		}
@@ -90,7 +92,7 @@ rollout. A dnsConfig that has been changed since, or that the workload's owner n
 	}
 	live, format := addLiveFlags(cmd, "unpin every workload, which is the default"), addReportFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return live.run(cmd, *format == formatJSON, func(inv *pin.Inventory) (pin.Plan, error) { return inv.PlanUnpins(live.only) })
+		return live.run(cmd, *format == formatJSON, pin.Options{}, (*pin.Inventory).PlanUnpins)
 	}
 	return cmd
 }

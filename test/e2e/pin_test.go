@@ -257,3 +257,36 @@ func TestPinValuesRenderThePin(t *testing.T) {
 		}
 	}
 }
+
+func TestPinKeepsToItsNamespaceAndToKubeletsSearchList(t *testing.T) {
+	p := patient{harness.New(t), t}
+	p.ReplaceFile(harness.KubeletResolvConf, "search a.test my_site.test\n"+harness.ResolvConf("192.0.2.51", "192.0.2.52", "192.0.2.53", "192.0.2.54"))
+	// It has the label of kubespray's manifests, and no add-on manager runs.
+	manifest := inheriting("Deployment", "app", "labels: {addonmanager.kubernetes.io/mode: Reconcile}", "dnsPolicy: Default, dnsConfig: {searches: [own.test, a.test]}")
+	p.Apply(manifest + strings.Replace(manifest, "namespace: monitoring", "namespace: kube-system", 1))
+	p.awaitWarned("app=app", 1)
+	awaitDNSConfigForming(p.Cluster, dnsNamespace, "app=app")
+	wantPolicies := func(want string) {
+		t.Helper()
+		if got := p.Kubectl("get", "deployments", "-A", "--field-selector", "metadata.name=app", "-o", "jsonpath={..dnsPolicy}"); got != want {
+			t.Errorf("kube-system and monitoring have %s, want %s", got, want)
+		}
+	}
+	searchLine := func() string {
+		p.AwaitRollout(monitoring, "deployment/app")
+		_, rest, _ := strings.Cut(p.Kubectl("-n", monitoring, "exec", p.Pods(monitoring, "app=app")[0].Name, "--", "/coredns", "resolv-conf"), "search ")
+		line, _, _ := strings.Cut(rest, "\n")
+		return line
+	}
+	kubelets := searchLine()
+
+	pinAll := []string{"pin", "--all", "--resolv-conf", harness.KubeletResolvConf}
+	wantExit(t, p.Upstreamsctl(append(pinAll, "-n", monitoring)...), 0, "1 changed, 0 left")
+	wantPolicies("Default None")
+	if got := searchLine(); got != kubelets || got != "a.test my_site.test own.test" {
+		t.Errorf("the pinned pod searches %q, and kubelet gave it %q", got, kubelets)
+	}
+	wantExit(t, p.Upstreamsctl(pinAll...), 0, "1 changed, 0 left")
+	wantExit(t, p.Upstreamsctl("unpin", "-n", monitoring), 0, "1 changed")
+	wantPolicies("None Default")
+}

@@ -18,10 +18,12 @@ func (t Target) Flags(contextFlag string) (flags []string) {
 }
 
 // OwnFlags send a printed upstreamsctl command to the same cluster and CoreDNS.
-func (t Target) OwnFlags() []string {
+func (t Target) OwnFlags() []string { return t.ownFlags("-n") }
+
+func (t Target) ownFlags(namespaceFlag string) []string {
 	flags := t.Flags("--context")
 	if t.Namespace != "" && t.Namespace != DefaultNamespace {
-		flags = append(flags, "-n", t.Namespace)
+		flags = append(flags, namespaceFlag, t.Namespace)
 	}
 	if t.CoreDNS != "" {
 		flags = append(flags, "--coredns", t.CoreDNS)
@@ -36,5 +38,9 @@ func (t Target) Kubectl(namespace string, args ...string) string {
 
 // Upstreamsctl spells a command for the same cluster and CoreDNS.
 func (t Target) Upstreamsctl(args ...string) string {
-	return shell.Join(slices.Concat([]string{"upstreamsctl"}, args, t.OwnFlags())...)
+	flags := t.OwnFlags()
+	if args[0] == "pin" || args[0] == "unpin" { // their -n chooses workloads
+		flags = t.ownFlags("--coredns-namespace")
+	}
+	return shell.Join(slices.Concat([]string{"upstreamsctl"}, args, flags)...)
 }

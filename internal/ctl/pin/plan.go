@@ -37,6 +37,15 @@ type Options struct {
 	ClusterDNS []netip.Addr
 	// Only names the workloads to act on. A pin that was made in another way is changed only if it is named.
 	Only []Ref
+	// Namespace, if set, is the only one to act in where Only names no workload.
+	Namespace string
+}
+
+func (o Options) covers(ref Ref) bool {
+	if len(o.Only) > 0 {
+		return slices.Contains(o.Only, ref)
+	}
+	return o.Namespace == "" || o.Namespace == ref.Namespace
 }
 
 // Item is the decision about one workload.
@@ -98,10 +107,11 @@ func (inv *Inventory) plan(options Options, decide func(*planner, *subject) (Ite
 		}
 	}
 	plan := Plan{Items: []Item{}, Notes: []string{}}
+	subjects = slices.DeleteFunc(subjects, func(s *subject) bool { return !options.covers(s.Ref) })
+	if len(subjects) == 0 && options.Namespace != "" {
+		p.notes = append(p.notes, "there is no workload in the namespace "+options.Namespace)
+	}
 	for _, s := range subjects {
-		if len(options.Only) > 0 && !slices.Contains(options.Only, s.Ref) {
-			continue
-		}
 		if item, matters := decide(p, s); matters {
 			plan.Items = append(plan.Items, item)
 		}
@@ -251,9 +261,9 @@ func (inv *Inventory) IsCoreDNS(ref Ref) bool {
 }
 
 // PlanUnpins decides what unpin does. It fails if any record cannot be read.
-func (inv *Inventory) PlanUnpins(only []Ref) (Plan, error) {
+func (inv *Inventory) PlanUnpins(options Options) (Plan, error) {
 	var unreadable error
-	plan, err := inv.plan(Options{Only: only}, func(p *planner, s *subject) (Item, bool) {
+	plan, err := inv.plan(options, func(p *planner, s *subject) (Item, bool) {
 		if s.badRecord != nil {
 			unreadable = errors.Join(unreadable, fmt.Errorf("%s: %w", s, s.badRecord))
 		}

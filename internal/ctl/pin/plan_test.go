@@ -210,6 +210,24 @@ func TestAPinOfAnotherMakeChangesOnlyByName(t *testing.T) {
 	}
 }
 
+func TestANamespaceBoundsAPlan(t *testing.T) {
+	inv := site(t, "", "hostNetwork: true").run("a", three)
+	wantPlan(t, inv, Options{Namespace: "other"}, nothing, `"notes":["there is no workload in the namespace other"]`)
+	wantPlan(t, inv, Options{Namespace: "other", Only: []Ref{{"apps", "daemonset", "x"}}}, `"action":"pin"`)
+	inv.pin(t, Options{Namespace: "apps"})
+	for namespace, want := range map[string]int{"other": 0, "apps": 1, "": 1} {
+		if plan, err := inv.PlanUnpins(Options{Namespace: namespace}); err != nil || len(plan.Items) != want {
+			t.Errorf("unpin in %q: got %+v, %v", namespace, plan, err)
+		}
+	}
+}
+
+func TestAPrintedPinCommandIsNotBoundToTheNamespaceOfCoreDNS(t *testing.T) {
+	inv := site(t, "", "hostNetwork: true, dnsPolicy: None, dnsConfig: {nameservers: [192.0.2.9]}").replica("a", three, "")
+	inv.Target.Namespace = "dns"
+	wantPlan(t, inv, Options{}, "pin --workload apps/daemonset/x --coredns-namespace dns")
+}
+
 func packed(text string) string {
 	var out bytes.Buffer
 	writer := gzip.NewWriter(&out)
@@ -232,6 +250,7 @@ func TestOwners(t *testing.T) {
 		applied  = argo + "kubectl.kubernetes.io/last-applied-configuration: '%s'}"
 		exporter = "helm.sh/chart: prometheus-node-exporter-4.56.1"
 		fluxHelm = "helm.toolkit.fluxcd.io/name: r, helm.toolkit.fluxcd.io/namespace: f"
+		addOn    = "labels: {addonmanager.kubernetes.io/mode: Reconcile}, "
 		pinned   = `"action":"pin"`
 	)
 	for metadata, want := range map[string]string{
@@ -252,8 +271,10 @@ func TestOwners(t *testing.T) {
 		"annotations: {objectset.rio.cattle.io/applied: '" + packed(declared("")) + "'}":     pinned,
 		"annotations: {objectset.rio.cattle.io/applied: '" + packed(declared(sets)) + "'}":   "the add-on sets",
 		"ownerReferences: [{apiVersion: a.example/v1, kind: Installation, name: i, uid: u}]": "the Installation i manages it",
-		"labels: {addonmanager.kubernetes.io/mode: Reconcile}":                               "the add-on manager manages it",
-		"labels: {app.kubernetes.io/managed-by: Helm}":                                       pinned,
+		addOn: pinned, // kubespray
+		addOn + helm + managed("helm", "Apply", "dnsPolicy"):    "the Helm release r sets", // RKE2
+		addOn + "annotations: {components.gke.io/layer: addon}": "GKE's add-on manager manages it",
+		"labels: {app.kubernetes.io/managed-by: Helm}":          pinned,
 	} {
 		wantPlan(t, site(t, metadata, "hostNetwork: true").run("a", three), Options{}, want)
 	}
@@ -266,7 +287,7 @@ func TestOwners(t *testing.T) {
 func TestFormat1OfTheRecord(t *testing.T) {
 	const saved = `{"format":1,"before":{"dnsPolicy":"Default","dnsConfig":{"searches":["own.test"]}},"pinned":{"nameservers":["192.0.2.1"],"searches":["own.test"]}}`
 	unpin := func(record, pod string) (Plan, error) {
-		return site(t, "annotations: {coredns-upstreams/pin: '"+record+"'}", pod).PlanUnpins(nil)
+		return site(t, "annotations: {coredns-upstreams/pin: '"+record+"'}", pod).PlanUnpins(Options{})
 	}
 	const config = "dnsConfig: {nameservers: [192.0.2.1], searches: [own.test]}"
 	for pod, want := range map[string]string{
@@ -313,7 +334,7 @@ func TestUnpinRestoresAfterAnyRefreshes(t *testing.T) {
 				t.Fatalf("a second run would %+v", again.Items[0])
 			}
 		}
-		plan, err := inv.PlanUnpins(nil)
+		plan, err := inv.PlanUnpins(Options{})
 		if got := inv.carryOut(t, plan, err).wanted; !equality.Semantic.DeepEqual(got, before) {
 			t.Fatalf("got %+v, want %+v", got, before)
 		}
