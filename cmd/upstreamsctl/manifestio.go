@@ -2,6 +2,8 @@ package main
 
 import (
 	"bytes"
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -12,33 +14,24 @@ import (
 
 	"example.com/coredns-upstreams/internal/ctl/chart"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/patch"
 	"example.com/coredns-upstreams/internal/ctl/term"
 )
 
-// manifestForm is the -o flag of the commands that print manifests.
-type manifestForm string
-
-const (
-	formManifests  manifestForm = "manifests"
-	formStrategic  manifestForm = "strategic"
-	formHelmValues manifestForm = "helm-values"
-	formRKE2       manifestForm = "rke2"
-	formJSON       manifestForm = "json" // a report, not manifests
-	formAgent      manifestForm = "agent"
-)
-
-// manifestOutput says how a change to manifests is printed.
+// manifestOutput says how a change to manifests is printed. It is the value of -o.
 type manifestOutput struct {
-	form       manifestForm
+	form       manifest.Form
 	choices    []string
 	object     string
 	diff       bool
 	helmValues func(before, after *manifest.Stream) (string, error)
+	// redirect, if set, may know a better error for an input that holds no CoreDNS.
+	redirect func(name string, input []byte) error
 }
 
-func addManifestOutput(cmd *cobra.Command, forms ...manifestForm) *manifestOutput {
-	o := &manifestOutput{form: forms[0], helmValues: chart.HelmValues}
-	for _, form := range forms {
+func addManifestOutput(cmd *cobra.Command, helmValues func(before, after *manifest.Stream) (string, error), more ...manifest.Form) *manifestOutput {
+	o := &manifestOutput{form: manifest.AsManifests, helmValues: helmValues}
+	for _, form := range append([]manifest.Form{manifest.AsManifests, manifest.AsPatches, manifest.AsHelmValues}, more...) {
 		o.choices = append(o.choices, string(form))
 	}
 	cmd.Flags().VarP(o, "output", "o", "print "+strings.Join(o.choices, ", "))
@@ -57,20 +50,27 @@ func (o *manifestOutput) Set(value string) error {
 	if !slices.Contains(o.choices, value) {
 		return fmt.Errorf("want one of %s", strings.Join(o.choices, ", "))
 	}
-	o.form = manifestForm(value)
+	o.form = manifest.Form(value)
 	return nil
 }
 
 // run reads the command's input and prints the change to it. A failure prints nothing.
 func (o *manifestOutput) run(cmd *cobra.Command, args []string, change func(*manifest.Stream) (manifest.Result, error)) error {
-	if o.object != "" && o.form != formStrategic {
+	if o.object != "" && o.form != manifest.AsPatches {
 		return usageErrorf("--object needs -o strategic")
 	}
-	before, err := readManifests(cmd, args)
+	name, input, err := readInput(cmd, args)
 	if err != nil {
 		return err
 	}
-	after, err := change(before)
+	var after manifest.Result
+	before, err := manifest.Parse(name, input)
+	if err == nil {
+		after, err = change(before)
+	}
+	if o.redirect != nil && (errors.Is(err, manifest.ErrNoCoreDNS) || errors.Is(err, manifest.ErrNoObject)) {
+		err = cmp.Or(o.redirect(name, input), err)
+	}
 	if err != nil {
 		return err
 	}
@@ -79,64 +79,38 @@ func (o *manifestOutput) run(cmd *cobra.Command, args []string, change func(*man
 		return err
 	}
 	if bytes.Equal(before.Bytes(), after.Bytes()) {
-		after.Notes = append(after.Notes, before.Name()+" is up to date")
+		after.Notes = append(after.Notes, name+" is up to date")
 	}
 	printNotes(cmd, after.Notes)
 	_, err = io.WriteString(cmd.OutOrStdout(), text)
 	return err
 }
 
-func readManifests(cmd *cobra.Command, args []string) (*manifest.Stream, error) {
+func readInput(cmd *cobra.Command, args []string) (name string, input []byte, err error) {
 	if len(args) > 0 && args[0] != "-" {
-		data, err := readUpTo(args[0], manifest.MaxSize+1)
-		if err != nil {
-			return nil, err
-		}
-		return manifest.Parse(args[0], data)
+		input, err = readUpTo(args[0], manifest.MaxSize+1)
+		return args[0], input, err
 	}
 	if stdin, ok := cmd.InOrStdin().(*os.File); ok && len(args) == 0 && term.IsTerminal(stdin) {
-		return nil, usageErrorf("name a file of manifests, or pipe them in")
+		return "", nil, usageErrorf("name a file of manifests, or pipe them in")
 	}
-	return manifest.Read("stdin", cmd.InOrStdin())
+	input, err = io.ReadAll(io.LimitReader(cmd.InOrStdin(), manifest.MaxSize+1))
+	return manifest.Stdin, input, err
 }
 
 func (o *manifestOutput) render(before, after *manifest.Stream) (string, error) {
 	switch {
 	case o.diff:
 		return manifest.Diff(before, after), nil
-	case o.form == formStrategic:
-		return o.patches(before, after)
-	case o.form == formHelmValues:
+	case o.form == manifest.AsPatches:
+		return manifest.Patches(before, after, o.object)
+	case o.form == manifest.AsHelmValues:
 		return o.helmValues(before, after)
-	case o.form == formRKE2:
+	case o.form == manifest.AsRKE2Config:
 		return chart.RKE2Config(before, after)
-	case o.form == formAgent:
-		return agentAlone(after)
+	case o.form == manifest.AsAgent:
+		return patch.AgentAlone(before, after)
 	default:
 		return string(after.Bytes()), nil
 	}
-}
-
-func (o *manifestOutput) patches(before, after *manifest.Stream) (string, error) {
-	changes, err := manifest.Changes(before, after)
-	if err != nil {
-		return "", err
-	}
-	chosen := func(ref manifest.Ref) bool { return strings.EqualFold(o.object, ref.Kind+"/"+ref.Name) }
-	var patches []string
-	for _, change := range changes {
-		if o.object == "" || chosen(change.Ref) {
-			patches = append(patches, change.YAML())
-		}
-	}
-	if o.object != "" {
-		named := slices.DeleteFunc(slices.Clone(after.Objects()), func(object *manifest.Object) bool { return !chosen(object.Ref()) })
-		if len(named) != 1 {
-			return "", fmt.Errorf("%s: --object must name one object, as in deployment/coredns, and %q names %d", before.Name(), o.object, len(named))
-		}
-		if len(patches) == 0 {
-			return "{}\n", nil // kubectl refuses an empty file
-		}
-	}
-	return strings.Join(patches, "---\n"), nil
 }

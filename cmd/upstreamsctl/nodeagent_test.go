@@ -86,7 +86,6 @@ func TestNodeAgentIsRefused(t *testing.T) {
 	patched := runOnManifests(t, string(stock), patchArgs("--node-agent")...).stdout
 	for want, args := range map[string][]string{
 		"want true, only or false":    {"--node-agent=maybe"},
-		"--node-agent=only, with an":  {"--node-agent", "only"},
 		"patch takes nothing out":     {"--node-agent=false"},
 		"-o agent needs --node-agent": {stockK3s, "-o", "agent"},
 		"helm get manifest":           {fluxRelease, "--node-agent", "-o", "agent"},

@@ -2,11 +2,14 @@ package main
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"example.com/coredns-upstreams/internal/ctl/chart"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/patch"
 )
 
 func newPatchCommand() *cobra.Command {
@@ -15,7 +18,8 @@ func newPatchCommand() *cobra.Command {
 		Short: "Make CoreDNS's manifests run upstreams",
 		Long: `Patch reads CoreDNS's Deployment, ConfigMap and Service, or a Flux HelmRelease of the CoreDNS chart,
 and prints them changed to run upstreams. Comments, key order and everything else stay. It needs no
-cluster and writes no file.
+cluster and writes no file. For an Argo CD Application, a HelmChartConfig, a kustomization or a values
+file, it prints the command that makes the patch.
 
 On a running cluster, apply one step at a time and wait for each, or use install:
   drain   a stopping pod goes on answering, and a rollout starts the new pod first
@@ -37,7 +41,8 @@ Without --step, manifests take all three. Values for the chart, and a HelmReleas
 		PreRun: endOnSignal,
 	}
 	flags := addPatchFlags(cmd)
-	output := addManifestOutput(cmd, formManifests, formStrategic, formHelmValues, formRKE2, formAgent)
+	output := addManifestOutput(cmd, chart.HelmValues, manifest.AsRKE2Config, manifest.AsAgent)
+	output.redirect = func(name string, input []byte) error { return patch.Redirect(name, input, flagsToRepeat(cmd)) }
 	var last manifest.Step
 	cmd.Flags().Var(&last, "step", "stop after drain, image or plugin")
 	steps := []string{manifest.Drain.String(), manifest.Image.String(), manifest.Plugin.String()}
@@ -47,39 +52,33 @@ Without --step, manifests take all three. Values for the chart, and a HelmReleas
 		if flags.image == "" && last != manifest.Drain {
 			return usageErrorf("name the image with --image")
 		}
-		if flags.nodeAgent == manifest.WithAgent && slices.Contains(args, string(manifest.OnlyAgent)) {
-			return usageErrorf("write --node-agent=only, with an =")
-		}
-		patch := chart.PatchAll
-		if output.form == formHelmValues || output.form == formRKE2 {
-			if patch = chart.PatchForValues; len(flags.overlays) > 0 {
-				return usageErrorf("-o %s cannot carry an --overlay; put such changes in your own values", output.form)
-			}
+		if output.form.IsValues() && len(flags.overlays) > 0 {
+			return usageErrorf("-o %s cannot carry an --overlay; put such changes in your own values", output.form)
 		}
 		opts, err := flags.options(cmd)
 		if err != nil {
 			return err
 		}
-		return output.run(cmd, args, func(in *manifest.Stream) (manifest.Result, error) {
-			result, err := patch(in, opts, last)
-			if result.EtcLeads && !opts.Resolvers.None {
-				result.Notes = append(result.Notes, leadNote(flags.resolvConf))
-			}
-			if err != nil {
-				return result, err
-			}
-			return withAgent(result, opts.NodeAgent, last, output.form)
-		})
+		return output.run(cmd, args, patch.Request{Options: opts, Last: last, Form: output.form}.Apply)
 	}
 	return cmd
 }
 
-// leadNote is for a kubelet that reads a file of its own. Unlike install, patch cannot ask it.
-func leadNote(resolvConf string) string {
-	pinned := "the pinned nameservers"
-	if resolvConf != "" {
-		pinned = "those from " + resolvConf
-	}
-	return "the servers in each node's /etc/resolv.conf will lead, and " + pinned + " are only a last resort; " +
-		"if kubelet's resolvConf is a file of your own, give its path on the nodes with --host-file, or its private names stop resolving"
+// flagsToRepeat spells the flags that were given, less those that choose the output.
+func flagsToRepeat(cmd *cobra.Command) (words []string) {
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		values := []string{flag.Value.String()}
+		if list, ok := flag.Value.(pflag.SliceValue); ok {
+			values = list.GetSlice()
+		}
+		for _, value := range values {
+			if strings.HasPrefix(value, "/dev/fd/") { // a <(...), which is gone by then
+				value = "FILE"
+			}
+			if !slices.Contains([]string{"output", "object", "diff"}, flag.Name) {
+				words = append(words, "--"+flag.Name+"="+value)
+			}
+		}
+	})
+	return words
 }

@@ -55,6 +55,8 @@ func TestPatchAndPinRefuse(t *testing.T) {
 		{[]string{"patch", stockK3s, "--image", "a"}, "", exitFailure, "k3s.yaml:59: Deployment kube-system/coredns: it needs nameservers"},
 		{patchArgs(stockK3s, "--step", "all"), "", exitUsage, "want drain, image or plugin"},
 		{patchArgs(stockK3s, "--nameserver", "192.0.2.2,192.0.2.3,192.0.2.4"), "", exitUsage, "at most 3"},
+		{patchArgs(stockK3s, "--nameserver", "none"), "", exitUsage, "addresses or none"},
+		{[]string{"pin", "--all", "--nameserver", "none"}, "", exitUsage, "upstreamsctl unpin"},
 		{patchArgs(stockK3s, "--nameserver", "192.0.2.2:53"), "", exitUsage, "without a port"},
 		{patchArgs(stockK3s, "--host-file", "resolv.conf"), "", exitUsage, "absolute path"},
 		{patchArgs(stockK3s, "--host-file", "/etc/{$HOME}"), "", exitUsage, "cannot hold"},
@@ -84,7 +86,7 @@ func TestPatchAndPinRefuse(t *testing.T) {
 
 func TestPatchingAgainSucceedsAndChangesNothing(t *testing.T) {
 	once := runOnManifests(t, "", patchArgs(stockK3s)...)
-	if once.status != exitFine || once.stderr != "note: "+leadNote("")+"\n" {
+	if once.status != exitFine || strings.Count(once.stderr, "note: ") != 1 {
 		t.Fatalf("%+v", once)
 	}
 	for form, want := range map[string]string{
@@ -114,6 +116,34 @@ func TestThePatchForAHelmReleaseHoldsOnlyItsNewValues(t *testing.T) {
 	got := runOnManifests(t, "", patchArgs(fluxRelease, "-o", "strategic")...)
 	if !strings.Contains(got.stdout, "kind: HelmRelease\nmetadata:\n  name: coredns\n") || !strings.Contains(got.stdout, "extraVolumes:") || strings.Contains(got.stdout, "replicaCount") {
 		t.Errorf("%+v", got)
+	}
+}
+
+func TestPatchRepeatsItsFlagsInTheCommandThatItPrints(t *testing.T) {
+	got := runOnManifests(t, "replicaCount: 2", patchArgs("--nameserver=192.0.2.2", "--host-file", "/a,b", "--host-file", "/c", "--node-agent", "only", "--diff")...)
+	const want = "| upstreamsctl patch -o helm-values --host-file=/a,b --host-file=/c --image=registry.example/dns:1 --nameserver=192.0.2.1,192.0.2.2 --node-agent=only\n"
+	if got.status != exitFailure || got.stdout != "" || !strings.HasSuffix(got.stderr, want) {
+		t.Errorf("got %+v\nwant %s", got, want)
+	}
+}
+
+// k3s install without a cluster stands for both installs, which share their flags.
+func TestOtherSpellingsOfFlags(t *testing.T) {
+	for other, usual := range map[string]string{
+		"--nameserver none":                         "--no-resolver",
+		"--node-agent only --nameserver 192.0.2.1":  "--node-agent=only --nameserver 192.0.2.1",
+		"--node-agent false --nameserver 192.0.2.1": "--node-agent=false --nameserver 192.0.2.1",
+	} {
+		stock, err := os.ReadFile(stockK3s)
+		lab.Must(t, err)
+		for _, command := range []string{"patch", "post-render", "k3s install --no-wait --dry-run --from " + stockK3s + " --manifests-dir " + t.TempDir()} {
+			with := func(flags string) manifestRun {
+				return runOnManifests(t, string(stock), strings.Fields(command+" --image dns:1 "+flags)...)
+			}
+			if got, want := with(other), with(usual); got != want || got.status != exitFine {
+				t.Errorf("%s %s: got %+v\nwant %+v", command, other, got, want)
+			}
+		}
 	}
 }
 

@@ -18,7 +18,9 @@ import (
 // addresses is a flag that takes IP addresses, repeated or between commas.
 type addresses []netip.Addr
 
-func (a *addresses) String() string { return strings.Trim(fmt.Sprint(*a), "[]") }
+func (a *addresses) String() string {
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(*a), "[]"), " ", ",")
+}
 
 func (*addresses) Type() string { return "ip" }
 
@@ -33,10 +35,36 @@ func (a *addresses) Set(value string) error {
 	return nil
 }
 
+// nameservers is the flag --nameserver, which also takes "none".
+type nameservers struct {
+	addresses
+	none bool
+}
+
+func (n *nameservers) String() string {
+	if n.none {
+		return "none"
+	}
+	return n.addresses.String()
+}
+
+func (n *nameservers) Set(value string) (err error) {
+	if value == "none" {
+		n.none = true
+	} else if err = n.addresses.Set(value); err == nil && len(n.addresses) > resolvconf.LibcLimit {
+		err = fmt.Errorf("a pod takes at most %d nameservers", resolvconf.LibcLimit)
+	}
+	if n.none && len(n.addresses) > 0 {
+		return errors.New("want addresses or none, not both")
+	}
+	return err
+}
+
 // pinFlags say which resolvers a pod gets.
 type pinFlags struct {
-	resolvConf              string
-	nameservers, clusterDNS addresses
+	resolvConf  string
+	nameservers nameservers
+	clusterDNS  addresses
 }
 
 func addPinFlags(cmd *cobra.Command) *pinFlags {
@@ -49,11 +77,8 @@ func addPinFlags(cmd *cobra.Command) *pinFlags {
 }
 
 func (f *pinFlags) resolvers(cmd *cobra.Command) (manifest.Resolvers, error) {
-	if len(f.nameservers) > resolvconf.LibcLimit {
-		return manifest.Resolvers{}, usageErrorf("a pod takes at most %d nameservers, and --nameserver names %d", resolvconf.LibcLimit, len(f.nameservers))
-	}
 	if f.resolvConf == "" {
-		return manifest.Resolvers{Nameservers: f.nameservers}, nil
+		return manifest.Resolvers{Nameservers: f.nameservers.addresses, None: f.nameservers.none}, nil
 	}
 	data, err := readUpTo(f.resolvConf, resolvconf.MaxSize+1)
 	if err != nil {
@@ -87,7 +112,7 @@ func addPatchFlags(cmd *cobra.Command) *patchFlags {
 	cmd.Flags().StringVar(&f.image, "image", "", "the `reference` of the coredns-upstreams image")
 	cmd.Flags().StringArrayVar(&f.hostFiles, "host-file", nil, "the `path` of another resolver file on the nodes, to mount and rank first; with a / at its end, of a folder (repeatable)")
 	cmd.Flags().BoolVar(&f.mountEtc, "mount-etc", false, "mount all of the nodes' /etc, with its secrets, instead of /etc/resolv.conf")
-	cmd.Flags().BoolVar(&f.noResolver, "no-resolver", false, "pin no resolver, so that outside names fail at once while the nodes list none")
+	cmd.Flags().BoolVar(&f.noResolver, "no-resolver", false, "pin no resolver, so that outside names fail at once while the nodes list none (the same as --nameserver none)")
 	cmd.MarkFlagsMutuallyExclusive("no-resolver", "resolv-conf", "nameserver")
 	cmd.Flags().StringArrayVar(&f.overlays, "overlay", nil, "a `file` of your own strategic-merge patches, to apply on top (repeatable)")
 	addNodeAgentFlag(cmd, &f.nodeAgent)
@@ -112,7 +137,7 @@ func (f *patchFlags) options(cmd *cobra.Command) (opts manifest.Options, err err
 		opts.Overlays = append(opts.Overlays, manifest.Overlay{Name: name, Text: string(overlay.Bytes())})
 	}
 	opts.Resolvers, err = f.resolvers(cmd)
-	opts.Resolvers.None = f.noResolver
+	opts.Resolvers.None = opts.Resolvers.None || f.noResolver
 	return opts, err
 }
 

@@ -8,6 +8,9 @@ import (
 	"example.com/coredns-upstreams/internal/ctl/pin"
 )
 
+// formJSON is the report on a cluster, and no form of manifests.
+const formJSON manifest.Form = "json"
+
 func newPinCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "pin [--all|FILE|-]",
@@ -36,8 +39,7 @@ and the search domains and options of --resolv-conf. That needs no cluster and w
 		Args: cobra.MaximumNArgs(1),
 	}
 	flags, live := addPinFlags(cmd), addLiveFlags(cmd, "pin every workload of the cluster that raises the warning")
-	output := addManifestOutput(cmd, formManifests, formStrategic, formHelmValues, formJSON)
-	output.helmValues = chart.PinnedValues
+	output := addManifestOutput(cmd, chart.PinnedValues, formJSON)
 	var search, options []string
 	cmd.Flags().StringSliceVar(&search, "search", nil, "a search `domain` to pin too (repeatable)")
 	cmd.Flags().StringSliceVar(&options, "option", nil, "a resolver `option` to pin too, such as ndots:2 (repeatable)")
@@ -46,6 +48,9 @@ and the search domains and options of --resolv-conf. That needs no cluster and w
 		resolvers, err := flags.resolvers(cmd)
 		if err != nil {
 			return err
+		}
+		if resolvers.None {
+			return usageErrorf("a pin needs a nameserver; `upstreamsctl unpin` takes pins out")
 		}
 		resolvers.Search, resolvers.Options = append(resolvers.Search, search...), append(resolvers.Options, options...)
 		if err := checkPinMode(cmd, args, live.wanted(), output.form); err != nil {
@@ -64,7 +69,7 @@ and the search domains and options of --resolv-conf. That needs no cluster and w
 }
 
 // checkPinMode refuses what belongs to the other mode, so that no flag is silently ignored.
-func checkPinMode(cmd *cobra.Command, args []string, live bool, form manifestForm) error {
+func checkPinMode(cmd *cobra.Command, args []string, live bool, form manifest.Form) error {
 	changed := cmd.Flags().Changed
 	if live && (len(args) > 0 || changed("diff") || changed("object") || changed("output") && form != formJSON) {
 		return usageErrorf("--all and --workload act on the cluster, and take no file, --diff, --object or -o other than json")

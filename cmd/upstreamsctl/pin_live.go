@@ -30,8 +30,8 @@ func (w *workloads) Set(value string) error {
 // liveFlags are those of pin and unpin on a cluster.
 type liveFlags struct {
 	*stepFlags
-	all  bool
-	only workloads
+	all              bool
+	only             workloads
 	coreDNSNamespace string
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"example.com/coredns-upstreams/test/e2e/harness"
+	"example.com/coredns-upstreams/test/lab"
 )
 
 var (
@@ -81,6 +83,46 @@ func TestPatchedClusterFollowsTheNode(t *testing.T) {
 	}
 	if warned := slices.Concat(c.Warned("kube-system", coreDNS), c.Warned("monitoring", exporter)); len(warned) > 0 {
 		t.Errorf("kubelet still warns about %v", warned)
+	}
+}
+
+// Each command is run as it is printed, and its output is used as the message says.
+func TestPatchPrintsCommandsThatWork(t *testing.T) {
+	p := patient{harness.New(t), t}
+	follow := func(input string, blanks ...string) string {
+		t.Helper()
+		result := p.Upstreamsctl(append(slices.Clone(patchCommand), input)...)
+		wantExit(t, result, 1, "Run this")
+		_, command, _ := strings.Cut(result.Stderr, "\n")
+		return p.shell(command, blanks...).Stdout
+	}
+	wantPatched := func(render string) {
+		t.Helper()
+		wantExit(t, p.shell(render), 0, harness.Image, "/host/etc/resolv.conf", "dnsPolicy: None", "OWN")
+	}
+	umbrella := t.TempDir()
+	lab.Must(t, os.CopyFS(umbrella+"/charts/coredns", os.DirFS("testdata/chart")))
+	lab.WriteFile(t, umbrella+"/Chart.yaml", "{apiVersion: v2, name: platform, version: 1.0.0}")
+	for chart, values := range map[string]string{"testdata/chart": ownValues, umbrella: "coredns:\n  " + strings.ReplaceAll(ownValues, "\n", "\n  ")} {
+		mine := writeTemp(t, "mine.yaml", values)
+		wantPatched("helm template coredns " + chart + " -f " + mine + " -f " + writeTemp(t, "upstreams.yaml", follow(mine, "CHART", chart)))
+	}
+
+	folder := t.TempDir()
+	const kustomization = "resources: [base.yaml]\n"
+	base := p.shell("helm template coredns testdata/chart -f " + writeTemp(t, "mine.yaml", ownValues)).Stdout
+	lab.WriteFile(t, folder+"/base.yaml", base)
+	lab.WriteFile(t, folder+"/kustomization.yaml", kustomization)
+	lab.WriteFile(t, folder+"/upstreams.yaml", follow(folder+"/kustomization.yaml"))
+	lab.WriteFile(t, folder+"/kustomization.yaml", kustomization+"patches: [{path: upstreams.yaml}]")
+	wantPatched("kubectl kustomize " + folder)
+
+	t.Log("RKE2 gives its objects one name.")
+	rke2 := regexp.MustCompile(`(name"?: ?"?)coredns("?})`).ReplaceAllString(base, "${1}rke2-coredns-rke2-coredns$2")
+	wantExit(t, p.Run(rke2, "kubectl", "apply", "-n", dnsNamespace, "-f", "-"), 0)
+	config := follow(writeTemp(t, "config.yaml", "{apiVersion: helm.cattle.io/v1, kind: HelmChartConfig, metadata: {name: rke2-coredns}}"))
+	if !strings.Contains(config, "kind: HelmChartConfig") || !strings.Contains(config, "OWN") {
+		t.Errorf("got\n%s", config)
 	}
 }
 

@@ -30,15 +30,10 @@ func PinValues(labels, podLabels map[string]string, source string, config corev1
 		return nil, fmt.Errorf("the chart %s has the value dnsPolicy only from %s", nodeExporter, dnsPolicySince)
 	}
 	values, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&deployment{corev1.DNSNone, &config})
-	folder, _, _ := strings.Cut(source, "/templates/")
-	subcharts := strings.Split(folder, "/charts/")[1:]
 	if source == "" && podLabels["jobLabel"] == "node-exporter" { // as kube-prometheus-stack labels it
-		subcharts = []string{nodeExporter}
+		return map[string]any{nodeExporter: values}, err
 	}
-	for _, name := range slices.Backward(subcharts) {
-		values = map[string]any{name: values}
-	}
-	return values, err
+	return underSubcharts(source, values), err
 }
 
 // PinnedValues spells the values for what pin has made of a chart's output. A comment names each other

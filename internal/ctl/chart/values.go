@@ -87,7 +87,16 @@ func render(before, patched *manifest.Stream, rke2 bool) (string, error) {
 		}
 	}
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&v)
-	return yamltext.Render(fields), err
+	return yamltext.Render(underSubcharts(patched.ChartSource(c.Workload), fields)), err
+}
+
+// underSubcharts puts values where the release's chart hands them down to the template at source.
+func underSubcharts(source string, values map[string]any) map[string]any {
+	folder, _, _ := strings.Cut(source, "/templates/")
+	for _, name := range slices.Backward(strings.Split(folder, "/charts/")[1:]) {
+		values = map[string]any{name: values}
+	}
+	return values
 }
 
 // setPod needs no checksum of the Corefile: the chart has its own.

@@ -195,7 +195,7 @@ func TestPatchSaysWhatIsWrongAndWhere(t *testing.T) {
 		`the key "apiVersion" appears twice; is a --- mi`:                                                      stock(t, "---\n", ""),
 		"in: larger than 32 MiB":                                                                               strings.Repeat("#", MaxSize+1),
 	} {
-		stream, err := Read("in", strings.NewReader(text))
+		stream, err := Parse("in", []byte(text))
 		if err == nil {
 			_, err = Patch(stream, testOptions, Plugin)
 		}

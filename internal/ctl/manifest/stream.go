@@ -2,8 +2,8 @@
 package manifest
 
 import (
+	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strconv"
@@ -16,22 +16,20 @@ import (
 	"example.com/coredns-upstreams/internal/splice"
 )
 
-// MaxSize is the largest input that is read, in bytes.
-const MaxSize = 32 << 20
+const (
+	// MaxSize is the largest input that is read, in bytes.
+	MaxSize = 32 << 20
+	// Stdin is the name of an input that was piped in.
+	Stdin = "stdin"
+)
+
+// ErrNoObject means that a document is YAML, but of another sort.
+var ErrNoObject = errors.New("it has no apiVersion or no kind")
 
 // Stream is some objects, and the text that they came from. It never changes: an edit gives a new one.
 type Stream struct {
 	file    *yamltext.File // nil for a cluster's live objects
 	objects []*Object
-}
-
-// Read parses what r holds, and stops reading at MaxSize.
-func Read(name string, r io.Reader) (*Stream, error) {
-	data, err := io.ReadAll(io.LimitReader(r, MaxSize+1))
-	if err != nil {
-		return nil, err
-	}
-	return Parse(name, data)
 }
 
 // Parse reads a YAML stream, a List or JSON. The name appears in errors.
@@ -62,7 +60,7 @@ func objectsIn(value any, at origin) ([]*Object, error) {
 	fields, _ := value.(map[string]any)
 	object := &Object{unstructured.Unstructured{Object: fields}, at}
 	if object.GetKind() == "" || object.GetAPIVersion() == "" {
-		return nil, at.fault("not a Kubernetes object: it has no apiVersion or no kind")
+		return nil, fmt.Errorf("%w: %w", at.fault("not a Kubernetes object"), ErrNoObject)
 	}
 	items, isList := fields["items"].([]any)
 	if !isList || !strings.HasSuffix(object.GetKind(), "List") {

@@ -1,0 +1,77 @@
+// Package patch makes CoreDNS's manifests run upstreams, without a cluster.
+package patch
+
+import (
+	"bytes"
+	"fmt"
+
+	"example.com/coredns-upstreams/internal/api"
+	"example.com/coredns-upstreams/internal/ctl/chart"
+	"example.com/coredns-upstreams/internal/ctl/manifest"
+)
+
+// Request is what the flags ask for.
+type Request struct {
+	manifest.Options
+	Last manifest.Step
+	Form manifest.Form
+}
+
+// leadNote is for a kubelet that reads a file of its own. Unlike install, patch cannot ask it.
+const leadNote = "the servers in each node's /etc/resolv.conf will lead, and the pinned nameservers are only a last resort; " +
+	"if kubelet's resolvConf is a file of your own, give its path on the nodes with --host-file, or its private names stop resolving"
+
+// Apply gives the patched stream from which the form is printed.
+func (r Request) Apply(in *manifest.Stream) (manifest.Result, error) {
+	patch := chart.PatchAll
+	if r.Form.IsValues() {
+		patch = chart.PatchForValues
+	}
+	result, err := patch(in, r.Options, r.Last)
+	if result.EtcLeads && !r.Resolvers.None {
+		result.Notes = append(result.Notes, leadNote)
+	}
+	if err != nil || r.Last == manifest.Drain || r.Form == manifest.AsAgent {
+		return result, err
+	}
+	return r.withAgent(result)
+}
+
+// withAgent brings the input's DaemonSet up to date, or adds one where the flag asks and the output can hold it.
+func (r Request) withAgent(result manifest.Result) (manifest.Result, error) {
+	agent, err := manifest.AgentFor(result.Stream, nil)
+	if err != nil {
+		return result, err
+	}
+	present := manifest.HasAgent(result.Stream) && (r.Form == manifest.AsManifests || r.Form == manifest.AsPatches)
+	if r.NodeAgent == manifest.OnlyAgent && !present {
+		result.Notes = append(result.Notes, "on a running cluster, apply the agent first and wait for it: with --node-agent=only, a replica resolves no outside name without it")
+	}
+	switch {
+	case agent != nil && (present || r.NodeAgent.Wanted() && r.Form == manifest.AsManifests):
+		result.Stream, err = manifest.PutAgent(result.Stream, agent)
+	// A HelmRelease has no pod, but its values hold the mount.
+	case agent != nil || bytes.Contains(result.Bytes(), []byte(api.AgentFolder)):
+		result.Notes = append(result.Notes, "the node agent's DaemonSet is not in this output; patch prints it with -o agent, from CoreDNS's rendered manifests")
+	}
+	return result, err
+}
+
+// AgentAlone spells the DaemonSet for a patched CoreDNS.
+func AgentAlone(_, patched *manifest.Stream) (string, error) {
+	agent, err := manifest.AgentFor(patched, nil)
+	if err != nil {
+		return "", err
+	}
+	if agent == nil {
+		return "", fmt.Errorf("%s: -o agent needs --node-agent, the step image, and CoreDNS's rendered manifests, as `helm get manifest` prints them", patched.Name())
+	}
+	alone, err := manifest.Parse(patched.Name(), nil)
+	if err == nil {
+		alone, err = manifest.PutAgent(alone, agent)
+	}
+	if err != nil {
+		return "", err
+	}
+	return string(alone.Bytes()), nil
+}
