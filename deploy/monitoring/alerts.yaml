@@ -11,6 +11,22 @@ groups:
       summary: No active server
       description: '{{ or $labels.pod $labels.instance }} has no working resolver for zone "{{ $labels.zone }}".'
 
+  - alert: CoreDNSUpstreamsNotInUse
+    # Cluster DNS has the plugin kubernetes, and NodeLocal DNSCache has not. Outside kube-system a CoreDNS
+    # may be a tenant's, so it counts only where our image has run within a day.
+    expr: |-
+      group without (server, zone, view, name) (
+        coredns_plugin_enabled{name="kubernetes", namespace=~"kube-system|"}
+        or coredns_plugin_enabled{name="kubernetes"} and on (namespace) count_over_time(coredns_upstreams_build_info[1d])
+      )
+      unless ignoring (zone) coredns_upstreams_active
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: CoreDNS is stock
+      description: '{{ or $labels.pod $labels.instance }} serves cluster DNS without upstreams.'
+
   - alert: CoreDNSUpstreamsShedding
     # `for` is longer than the window, so one burst stays quiet.
     expr: rate(coredns_upstreams_shed_total[5m]) > 0

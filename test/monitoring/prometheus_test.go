@@ -23,7 +23,7 @@ func TestPrometheusSeesEachFault(t *testing.T) {
 	replicas := startReplicas(t)
 	p := startPrometheus(t, replicas)
 	askAll(t, replicas)
-	p.awaitPositive(t, fmt.Sprintf("count(coredns_upstreams_active > 0) == %d", len(replicas)))
+	p.awaitPositive(t, fmt.Sprintf("count(coredns_upstreams_active > 0) == %d", len(replicas)-1)) // one is stock
 	for _, r := range replicas {
 		r.fault()
 	}
@@ -42,6 +42,7 @@ func TestPrometheusSeesEachFault(t *testing.T) {
 			`coredns_proxy_healthcheck_failures_total{proxy_name="forward", pod="outage"}`,
 			`coredns_proxy_conn_cache_hits_total{proxy_name="forward", proto="tcp"}`,
 			`coredns_proxy_conn_cache_misses_total{proxy_name="forward", proto="tcp"}`,
+			`coredns_dns_responses_total{plugin="upstreams", pod="flaky"} unless on (pod) coredns_dns_responses_total{plugin="forward"}`,
 			`coredns_forward_healthcheck_broken_total{pod="outage"}`,
 			`coredns_forward_max_concurrent_rejects_total{pod="shedding"}`,
 		} {

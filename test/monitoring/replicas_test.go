@@ -35,7 +35,7 @@ func startReplicas(t *testing.T) []replica {
 	s := &site{t: t}
 	return []replica{
 		s.healthy(), s.flaky(), s.outage(), s.shedding(), s.looping(), s.noRedundancy(), s.degraded(), s.stale(), s.unreadable(), s.disagreeing(),
-		s.agentMissing(), s.localResolverDown(), s.agentWell(),
+		s.agentMissing(), s.localResolverDown(), s.agentWell(), s.stock(),
 	}
 }
 
@@ -64,10 +64,20 @@ func (s *site) startWithMount(address, others string) (c *lab.Server, replace fu
 	}
 }
 
+// clusterDNS has no API server, so CoreDNS starts after a wait.
+const clusterDNS = "\nkubernetes cluster.local {\nendpoint http://127.0.0.1:1\nstartup_timeout 1s\n}"
+
+func (s *site) stock() replica {
+	program := filepath.Join(s.t.TempDir(), "coredns")
+	lab.Run(s.t, "go", "build", "-ldflags=-s -w", "-o", program, "github.com/coredns/coredns")
+	c := lab.StartCoreDNSAt(s.t, lab.Loopback(lab.FreePort(s.t)), "forward . "+s.resolver().IP()+clusterDNS, "sh", "-c", `shift; exec "$0" "$@"`, program)
+	return replica{c, "stock", "CoreDNSUpstreamsNotInUse", func() {}}
+}
+
 // healthy has all that must page nobody: one resolver, IPv6 ones without a route, and a stale stub file.
 func (s *site) healthy() replica {
 	only := s.resolver().IP()
-	c, replace := s.startWithMount("127.0.0.53", s.file("2001:db8::1", "2001:db8::2", only))
+	c, replace := s.startWithMount("127.0.0.53", s.file("2001:db8::1", "2001:db8::2", only)+clusterDNS)
 	return replica{c, "healthy", "", func() {
 		replace()
 		c.AwaitStates(s.t, lab.States{"127.0.0.53": "skipped loopback", "2001:db8::1": "down no-route", "2001:db8::2": "down no-route", only: "active"})

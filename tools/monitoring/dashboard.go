@@ -19,7 +19,7 @@ func dashboardJSON(alerts []alert) ([]byte, error) {
 										Tooltip(dashboard.DashboardCursorSyncCrosshair).
 										WithVariable(dashboard.NewDatasourceVariableBuilder("datasource").Label("Data source").Type("prometheus")).
 										WithVariable(labelVariable("namespace", "Namespace", `coredns_upstreams_active`)).
-										WithVariable(labelVariable("pod", "Pod", `coredns_upstreams_active{namespace=~"$namespace"}`)).
+										WithVariable(labelVariable("pod", "Pod", `coredns_plugin_enabled{name=~"kubernetes|upstreams", namespace=~"$namespace"}`)).
 										WithRow(dashboard.NewRowBuilder("Which resolvers is each replica using, and is that fine?")).
 										WithPanel(verdictPanel(alerts)).
 										WithPanel(candidatesPanel()).

@@ -43,7 +43,6 @@ func neutralUnlessMapped() *dashboard.FieldColorBuilder {
 
 // verdictPanel is made of the alerts' own expressions, so the two cannot differ on what is fine.
 func verdictPanel(alerts []alert) *stat.PanelBuilder {
-	const replicas = "coredns_upstreams_active{REPLICAS}"
 	var states []state
 	for _, a := range alerts {
 		colour := warning
@@ -52,14 +51,14 @@ func verdictPanel(alerts []alert) *stat.PanelBuilder {
 		}
 		states = append(states, state{a.Annotations.Summary, colour, a.Expr})
 	}
-	expr, words := firstOf("namespace, pod", append(states, state{"Fine", good, replicas}))
+	expr, words := firstOf("namespace, pod", append(states, state{"Fine", good, "coredns_upstreams_active{REPLICAS}"}))
 	return stat.NewPanelBuilder().
 		Title("Replicas").
 		Description("The worst alert condition that holds now, without the alert's delay.").
 		Datasource(datasource).
 		Span(7).
 		Height(10).
-		WithTarget(query("{{pod}}", fmt.Sprintf("(%s)\nand on (namespace, pod) %s", expr, replicas)).Instant()).
+		WithTarget(query("{{pod}}", "("+expr+")\nand on (namespace, pod) coredns_build_info{REPLICAS}").Instant()).
 		Mappings(words).
 		ColorScheme(neutralUnlessMapped()).
 		NoValue("No replica reports the upstreams plugin").

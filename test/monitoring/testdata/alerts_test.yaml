@@ -18,6 +18,27 @@ tests:
         summary: No active server
         description: a has no working resolver for zone ".".
 
+- name: CoreDNS is stock again
+  interval: 1m
+  input_series:
+  # a has been stock for as long as Prometheus remembers, in two server blocks. b is well.
+  - {values: 1x90, series: 'coredns_plugin_enabled{namespace="kube-system", pod="a", server="dns://:53", zone=".", name="kubernetes"}'}
+  - {values: 1x90, series: 'coredns_plugin_enabled{namespace="kube-system", pod="a", server="dns://:53", zone="cluster.local.", name="kubernetes"}'}
+  - {values: 1x90, series: 'coredns_plugin_enabled{namespace="kube-system", pod="b", server="dns://:53", zone=".", name="kubernetes"}'}
+  - {values: 1x90, series: 'coredns_upstreams_active{namespace="kube-system", pod="b", zone="."}'}
+  # In another namespace, d has taken the place of our c.
+  - {values: 1 stale, series: 'coredns_upstreams_build_info{namespace="dns", pod="c", version="v1"}'}
+  - {values: 1x90, series: 'coredns_plugin_enabled{namespace="dns", pod="d", server="dns://:53", zone=".", name="kubernetes"}'}
+  alert_rule_test:
+  - {eval_time: 14m, alertname: CoreDNSUpstreamsNotInUse, exp_alerts: []}
+  - eval_time: 90m
+    alertname: CoreDNSUpstreamsNotInUse
+    exp_alerts:
+    - exp_labels: {severity: warning, namespace: kube-system, pod: a}
+      exp_annotations: {summary: CoreDNS is stock, description: a serves cluster DNS without upstreams.}
+    - exp_labels: {severity: warning, namespace: dns, pod: d}
+      exp_annotations: {summary: CoreDNS is stock, description: d serves cluster DNS without upstreams.}
+
 - name: Shedding queries
   interval: 1m
   input_series:
@@ -157,6 +178,17 @@ tests:
   - {values: 1x90, series: 'coredns_upstreams_source{pod="a", zone=".", path="/host/run/resolvconf/resolv.conf", state="missing"}'}
   promql_expr_test: &never_fired
   - {eval_time: 90m, expr: 'count_over_time(ALERTS{alertstate="firing"}[90m])', exp_samples: []}
+
+- name: An install's rollout, NodeLocal DNSCache, and a tenant's own CoreDNS
+  interval: 1m
+  input_series:
+  - {values: 1x10 stale, series: 'coredns_plugin_enabled{namespace="kube-system", pod="old", zone=".", name="kubernetes"}'}
+  - {values: 1x90, series: 'coredns_plugin_enabled{namespace="kube-system", pod="new", zone=".", name="kubernetes"}'}
+  - {values: 1x90, series: 'coredns_upstreams_active{namespace="kube-system", pod="new", zone="."}'}
+  - {values: 1x90, series: 'coredns_upstreams_build_info{namespace="kube-system", pod="new", version="v1"}'}
+  - {values: 1x90, series: 'coredns_plugin_enabled{namespace="kube-system", pod="node-local-dns", zone=".", name="forward"}'}
+  - {values: 1x90, series: 'coredns_plugin_enabled{namespace="tenant", pod="coredns", zone=".", name="kubernetes"}'}
+  promql_expr_test: *never_fired
 
 - name: IPv4-only pods that see IPv6 resolvers
   interval: 1m
