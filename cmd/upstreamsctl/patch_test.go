@@ -147,6 +147,18 @@ func TestOtherSpellingsOfFlags(t *testing.T) {
 	}
 }
 
+func TestAForwardWithAnAddressIsPatched(t *testing.T) {
+	stock, err := os.ReadFile(stockK3s)
+	lab.Must(t, err)
+	in := strings.Replace(string(stock), "forward . /etc/resolv.conf", "forward . /etc/resolv.conf 192.0.2.9", 1)
+	for step, want := range map[string]string{"image": "forward . /etc/resolv.conf 192.0.2.9", "plugin": "upstreams . /host/etc/k8s.conf auto 192.0.2.9 {"} {
+		got := runOnManifests(t, in, patchArgs("--step", step, "--host-file", "/etc/k8s.conf")...)
+		if got.stderr != "" || !strings.Contains(got.stdout, want) || !strings.Contains(got.stdout, "mountPath: /host/etc/resolv.conf") {
+			t.Errorf("%s: got %+v", step, got)
+		}
+	}
+}
+
 func TestReportedInputsArePatched(t *testing.T) {
 	dir := lab.Samples(t)
 	for name, want := range map[string]string{"command-without-slash.yaml": "/coredns]", "helmrelease.yaml": "\n    extraVolumes:"} {

@@ -72,7 +72,7 @@ func TestUseUpstreams(t *testing.T) {
 			in:   ". {\n template IN TXT {\n  answer \"a\nforward . /etc/resolv.conf\"\n  forward . /etc/resolv.conf\n }\n}",
 			note: "no forward to /etc/resolv.conf"},
 		{name: "only literal addresses", in: ". {\n forward . 192.0.2.1\n}", note: "no forward to /etc/resolv.conf"},
-		{name: "a file among addresses", in: ". {\n forward . 192.0.2.1 /etc/resolv.conf\n}", note: "line 2: this forward stays"},
+		{name: "a file beside a tls address", in: ". {\n forward . tls://192.0.2.1 /etc/resolv.conf\n}", note: "line 2: this forward stays"},
 		{name: "a later forward would take the zone",
 			in:   ". {\n forward a.corp /etc/resolv.conf\n forward Corp. /etc/resolv.conf\n forward . 192.0.2.1\n}",
 			note: "line 4 would take its names"},

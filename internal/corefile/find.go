@@ -3,6 +3,8 @@ package corefile
 import (
 	"slices"
 	"strings"
+
+	"example.com/coredns-upstreams/internal/resolvers"
 )
 
 // Find lists the directives of that name, in server blocks and snippets alike.
@@ -23,6 +25,11 @@ func (b Block) Snippet() (name string, ok bool) {
 
 // Words are the directive's arguments, without their quotes.
 func (d Directive) Words() []string { return texts(d.Args) }
+
+// Sources are what a forward or an upstreams names after its zone.
+func (d Directive) Sources() (ahead, files, behind []string) {
+	return resolvers.SplitSources(d.Words()[min(1, len(d.Args)):])
+}
 
 // Expand puts each snippet in the place of its first import. Imports of files stay.
 func (f *File) Expand(directives []Directive) []Directive {

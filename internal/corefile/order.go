@@ -59,8 +59,9 @@ func (f *File) findStaying(servers [][]Directive, runs position, check func(forw
 		if !readsResolvConf(forward) {
 			continue
 		}
-		if len(forward.Args) > 2 {
-			stays[forward.Name.Start] = "it also names other servers"
+		_, files, _ := forward.Sources()
+		if len(files) > 1 || strings.Contains(strings.Join(forward.Words()[1:], ""), "%") { // upstreams drops an address's zone
+			stays[forward.Name.Start] = "it also names something other than a plain IP address"
 		} else if err := check(forward); err != nil {
 			stays[forward.Name.Start] = err.Error()
 		}

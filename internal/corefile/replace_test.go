@@ -23,10 +23,37 @@ func TestEveryPlainOptionIsCarriedOverAndBack(t *testing.T) {
 	}
 }
 
+func TestAddressesKeepTheirPlaceAndComeBack(t *testing.T) {
+	block := func(directive string) string { return ". {\n " + directive + " # mine\n}" }
+	for forward, want := range map[string]string{
+		"forward . /etc/resolv.conf 192.0.2.9":                  "upstreams . auto 192.0.2.9",
+		"forward . 192.0.2.8:5353 /etc/resolv.conf 2001:db8::9": "upstreams . 192.0.2.8:5353 auto 2001:db8::9",
+	} {
+		withFile := strings.Replace(want, "auto", "/host/a auto", 1)
+		check := func(want string) func(Result, error) {
+			return func(got Result, err error) {
+				if err != nil || got.Text != block(want) {
+					t.Errorf("%s: got %q, %v\nwant %q", forward, got.Text, err, block(want))
+				}
+			}
+		}
+		files := Upstreams{Files: []string{"/host/a"}}
+		check(want)(UseUpstreams(block(forward), Upstreams{}))
+		check(withFile)(UseUpstreams(block(forward), files))
+		check(withFile)(UseUpstreams(block(want), files))
+		check(want)(Drop(block(withFile), files.Files, nil, nil))
+		check(forward)(UseForward(block(withFile)))
+	}
+}
+
 func TestForwards(t *testing.T) {
+	const notPlain = "it also names something other than a plain IP address"
 	for block, want := range map[string][]string{
 		"forward corp 192.0.2.1\nforward . /etc/resolv.conf": {"", "replaced"},
-		"forward . /etc/resolv.conf 192.0.2.1":               {"it also names other servers"},
+		"forward . /etc/resolv.conf 192.0.2.1":               {"replaced"},
+		"forward . /etc/resolv.conf tls://192.0.2.1":         {notPlain},
+		"forward . /etc/resolv.conf /etc/other.conf":         {notPlain},
+		"forward . fe80::1%eth0 /etc/resolv.conf":            {notPlain},
 		"forward . /etc/resolv.conf\nforward . 192.0.2.1":    {"replaced", ""},
 		"forward . /etc/resolv.conf {\nnext NXDOMAIN\n}\nforward . /etc/resolv.conf": {
 			`forward's option "next" cannot be carried over to upstreams; remove it`,

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"example.com/coredns-upstreams/internal/splice"
 )
@@ -88,7 +89,7 @@ func (f *File) end(d Directive) int {
 	return f.afterComment(d.lastToken().End)
 }
 
-// UseForward turns each upstreams into a forward to /etc/resolv.conf with the same options.
+// UseForward turns each upstreams into a forward to /etc/resolv.conf with the same addresses and options.
 func UseForward(text string) (Result, error) {
 	file, err := Parse(text)
 	if err != nil {
@@ -108,9 +109,10 @@ func UseForward(text string) (Result, error) {
 				return Result{}, errorAt(option.Name.Line, "upstreams's option %q cannot be carried over to forward; remove it", option.Name.Text)
 			}
 		}
+		ahead, _, behind := d.Sources()
 		edits = append(edits,
 			splice.Edit{Start: d.Name.Start, End: d.Name.End, Text: "forward"},
-			splice.Edit{Start: d.Args[0].End, End: d.lastToken().End, Text: " " + resolvConf})
+			splice.Edit{Start: d.Args[0].End, End: d.lastToken().End, Text: " " + strings.Join(slices.Concat(ahead, []string{resolvConf}, behind), " ")})
 		notes = append(notes, fmt.Sprintf("Corefile line %d: this upstreams was edited since the install; it becomes a forward to %s "+
 			"with the same options, less exclude and any files", d.Name.Line, resolvConf))
 	}

@@ -40,16 +40,22 @@ func UseUpstreams(text string, want Upstreams) (Result, error) {
 		if err := file.checkOptions(forward); err != nil {
 			return Result{}, err
 		}
+		ahead, _, _ := forward.Sources()
+		files := fileArgs(want.Files, nil)
+		if files == "" && len(forward.Args) > 2 { // it marks the place of the files among the addresses
+			files = " " + resolvers.Auto
+		}
 		edits = append(edits,
 			splice.Edit{Start: forward.Name.Start, End: forward.Name.End, Text: "upstreams"},
-			splice.Edit{Start: forward.Args[0].End, End: forward.Args[1].End, Text: fileArgs(want.Files, nil)})
+			splice.Edit{Start: forward.Args[len(ahead)].End, End: forward.Args[len(ahead)+1].End, Text: files})
 		edits = append(edits, file.exclude(forward, want.Exclude)...)
 	}
 	for _, d := range file.Running("upstreams") {
 		if len(d.Args) == 0 {
 			return Result{}, errorAt(d.Name.Line, "upstreams names no zone")
 		}
-		edits = append(edits, splice.Insert(d.Args[0].End, fileArgs(want.Files, d.Words()[1:])))
+		ahead, files, _ := d.Sources()
+		edits = append(edits, splice.Insert(d.Args[len(ahead)].End, fileArgs(want.Files, files)))
 		edits = append(edits, file.exclude(d, want.Exclude)...)
 	}
 	if len(edits) == 0 && len(notes) == 0 {

@@ -19,6 +19,8 @@ type Rules struct {
 	Port     uint16
 	Exclude  []netip.Prefix
 	Fallback []netip.AddrPort
+	// Ahead and Behind join the list of the source that leads, before and after its own servers.
+	Ahead, Behind []netip.AddrPort
 	// Named are the paths that the user chose, as opposed to those where a node may keep a file that it does not use.
 	Named []string
 	// Listens reports whether this process answers at an address. It may be nil.
@@ -34,7 +36,7 @@ type Candidate struct {
 	Text   string         // as the source spells it
 	Addr   netip.AddrPort // not valid when Skip is Invalid
 	Source string         // a file's path, or Fallback
-	Line   int
+	Line   int            // 0 for an address of the Corefile
 	Skip   Skip
 	Local  bool // Addr is on the node's loopback, and Source is the agent's socket that leads there
 	TCP    bool // its file tells the node's own programs to use only TCP
@@ -64,23 +66,48 @@ func (r Rules) Rank(files []File) []Candidate {
 
 	admitLoopback := r.LoopbackAsLastResort &&
 		!slices.ContainsFunc(candidates, func(c Candidate) bool { return r.judge(c.Addr, false) == Usable })
+	for i, c := range candidates {
+		candidates[i].Skip = r.judge(c.Addr, admitLoopback)
+	}
+	candidates = r.joinLeader(candidates)
 	firsts := map[netip.AddrPort]*Candidate{}
 	for i := range candidates {
 		c := &candidates[i]
-		c.Skip = r.judge(c.Addr, admitLoopback)
-		if first := firsts[c.Addr]; first == nil {
+		switch first := firsts[c.Addr]; {
+		case c.Skip != Usable:
+		case first == nil:
 			firsts[c.Addr] = c
-		} else if c.Skip == Usable {
+		default:
 			c.Skip, first.StandsIn = Duplicate, first.StandsIn || c.StandsIn
 		}
 	}
 	return candidates
 }
 
+// joinLeader adds Ahead and Behind to the first file that lists a usable server. Without one, they are the first fallbacks.
+func (r Rules) joinLeader(candidates []Candidate) []Candidate {
+	inFiles := candidates[:len(candidates)-len(r.Fallback)]
+	source, start, end := Fallback, len(inFiles), len(inFiles)
+	if lead := slices.IndexFunc(inFiles, func(c Candidate) bool { return c.Skip == Usable }); lead >= 0 {
+		source = inFiles[lead].Source
+		start = slices.IndexFunc(inFiles, func(c Candidate) bool { return c.Source == source })
+		if after := slices.IndexFunc(inFiles[lead:], func(c Candidate) bool { return c.Source != source }); after >= 0 {
+			end = lead + after
+		}
+	}
+	listed := func(addrs []netip.AddrPort) (list []Candidate) {
+		for _, addr := range addrs { // loopback here is the pod's own, and meant
+			list = append(list, Candidate{Text: addr.String(), Addr: addr, Source: source, Skip: r.judge(addr, true), StandsIn: true})
+		}
+		return list
+	}
+	return slices.Concat(candidates[:start], listed(r.Ahead), candidates[start:end], listed(r.Behind), candidates[end:])
+}
+
 func (r Rules) rankBehindAgent(socket File, files []File) []Candidate {
 	server := socket.Nameservers[0]
 	local := Candidate{Text: server.Text, Addr: netip.AddrPortFrom(server.Addr, DefaultPort), Source: socket.Path, Local: true}
-	if socket.outranked {
+	if socket.outranked || slices.ContainsFunc(r.Ahead, func(addr netip.AddrPort) bool { return r.judge(addr, true) == Usable }) {
 		local.Skip = Outranked
 	}
 	r.LoopbackAsLastResort = false // the node's loopback is reached through the socket

@@ -16,7 +16,7 @@ const (
 	Excluded    Skip = "excluded"
 	Duplicate   Skip = "duplicate"
 	Invalid     Skip = "invalid"
-	Outranked   Skip = "outranked"  // the node's local resolver, behind a file that the Corefile names
+	Outranked   Skip = "outranked"  // the node's local resolver, behind a file or an address that the Corefile names
 	AgentOnly   Skip = "agent-only" // any other server, under node_agent only
 )
 

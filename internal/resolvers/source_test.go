@@ -87,6 +87,43 @@ func TestRank(t *testing.T) {
 	}
 }
 
+func TestAddressesJoinTheSourceThatLeads(t *testing.T) {
+	servers := func(text string) (list []netip.AddrPort) {
+		for word := range strings.FieldsSeq(text) {
+			server, err := ParseServer(word)
+			lab.Must(t, err)
+			list = append(list, server)
+		}
+		return list
+	}
+	const stub = "127.0.0.53"
+	agent := listing("agent", Read, stub)
+	agent.socket = true
+	for name, c := range map[string]struct {
+		ahead, behind string
+		files         []File
+		want          string
+	}{
+		"past a stub": {"192.0.2.8", "192.0.2.9:5353", []File{listing("a", Read, stub), listing("b", Read, "x 192.0.2.1"), listing("c", Read, "192.0.2.2")},
+			"a 127.0.0.53 loopback, b 192.0.2.8:53, b x invalid, b 192.0.2.1, b 192.0.2.9:5353, c 192.0.2.2"},
+		"listed twice": {"192.0.2.2", "192.0.2.1", []File{listing("a", Read, "192.0.2.1 192.0.2.2")},
+			"a 192.0.2.2:53, a 192.0.2.1, a 192.0.2.2 duplicate, a 192.0.2.1:53 duplicate"},
+		"no file":            {"192.0.2.8", "192.0.2.9", nil, "fallback 192.0.2.8:53, fallback 192.0.2.9:53"},
+		"a sidecar":          {"", "::1", []File{listing("a", Read, "::1 192.0.2.1")}, "a ::1 loopback, a 192.0.2.1, a [::1]:53"},
+		"the host's network": {"", "192.0.2.9", []File{listing("a", Read, stub)}, "a 127.0.0.53, a 192.0.2.9:53"},
+		"behind the agent":   {"", "192.0.2.9", []File{agent, listing("a", Read, "192.0.2.1")}, "agent 127.0.0.53, a 192.0.2.1, a 192.0.2.9:53"},
+		"ahead of the agent": {"192.0.2.8", "", []File{agent, listing("a", Read, "192.0.2.1")}, "agent 127.0.0.53 outranked, a 192.0.2.8:53, a 192.0.2.1"},
+	} {
+		var got []string
+		for _, c := range (Rules{Port: DefaultPort, LoopbackAsLastResort: true, Ahead: servers(c.ahead), Behind: servers(c.behind)}).Rank(c.files) {
+			got = append(got, strings.TrimSpace(fmt.Sprint(c.Source, " ", c.Text, " ", c.Skip)))
+		}
+		if got := strings.Join(got, ", "); got != c.want {
+			t.Errorf("%s: got %s\nwant %s", name, got, c.want)
+		}
+	}
+}
+
 func TestOnlyAStaleCopyGivesWay(t *testing.T) {
 	const old, current, other = "192.0.2.1", "192.0.2.2", "192.0.2.3"
 	type reading struct {

@@ -21,6 +21,8 @@ type config struct {
 	zone     string
 	except   []string
 	files    []string
+	ahead    []netip.AddrPort // written before the files
+	behind   []netip.AddrPort
 	hostRoot string
 	agent    api.AgentUse
 	port     uint16
@@ -29,7 +31,7 @@ type config struct {
 	options  forwarder.Options
 }
 
-const directiveForm = "upstreams FROM [FILE...]"
+const directiveForm = "upstreams FROM [FILE|ADDRESS...]"
 
 func parse(c *caddy.Controller) ([]config, error) {
 	var configs []config
@@ -47,12 +49,10 @@ func parse(c *caddy.Controller) ([]config, error) {
 func parseDirective(c *caddy.Controller) ([]config, error) {
 	base := config{hostRoot: resolvers.DefaultHostRoot(), port: resolvers.DefaultPort, options: forwarder.Defaults()}
 	base.agent = defaultAgentUse()
-	args := c.RemainingArgs()
-	zones, err := parseArgs(args)
+	zones, err := base.parseArgs(c.RemainingArgs())
 	if err != nil {
 		return nil, c.Errf("%v; want: %s", err, directiveForm)
 	}
-	base.files = args[1:]
 
 	for c.NextBlock() {
 		keyword := c.Val()
@@ -83,20 +83,33 @@ func optionArgs(c *caddy.Controller) []string {
 	return args
 }
 
-func parseArgs(args []string) (zones []string, err error) {
+func (c *config) parseArgs(args []string) (zones []string, err error) {
 	if len(args) == 0 {
 		return nil, errors.New("FROM is missing")
 	}
 	if zones, err = parseZones(args[0]); err != nil {
 		return nil, err
 	}
-	for _, file := range args[1:] {
-		// Whoever comes from forward writes addresses here, and would get a file that is never there.
-		if _, err := parseServer(file); err == nil || file == "" || strings.Contains(file, "://") {
-			return nil, fmt.Errorf("%q is not a file; fixed addresses belong in fallback", file)
+	ahead, files, behind := resolvers.SplitSources(args[1:])
+	if len(files) == 0 && len(ahead) > 0 {
+		return nil, fmt.Errorf("an address needs a file beside it, such as %s; for fixed addresses alone, use forward", resolvers.Auto)
+	}
+	for _, file := range files {
+		// Whoever comes from forward writes URLs here, and would get a file that is never there.
+		if file == "" || strings.Contains(file, "://") {
+			return nil, fmt.Errorf("%q is neither a file nor an IP address", file)
 		}
 	}
+	c.files, c.ahead, c.behind = files, serversOf(ahead), serversOf(behind)
 	return zones, nil
+}
+
+func serversOf(words []string) (servers []netip.AddrPort) {
+	for _, word := range words {
+		server, _ := resolvers.ParseServer(word) // SplitSources has checked it
+		servers = append(servers, server)
+	}
+	return servers
 }
 
 func parseZones(text string) ([]string, error) {

@@ -100,10 +100,11 @@ func TestMistakesNameTheLineAndTheAcceptedForm(t *testing.T) {
 		}
 	}
 	for text, want := range map[string]string{
-		"upstreams":                  "FROM is missing",
-		"upstreams /etc/resolv.conf": "not a domain name",
-		"upstreams . 192.0.2.1":      "belong in fallback",
-		"upstreams . {\ntls\n}":      `unknown option "tls"; want one of: count, `,
+		"upstreams":                        "FROM is missing",
+		"upstreams /etc/resolv.conf":       "not a domain name",
+		"upstreams . 192.0.2.1":            "an address needs a file",
+		"upstreams . auto tls://192.0.2.1": "neither a file nor an IP address",
+		"upstreams . {\ntls\n}":            `unknown option "tls"; want one of: count, `,
 	} {
 		if _, err := parse(caddy.NewTestController("dns", text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", text, err, want)

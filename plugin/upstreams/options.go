@@ -42,7 +42,7 @@ var options = map[string]option{
 		return err
 	})},
 	"fallback": {"ADDRESS[:PORT]...", each(func(c *config, arg string) error {
-		server, err := parseServer(arg)
+		server, err := resolvers.ParseServer(arg)
 		c.fallback = append(c.fallback, server)
 		return err
 	})},
@@ -219,15 +219,4 @@ func parsePrefix(text string) (netip.Prefix, error) {
 		prefix = netip.PrefixFrom(prefix.Addr().Unmap(), mappedBits)
 	}
 	return prefix, nil
-}
-
-func parseServer(text string) (netip.AddrPort, error) {
-	server, err := netip.ParseAddrPort(text)
-	if addr, addrErr := netip.ParseAddr(text); addrErr == nil {
-		server, err = netip.AddrPortFrom(addr, resolvers.DefaultPort), nil
-	}
-	if err != nil || server.Port() == 0 {
-		return server, fmt.Errorf("%q is not an IP address with an optional port", text)
-	}
-	return netip.AddrPortFrom(server.Addr().WithZone("").Unmap(), server.Port()), nil
 }

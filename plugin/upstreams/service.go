@@ -117,7 +117,7 @@ func (s *service) rank() {
 	}
 	rules := resolvers.Rules{
 		Port: s.config.port, Exclude: s.config.exclude, Fallback: s.config.fallback, Named: append([]string{ownResolvConf}, s.config.files...),
-		Listens: listensOn, LoopbackAsLastResort: true, AgentOnly: s.config.agent == api.AgentOnly,
+		Ahead: s.config.ahead, Behind: s.config.behind, Listens: listensOn, LoopbackAsLastResort: true, AgentOnly: s.config.agent == api.AgentOnly,
 	}
 	s.resolver.Update(rules.Rank(*files))
 }

@@ -93,7 +93,7 @@ func TestImageAlone(t *testing.T) {
 
 	t.Log("An edit is converted, and so is a forward in coredns-custom.")
 	p.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: coredns-custom, namespace: kube-system}, data: {
-		my.override: "forward override.test /etc/resolv.conf\nforward kept.test /etc/resolv.conf 192.0.2.53",
+		my.override: "forward override.test /etc/resolv.conf\nforward kept.test /etc/resolv.conf dns://192.0.2.53",
 		my.server: "server.test {\n forward . /etc/resolv.conf\n}"}}`)
 	p.editCorefile("forward .", "forward edit.test /etc/resolv.conf\nforward .")
 	p.awaitStatus(0, `(?s)zone "edit\.test\.": 1 active.*zone "override\.test\.": 1 active`)
@@ -101,7 +101,7 @@ func TestImageAlone(t *testing.T) {
 	for _, zone := range []string{"edit", "override", "server"} {
 		p.AwaitAnswer(harness.DNS, "host."+zone+".test", secondResolver)
 	}
-	wantExit(t, p.Upstreamsctl("status"), 0, "my.override:2: forward kept.test stays: it also names other servers")
+	wantExit(t, p.Upstreamsctl("status"), 0, "my.override:2: forward kept.test stays: it also names something other than a plain IP address")
 	if report := load.Stop(); len(report.Lost) > 0 {
 		t.Errorf("lost %d of %d queries", len(report.Lost), report.Sent)
 	}

@@ -138,7 +138,7 @@ func TestSIGUSR1IsReplacedAndAFailedOneChangesNothing(t *testing.T) {
 	}{
 		{stockForward, true, 1, 0},
 		{"forward a /etc/resolv.conf\nforward b /etc/resolv.conf\nwhoami surplus", false, 1, 0},
-		{stockForward + " " + one, true, 0, 1},
+		{stockForward + " dns://" + one, true, 0, 1},
 		{"upstreams .", true, 0, 0},
 	} {
 		if loaded := server.Reload(t, server.Block(step.directives)); loaded != step.loads {
@@ -157,10 +157,34 @@ func TestForwardAheadOfADormantOneIsReplacedWithItsOptions(t *testing.T) {
 	lab.AwaitAnswerFrom(t, server.Addr, two)
 }
 
+func TestAddressesBesideTheFileAreAskedInStocksOrder(t *testing.T) {
+	for sources, order := range map[string][]string{
+		"/etc/resolv.conf " + three: {one, two, three},
+		three + " /etc/resolv.conf": {three, one, two},
+	} {
+		for name, environment := range map[string][]string{"stock": nil, "replaced": {replacing}} {
+			t.Run(name+" "+order[0], func(t *testing.T) {
+				var resolvers []*lab.Resolver
+				for _, address := range order {
+					resolvers = append(resolvers, lab.StartResolver(t, lab.Port53(address)))
+				}
+				server := startAlone(t, []string{one, two}, "forward . "+sources+" {\npolicy sequential\n}", environment...)
+				if environment != nil {
+					server.AwaitStates(t, lab.States{one: "active", two: "active", three: "active"})
+				}
+				for i, address := range order {
+					lab.AwaitAnswerFrom(t, server.Addr, address)
+					resolvers[i].Stop()
+				}
+			})
+		}
+	}
+}
+
 func TestForwardThatCannotBeReplacedStays(t *testing.T) {
 	lab.StartResolver(t, lab.Port53(one))
 	for directives, reason := range map[string]string{
-		stockForward + " " + one:                                    "it also names other servers",
+		stockForward + " dns://" + one:                              "it also names something other than a plain IP address",
 		stockForward + " {\ntls_servername x\n}":                    `forward's option "tls_servername" cannot be carried over`,
 		stockForward + " {\npolicy random max_fails 3\n}":           "upstreams takes one option a line",
 		stockForward + " {\nmax_fails 4294967295\n}":                "it would not start as upstreams",

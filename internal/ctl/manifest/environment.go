@@ -60,9 +60,8 @@ func (c CoreDNS) settingsInCorefile() (shared settings) {
 	}
 	for i, d := range file.Running("upstreams") {
 		var own settings
-		if auto := slices.Index(d.Words(), resolvers.Auto); auto > 0 {
-			own.files = d.Words()[1:auto]
-		}
+		_, files, _ := d.Sources()
+		own.files = files[:max(0, slices.Index(files, resolvers.Auto))]
 		for _, option := range file.Expand(d.Options) {
 			if option.Name.Text == "exclude" {
 				own.exclude = append(own.exclude, option.Words()...)

@@ -10,9 +10,9 @@ import (
 func TestForwardsInImportedFilesGetANote(t *testing.T) {
 	const (
 		custom   = "ConfigMap kube-system/coredns-custom: "
-		stays    = ": this forward stays, and uses only the pod's dnsConfig: it also names other servers"
+		stays    = ": this forward stays, and uses only the pod's dnsConfig: it also names something other than a plain IP address"
 		ahead    = ": this forward runs before upstreams, and takes the queries for "
-		server   = "corp.example:53 {\n  " + stockForward + " 192.0.2.9\n}\n"
+		server   = "corp.example:53 {\n  " + stockForward + " tls://192.0.2.9\n}\n"
 		override = "        import /etc/coredns/custom/*.override\n"
 	)
 	for name, test := range map[string]struct {
@@ -23,7 +23,7 @@ func TestForwardsInImportedFilesGetANote(t *testing.T) {
 		"a server block": {files: map[string]string{"corp.server": server}, want: []string{custom + `"corp.server" line 2` + stays}},
 		"an override for every name": {files: map[string]string{"a.override": stockForward + " {\n  policy sequential\n}"},
 			want: []string{custom + `"a.override" line 1` + ahead + `"."`}},
-		"a server block that the image converts": {files: map[string]string{"corp.server": strings.Replace(server, " 192.0.2.9", "", 1)}},
+		"a server block that the image converts": {files: map[string]string{"corp.server": strings.Replace(server, " tls://192.0.2.9", "", 1)}},
 		"stub zones":                             {files: map[string]string{"a.override": "forward lab 192.0.2.9", "b.server": "corp {\n  forward . 192.0.2.9\n}"}},
 		"an import below forward": {edit: []string{override, "", "        cache 30\n", override}, files: map[string]string{"a.override": "forward lab 192.0.2.9"},
 			want: []string{custom + `"a.override" line 1` + ahead + `"lab"`}},

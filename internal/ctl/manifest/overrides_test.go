@@ -18,7 +18,7 @@ func TestOverrideProblems(t *testing.T) {
 		"live, and installed":            {override: "forward . 192.0.2.9", installed: true, want: "takes every query"},
 		"live, in a second import":       {override: "import more", want: `"more" line 1: "forward . 192.0.2.8" takes every query`},
 		"live, and converted":            {override: stockForward + " {\n force_tcp\n}"},
-		"live, and not convertible":      {override: stockForward + " 192.0.2.9", want: "takes every query"},
+		"live, and not convertible":      {override: stockForward + " tls://192.0.2.9", want: "takes every query"},
 		"a live stub zone":               {override: "forward lab 192.0.2.9"},
 		"no forward":                     {override: "# forward . 192.0.2.9\nimport a.override"},
 		"dormant":                        {edit: below, override: "forward . 192.0.2.9", want: "it would get them all"},

@@ -65,7 +65,8 @@ func (s settings) upstreams(forward corefile.Directive) []corefile.Token {
 	if zones := plugin.Host(zone).NormalizeExact(); len(zones) > 1 {
 		zone = zones[0]
 	}
-	tokens := onLineOf(forward.Name, slices.Concat([]string{"upstreams", zone}, s.files, []string{resolvers.Auto, "{"})...)
+	ahead, _, behind := forward.Sources()
+	tokens := onLineOf(forward.Name, slices.Concat([]string{"upstreams", zone}, ahead, s.files, []string{resolvers.Auto}, behind, []string{"{"})...)
 	for _, option := range forward.Options {
 		tokens = append(append(tokens, option.Name), option.Args...)
 	}

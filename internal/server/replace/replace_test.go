@@ -53,7 +53,8 @@ func TestTheChainKeepsTheWrittenOrder(t *testing.T) {
 func TestTheDirectiveThatReplacesAForward(t *testing.T) {
 	s := settings{files: []string{"/host/a"}, exclude: []string{"10.0.0.0/8"}, failover: []string{"NXDOMAIN"}}
 	for block, want := range map[string]string{
-		"forward corp /etc/resolv.conf {\nmax_fails 3\n}": "upstreams corp /host/a auto { max_fails 3 exclude 10.0.0.0/8 failover NXDOMAIN }",
+		"forward . 192.0.2.8:5353 /etc/resolv.conf 2001:db8::9": "upstreams . 192.0.2.8:5353 /host/a auto 2001:db8::9 { exclude 10.0.0.0/8 failover NXDOMAIN }",
+		"forward corp /etc/resolv.conf {\nmax_fails 3\n}":       "upstreams corp /host/a auto { max_fails 3 exclude 10.0.0.0/8 failover NXDOMAIN }",
 	} {
 		forward := forwardsOf(t, block)[0].Directive
 		var words []string
