@@ -21,7 +21,7 @@ var zoneCounters = map[forwarder.Event]*prometheus.CounterVec{
 
 var (
 	choiceChanges = newCounter("choice_changes_total", "Changes to the active servers, and loops found.")
-	disagreements = newCounter("disagreements_total", "Names that this server denied and another resolved.", "address")
+	disagreements = newCounter("disagreements_total", "Names that this server denied and an earlier one resolved.", "address")
 )
 
 func newCounter(metric, help string, labels ...string) *prometheus.CounterVec {

@@ -189,3 +189,20 @@ func TestLookupIsOnlyForAPortForward(t *testing.T) {
 		t.Errorf("the second resolver was asked %d times", saw)
 	}
 }
+
+func TestLookupAndTheLogTellOfASecondOpinion(t *testing.T) {
+	t.Setenv(api.PodUIDVariable, podUID)
+	r := newRig(t, 2)
+	r.resolvers[1].Set(lab.Private(lab.Serving("corp.example.")))
+	server := r.start(t, "")
+	first, second := r.resolvers[0].Addr.String(), r.resolvers[1].Addr.String()
+	lab.Eventually(t, func() error { // a busy machine may miss the first opinion
+		got := lookUp(t, server.Addr, podUID, addressOf("db.corp.example."))
+		if got.Reply.Server != second || got.Reply.Overruled != first || got.Resolvers[0].PrivateZone != "" || got.Resolvers[1].PrivateZone != "corp.example." {
+			return fmt.Errorf("got %+v", got)
+		}
+		return nil
+	})
+	server.AwaitLog(t, "learned that corp.example. is a private zone of "+second)
+	server.AwaitLog(t, fmt.Sprintf("a second opinion won: %s resolved a name in corp.example. that %s denied", second, first))
+}

@@ -6,8 +6,10 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/miekg/dns"
 
@@ -197,4 +199,21 @@ func TestForwardsThroughLameduck(t *testing.T) {
 	server.AwaitLog(t, "lameduck mode")
 	_, err := lab.Lookup(server.Addr)
 	lab.Must(t, err)
+}
+
+func TestReplyIsAddressedToEachClient(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 1)
+	server := r.start(t, "")
+	r.resolvers[0].Set(lab.Delayed(200*time.Millisecond, lab.Healthy))
+	var clients sync.WaitGroup
+	for _, name := range []string{"same.test.", "SAME.test.", "sAmE.tEst."} {
+		clients.Go(func() {
+			reply, err := lab.Ask("udp", server.Addr, new(dns.Msg).SetQuestion(name, dns.TypeA))
+			if err != nil || reply.Question[0].Name != name || len(reply.Answer) != 1 || reply.Answer[0].Header().Name != name {
+				t.Errorf("%s: got %v, %v", name, reply, err)
+			}
+		})
+	}
+	clients.Wait()
 }
