@@ -55,6 +55,16 @@ func (h *handler) ServeDNS(ctx context.Context, w dns.ResponseWriter, query *dns
 	}
 	network, trace := transport.Network((&request.Request{W: w}).Proto()), h.tracer(ctx, w, query)
 	result := service.resolver.Resolve(forwarder.Request{Query: packed, Network: network, HasEDNS: query.IsEdns0() != nil, Trace: trace != nil})
+	service.report(ctx, result, trace, packed.Question.Name)
+	if result.Err != nil {
+		return fail(w, query, result.Err)
+	}
+	addressTo(query, result.Reply)
+	return respond(w, result.Reply)
+}
+
+// report tells the other plugins and the log how a query went.
+func (s *service) report(ctx context.Context, result *forwarder.Result, trace func(forwarder.Send), qname string) {
 	if trace != nil {
 		for _, send := range result.Sends {
 			trace(send)
@@ -65,13 +75,8 @@ func (h *handler) ServeDNS(ctx context.Context, w dns.ResponseWriter, query *dns
 	}
 	if result.Overruled.IsValid() {
 		metadata.SetValueFunc(ctx, overruledLabel, result.Overruled.String)
-		service.observer.overruled(result.Server, result.Overruled, packed.Question.Name)
+		s.observer.overruled(result.Server, result.Overruled, qname)
 	}
-	if result.Err != nil {
-		return fail(w, query, result.Err)
-	}
-	addressTo(query, result.Reply)
-	return respond(w, result.Reply)
 }
 
 func (h *handler) covers(qname string) bool {

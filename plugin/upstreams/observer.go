@@ -63,10 +63,10 @@ func (o *observer) Count(event forwarder.Event) {
 }
 
 func (o *observer) stop() {
+	defer o.lease.release() // may wait for a scrape, so not under the lock
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.statuses = nil
-	o.lease.release()
 }
 
 func (o *observer) Changed() {

@@ -25,14 +25,14 @@ func (a answer) cacheable() bool {
 	return len(a.Reply.Ns) > 0 || len(a.Reply.Answer) > 0 && a.Reply.Answer[0].Header().Ttl > 0
 }
 
-func (r run) uncacheable() run {
+func (r run) uncacheable() {
 	r.Helper()
-	return r.none("could be cached", answer.cacheable)
+	r.none("could be cached", answer.cacheable)
 }
 
-func (r run) cacheable() run {
+func (r run) cacheable() {
 	r.Helper()
-	return r.none("could not be cached", func(a answer) bool { return !a.cacheable() })
+	r.none("could not be cached", func(a answer) bool { return !a.cacheable() })
 }
 
 func TestPrivateZoneOutlastsAShortFault(t *testing.T) {

@@ -264,15 +264,15 @@ func (w *world) Count(event Event)   { w.events[event]++ }
 func (w *world) Learned(zone string) { w.learned = append(w.learned, zone) }
 
 func (w *world) Changed() {
-	active := ""
+	var digits []byte
 	for _, status := range w.f.Statuses() {
 		if status.Reason == api.Unchecked {
 			return
 		} else if status.State == api.Active {
-			active += fmt.Sprint(status.Addr.Addr().As4()[3])
+			digits = append(digits, '0'+status.Addr.Addr().As4()[3])
 		}
 	}
-	if len(w.choices) == 0 || w.choices[len(w.choices)-1] != active {
+	if active := string(digits); len(w.choices) == 0 || w.choices[len(w.choices)-1] != active {
 		w.choices = append(w.choices, active)
 	}
 }
