@@ -76,7 +76,7 @@ func (a *attempt) take(c *call, err error, now time.Time) {
 	case errors.Is(err, transport.ErrGarbled):
 		a.outcome = Failed
 	case c.network == a.server.network():
-		if a.refusals++; len(a.calls) == 1 && a.query.sendsLeft() > 0 {
+		if a.refusals++; len(a.calls) == 1 && a.mayRepeat() {
 			a.send(c.network, now)
 		}
 	case a.mayUseUDP(): // many resolvers that work take no TCP

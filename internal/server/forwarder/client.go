@@ -15,9 +15,6 @@ import (
 	"example.com/coredns-upstreams/internal/server/transport"
 )
 
-// maxQueued bounds the clients beyond max_concurrent that wait for the lock, since each holds a stack.
-const maxQueued = 32
-
 // Why a query has no reply.
 var (
 	ErrShed      = errors.New("too many queries at once")
@@ -63,8 +60,9 @@ type client struct {
 
 // Resolve gets the best reply that the servers have.
 func (f *Forwarder) Resolve(request Request) *Result {
+	const maxQueued = 32 // clients beyond max_concurrent that wait for the lock; each holds a stack
 	defer f.callers.Add(-1)
-	if callers, limit := int(f.callers.Add(1)), f.Options.MaxConcurrent; limit > 0 && callers > limit+maxQueued {
+	if int(f.callers.Add(1))-maxQueued > f.Options.MaxConcurrent {
 		f.Env.Observer.Count(Shed)
 		return &Result{Err: ErrShed}
 	}
@@ -99,7 +97,7 @@ func (f *Forwarder) admit(c *client, request Request) {
 // that one is not late, the newcomer must go: or each would be shed just before its answer.
 func (f *Forwarder) makeRoom(now time.Time) bool {
 	limit := f.Options.MaxConcurrent
-	if limit == 0 || f.clients.Len() < limit {
+	if f.clients.Len() < limit {
 		return true
 	}
 	f.Env.Observer.Count(Shed)

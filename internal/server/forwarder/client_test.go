@@ -11,6 +11,7 @@ import (
 	"go.uber.org/goleak"
 
 	"example.com/coredns-upstreams/internal/resolvers"
+	"example.com/coredns-upstreams/internal/server/timing"
 	"example.com/coredns-upstreams/internal/server/transport"
 	"example.com/coredns-upstreams/internal/server/zones"
 	"example.com/coredns-upstreams/test/lab"
@@ -101,5 +102,24 @@ func TestClientsComeAndGoWhileServersChange(t *testing.T) {
 		}
 		f.Update(candidates[round%2:])
 		time.Sleep(5 * ms)
+	}
+}
+
+func TestEachClientHasItsOwnDeadline(t *testing.T) {
+	for _, joins := range []time.Duration{400 * ms, 2 * second, 4500 * ms} {
+		w := newWorld(t, 1)
+		w.warmUp("0")
+		msg, start := w.fresh(public), w.now
+		// Only what is sent from then on gets an answer, after the first client's deadline.
+		w.servers[0].set(forClients(func(q lab.Query) lab.Reply {
+			if q.At.Sub(start) < joins {
+				return lab.Reply{}
+			}
+			return lab.Delayed(start.Add(5*second).Sub(q.At), lab.Healthy)(q)
+		}))
+		w.start(msg, transport.UDP, func(a answer) { w.expect(a.Err != nil && about(a.took, timing.QueryLimit), "the first got %+v", a) })
+		w.sleep(joins)
+		got := w.send(msg, transport.UDP)
+		w.expect(got.Err == nil, "after %v, the second got %+v", joins, got)
 	}
 }

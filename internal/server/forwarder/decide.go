@@ -49,19 +49,16 @@ func (q *query) decide(now time.Time, final bool) decision {
 			return decision{}
 		case a == nil:
 			return decision{ask: s}
-		case a.outcome == waiting:
-			if until := w.waitFor(a); w.before(until) {
-				return decision{until: until}
-			}
-			w.passed = append(w.passed, a)
-		case a.outcome == Failed:
+		case a.outcome == waiting && w.before(w.waitFor(a)):
+			return decision{until: w.waitFor(a)}
+		case a.outcome == waiting, a.outcome == Failed:
 			w.passed = append(w.passed, a)
 		case a.outcome == Denied:
-			if w.denial, w.ownerDenied = cmp.Or(w.denial, a), w.ownerDenied || w.owns(s); a.reply.Rcode == dns.RcodeSuccess {
-				w.noData = cmp.Or(w.noData, a)
-			}
-		case w.guard() == nil && !w.isOpinion(a), w.isPrivate(a):
-			return decision{reply: true, winner: a, overruled: w.denial, passed: w.passed, standsIn: w.ownerPassed() && !w.isPrivate(a)}
+			w.noteDenial(a)
+		case IsPrivate(a.reply):
+			return decision{reply: true, winner: a, overruled: w.denial, passed: w.passed}
+		case w.guard() == nil && (!w.isOpinion(a) || w.owns(s)):
+			return decision{reply: true, winner: a, overruled: w.denial, passed: w.passed, standsIn: w.ownerPassed()}
 		}
 	}
 	return w.conclude()
@@ -72,7 +69,15 @@ func (w *walk) before(t time.Time) bool { return !w.final && w.now.Before(t) }
 // owns reports whether the name is in a private zone of s.
 func (w *walk) owns(s *server) bool { return s.owns(w.Query.Question.Name, w.now) }
 
-func (w *walk) isPrivate(a *attempt) bool { return IsPrivate(a.reply) || w.owns(a.server) }
+// noteDenial lets NODATA beat NXDOMAIN where the name may be private, or the AAAA half of a lookup would fail it.
+// Otherwise it must not, because musl ends its search at a NODATA for A.
+func (w *walk) noteDenial(a *attempt) {
+	mayBePrivate := w.owns(a.server) || w.Query.Question.Qtype != dns.TypeA && !w.ownerDenied
+	if a.reply.Rcode == dns.RcodeSuccess && (mayBePrivate || !w.isOpinion(a)) {
+		w.noData = cmp.Or(w.noData, a)
+	}
+	w.denial, w.ownerDenied = cmp.Or(w.denial, a), w.ownerDenied || w.owns(a.server)
+}
 
 func (w *walk) ownerPassed() bool {
 	return slices.ContainsFunc(w.passed, func(a *attempt) bool { return w.owns(a.server) })
@@ -88,10 +93,11 @@ func (w *walk) guard() *attempt {
 
 func (w *walk) mayAsk(s *server) bool {
 	hasNoWayOut := func(a *attempt) bool { return a.reply != nil && a.rootRcode == dns.RcodeServerFailure }
-	if s.role == health.Reserve && !slices.ContainsFunc(w.passed, hasNoWayOut) {
+	failsFast := w.f.Options.FailFast && s.State == health.Gone && !s.Replies() && !w.f.worksAfter(nil)
+	if failsFast || s.role == health.Reserve && !slices.ContainsFunc(w.passed, hasNoWayOut) {
 		return false
 	}
-	return !w.final && w.sendsLeft() > 0 && (!w.f.Options.FailFast || s.State != health.Gone || s.Replies())
+	return !w.final && w.sendsLeft() > 0
 }
 
 // denialIsFirm reports whether only a private answer beats the denial.
@@ -102,7 +108,7 @@ func (w *walk) denialIsFirm() bool {
 }
 
 func (w *walk) isOpinion(a *attempt) bool {
-	return w.denial != nil && a.rank() > w.denial.rank() && w.denialIsFirm()
+	return w.denial != nil && w.denialIsFirm() && (a.rank() > w.denial.rank() || w.f.Options.Policy != Sequential)
 }
 
 // wantsOpinion reports whether a server counts once an earlier one has denied the name.
@@ -117,8 +123,8 @@ func (w *walk) wantsOpinion(s *server) bool {
 	case w.denial.reply.Rcode == dns.RcodeSuccess && w.Query.Question.Qtype != dns.TypeA:
 		return false
 	}
-	zone := zones.Of(w.Query.Question.Name)
-	return zone == "" || w.f.agreed.Covering(s.addr, zone, w.now) != zone
+	zone := zones.Of(w.Query.Question.Name) // an agreement spares the server, except in its last OpinionRound
+	return zone == "" || w.f.agreed.Covering(s.addr, zone, w.now.Add(timing.OpinionRound)) != zone
 }
 
 // waitFor is until when a server that has not replied holds back the next. The first row that holds decides.
@@ -127,14 +133,14 @@ func (w *walk) waitFor(a *attempt) time.Time {
 	since, wait := latest(a.askedAt, a.UpAt), a.Quickest+timing.Patience
 	switch {
 	case a.IsDown() && a.Seen == api.Failing: // it replies at once, and may serve its own zones
-		wait = a.Quickest + timing.BriefWait
+		wait = a.Quickest + timing.UnknownDelay
 	case a.IsDown(), a.isRefused():
 		wait = 0
 	case !options.Hedge:
 		wait = options.ReadTimeout
 	case options.Policy != Sequential:
 		since, wait = earliest(since, cmp.Or(a.DoubtAt, since)), a.RepeatDelay()
-	case a.State == health.Up && !w.isOpinion(a), w.owns(a.server):
+	case a.State == health.Up && !w.isOpinion(a), w.owns(a.server): // the full wait
 	case w.isOpinion(a):
 		wait = a.Quickest + timing.OpinionWait
 	case w.f.dropped.Covering(a.addr, w.Query.Question.Name, w.now) == "": // it is degraded, but this zone may be its own
@@ -161,7 +167,7 @@ func (w *walk) conclude() decision {
 			return decision{until: until}
 		}
 	}
-	if denied { // an NXDOMAIN for AAAA would fail a lookup whose A half has resolved
+	if denied {
 		standsIn := slices.ContainsFunc(w.passed, w.mayKnowBetter) || w.ownerPassed() && !w.ownerDenied
 		return decision{reply: true, winner: cmp.Or(w.noData, w.denial), passed: w.passed, standsIn: standsIn}
 	}
@@ -174,7 +180,7 @@ func (w *walk) conclude() decision {
 func (w *walk) holdsUntil(a *attempt, denied, guards bool) time.Time {
 	switch {
 	case a.outcome == Failed, a.isRefused() && (denied || !guards):
-	case denied && (a.State != health.Up || w.isOpinion(a) || w.f.Options.Policy != Sequential):
+	case denied && (a.State != health.Up || w.isOpinion(a)):
 	case a.isGone():
 		return a.askedAt.Add(a.Quickest + timing.BriefWait)
 	default:

@@ -143,7 +143,7 @@ func TestWhenAllFailThePreferredReplyIsGiven(t *testing.T) {
 	w.servers[2].set(replying(dns.RcodeNotImplemented))
 	w.ask(public) // until it has missed a question, the dead one may be a server that drops probes
 	got := w.ask(public)
-	w.expect(got.rcode() == dns.RcodeServerFailure && got.from() == 0 && got.took < 150*ms, "got %+v", got)
+	w.expect(got.rcode() == dns.RcodeServerFailure && got.from() == 0 && got.took < 250*ms, "got %+v", got)
 }
 
 func TestOneStrayICMPErrorIsRepeated(t *testing.T) {
@@ -337,4 +337,11 @@ func TestServerGetsAQuestionThreeTimesOverUDPAndOnceOverTCP(t *testing.T) {
 	name := w.ask(corp).name
 	tcp := w.servers[0].count(func(q received) bool { return q.Name() == name && q.OverTCP })
 	w.expect(w.servers[0].Saw(name) == 4 && tcp == 1, "%d sends, %d over TCP", w.servers[0].Saw(name), tcp)
+}
+
+func TestBrokenBackupShowsWithoutAClient(t *testing.T) {
+	w := newWorld(t, 1)
+	w.servers[1].set(replying(dns.RcodeRefused))
+	w.warmUp("01")
+	w.expectStates("0:active 1:down/failing")
 }

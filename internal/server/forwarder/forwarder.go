@@ -5,7 +5,9 @@
 package forwarder
 
 import (
+	"cmp"
 	"container/list"
+	"math"
 	"math/rand/v2"
 	"net/netip"
 	"sync"
@@ -40,14 +42,13 @@ type Forwarder struct {
 	agreed     zones.Table  // where a later server has denied a name just as the first did
 	dropped    zones.Table  // where a server has left a question to another
 
-	mu             sync.Mutex
-	candidates     []resolvers.Candidate
-	servers        []*server // in order of rank
-	line           []*server // those that may be asked, in order
-	inUse          uint      // how many of those
-	tendedAt       time.Time
-	loaded, closed bool
-	news           bool // the waiting queries must decide again
+	mu         sync.Mutex
+	candidates []resolvers.Candidate
+	servers    []*server // in order of rank
+	line       []*server // those that may be asked, in order
+	tendedAt   time.Time
+	loaded     bool
+	news       bool // the waiting queries must decide again
 
 	clients  list.List         // of *client, oldest first
 	joinable map[string]*query // by their key
@@ -58,18 +59,19 @@ type Forwarder struct {
 
 // New returns a forwarder whose queries wait for the first Update.
 func New(options Options, env Environment) *Forwarder {
+	options.MaxConcurrent = cmp.Or(options.MaxConcurrent, math.MaxInt32)
 	f := &Forwarder{Options: options, Env: env, joinable: map[string]*query{}, budget: maxBudget}
 	if f.queryLimit, f.silence = max(timing.QueryLimit, options.ReadTimeout+timing.QueryMargin), timing.Silence; !options.Hedge {
 		f.silence = options.ReadTimeout
 	}
-	f.agreed.Lifetime, f.dropped.Lifetime = timing.ShortMemory, timing.ShortMemory
+	f.agreed.Lifetime, f.dropped.Lifetime = timing.ShortMemory+timing.OpinionRound, timing.ShortMemory
 	f.statuses.Store(new([]health.Status))
 	return f
 }
 
-// Close forgets every server. Queries that are still on their way fail. No Update may follow.
+// Close forgets every server. Queries that are still on their way fail.
 func (f *Forwarder) Close() {
-	f.do(func(time.Time) { f.closed = true })
+	f.do(func(time.Time) { f.forget(func(*server) bool { return true }) })
 	f.Update(nil)
 }
 
@@ -109,7 +111,6 @@ func (f *Forwarder) do(change func(now time.Time)) {
 	f.mu.Lock()
 	defer func() { // also after a panic, which the server survives
 		effects := append(make([]func(), 0, 4), f.effects...)
-		clear(f.effects)
 		f.effects = f.effects[:0]
 		f.mu.Unlock()
 		for _, effect := range effects {

@@ -21,7 +21,10 @@ func (a *attempt) noteAnswer(rtt time.Duration, now time.Time) {
 		a.Missed(-1)
 	}
 	if a.outcome == Resolved {
-		a.learn(IsPrivate(a.reply), now)
+		// Behind another server, neither a public one nor a filter's 0.0.0.0 shows whose zone it is.
+		isBlock := func(record dns.RR) bool { return Address(record).IsUnspecified() }
+		mayOwn := a == a.query.attempts[0] || !a.global && !slices.ContainsFunc(a.reply.Answer, isBlock)
+		a.learn(a.message.Question.Name, mayOwn && IsPrivate(a.reply), now)
 	}
 	first := slices.MinFunc(a.query.attempts, func(a, b *attempt) int { return a.rank() - b.rank() })
 	for _, second := range a.query.attempts {
@@ -37,19 +40,19 @@ func compare(first, second *attempt, now time.Time) {
 		return record.Header().Rrtype == dns.TypeSOA &&
 			slices.ContainsFunc(second.reply.Ns, func(other dns.RR) bool { return dns.IsDuplicate(record, other) })
 	}
-	switch {
+	switch name := first.message.Question.Name; {
 	case second.outcome != Denied:
 	case first.outcome == Resolved:
 		second.observer.Disagreed()
-		first.learn(true, now)
+		first.learn(name, true, now)
 	case first.outcome == Denied && first.reply.Rcode == second.reply.Rcode && slices.ContainsFunc(first.reply.Ns, isShared):
-		first.f.agreed.Use(second.addr, zones.Of(first.message.Question.Name), now)
+		first.f.agreed.Add(second.addr, zones.Of(name), now)
 	}
 }
 
-func (a *attempt) learn(private bool, now time.Time) {
-	if zone := a.f.Env.Private.Learn(a.addr, a.message.Question.Name, private && a.f.Options.Policy == Sequential, now); zone != "" {
-		a.observer.Learned(zone)
+func (s *server) learn(name string, private bool, now time.Time) {
+	if zone := s.f.Env.Private.Learn(s.addr, name, private && s.f.Options.Policy == Sequential, now); zone != "" {
+		s.observer.Learned(zone)
 	}
 }
 
@@ -58,7 +61,7 @@ func (q *query) settle(d *decision, now time.Time) {
 	for _, a := range d.passed {
 		if a.missed = !a.IsDown() && q.f.Options.Policy == Sequential && !a.owns(a.message.Question.Name, now); a.missed {
 			a.Missed(1)
-			q.f.dropped.Use(a.addr, zones.Of(a.message.Question.Name), now)
+			q.f.dropped.Add(a.addr, zones.Of(a.message.Question.Name), now)
 		}
 	}
 	if slices.ContainsFunc(d.passed, func(a *attempt) bool { return a.isOverdue() && a.askedAt.Before(d.winner.askedAt) }) {
@@ -66,7 +69,7 @@ func (q *query) settle(d *decision, now time.Time) {
 	}
 	// A server that is down is probed only with a name that it would have got if it were up.
 	for _, s := range q.f.line {
-		if s.role == health.Reserve || d.winner != nil && s == d.winner.server {
+		if s.role == health.Reserve || slices.ContainsFunc(q.attempts, func(a *attempt) bool { return a.server == s && a.outcome.isAnswer() }) {
 			break
 		} else if s.IsDown() {
 			s.replay = q.Query.Question

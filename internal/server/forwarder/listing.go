@@ -29,7 +29,7 @@ func (f *Forwarder) Update(candidates []resolvers.Candidate) {
 		}
 		f.forget(func(s *server) bool {
 			isSkipped := slices.ContainsFunc(candidates, func(c resolvers.Candidate) bool { return c.Addr == s.addr })
-			return f.closed || s.role > health.Leaving || isSkipped || s.IsDown() && s.servedAt.IsZero()
+			return s.role > health.Leaving || isSkipped || s.IsDown() && s.servedAt.IsZero()
 		})
 		for _, s := range f.servers {
 			if s.Listing == health.Listed {
@@ -104,7 +104,6 @@ func (f *Forwarder) review(now time.Time) {
 	}
 	f.news, f.line = false, slices.DeleteFunc(slices.Clone(f.servers), func(s *server) bool { return s.role > health.Reserve })
 	slices.SortStableFunc(f.line, func(a, b *server) int { return int(a.role - b.role) })
-	f.inUse = choice.InUse
 	f.statuses.Store(&statuses)
 	f.Env.Observer.Changed()
 	f.stepQueries(now, true)
@@ -112,10 +111,11 @@ func (f *Forwarder) review(now time.Time) {
 
 // inTurn is the server in place i of the line. Where they are equal, those in use take turns.
 func (f *Forwarder) inTurn(i int, turn uint) *server {
-	if f.Options.Policy == Sequential || uint(i) >= f.inUse {
+	inUse, _ := slices.BinarySearchFunc(f.line, health.Leaving, func(s *server, role health.Role) int { return int(s.role - role) })
+	if f.Options.Policy == Sequential || i >= inUse {
 		return f.line[i]
 	}
-	return f.line[(uint(i)+turn%f.inUse)%f.inUse]
+	return f.line[(i+int(turn%uint(inUse)))%inUse]
 }
 
 // worksAfter reports whether a server in use behind s is not down. With nil, any counts.

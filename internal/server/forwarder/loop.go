@@ -17,10 +17,8 @@ import (
 )
 
 const (
-	checkLabel = "upstreams-loop-check"
-	loopProof  = "this query came back to the cluster that sent it"
-	// maxUnproven checks in a row without a proof end a verdict of looping.
-	maxUnproven = 3
+	loopProof   = "this query came back to the cluster that sent it"
+	maxUnproven = 3 // checks in a row without a proof end a verdict of looping
 )
 
 // Identity is what the replicas of one cluster share. A loop check carries it, so that any of them
@@ -33,7 +31,7 @@ func NewIdentity(bundle []byte) Identity {
 		bundle = []byte(rand.Text())
 	}
 	sum := sha256.Sum256(bundle)
-	return Identity{"." + hex.EncodeToString(sum[:8]) + "." + checkLabel + "."}
+	return Identity{"." + hex.EncodeToString(sum[:8]) + ".upstreams-loop-check."}
 }
 
 // LoopCheck returns a new check. The nonce gets it past every cache on the way.

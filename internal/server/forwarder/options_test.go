@@ -210,3 +210,17 @@ func TestFailFastTriesAServerThatDropsOnlyProbes(t *testing.T) {
 	w.ask(public)
 	w.load(public, second).all(-1).slowest(0)
 }
+
+func TestFailoverHoldsARaceForTheServerThatKnows(t *testing.T) {
+	w := newWorld(t, 1, func(o *Options) { o.Policy, o.Failover = RoundRobin, []int{dns.RcodeNameError} })
+	w.servers[1].set(lab.When(lab.Under(corp), lab.Delayed(60*ms, inside), healthy))
+	w.warmUp("01")
+	w.run(5, 4*second, w.asking(corp, transport.UDP)).resolved()
+}
+
+func TestMaxConnectAttemptsKeepsASendForTheNextServer(t *testing.T) {
+	w := newWorld(t, 1, func(o *Options) { o.MaxAttempts, o.MaxFails = 2, 0 })
+	w.warmUp("01")
+	w.servers[0].stop()
+	w.load(public, 3*second).resolved()
+}

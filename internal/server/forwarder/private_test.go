@@ -2,6 +2,7 @@ package forwarder
 
 import (
 	"fmt"
+	"net"
 	"testing"
 	"time"
 
@@ -71,7 +72,7 @@ func TestPrivateServerThatTurnsSlowKeepsItsNames(t *testing.T) {
 
 func TestWhatStandsInForADeadPrivateServerIsNotCached(t *testing.T) {
 	for rcode, next := range map[int]lab.Behaviour{dns.RcodeNameError: healthy, dns.RcodeSuccess: outsideView} {
-		w := withPrivateFirst(t, nearInside)
+		w := withPrivateFirst(t, nearInside, func(o *Options) { o.FailFast = true }) // which must not matter while one works
 		w.servers[1].set(next)
 		w.servers[0].set(lab.Silent)
 		w.load(corp, 3*second).all(rcode).from(1).slowest(2010 * ms).uncacheable()
@@ -191,6 +192,9 @@ func TestSecondOpinionLeavesABlockAndAPublicResolverAlone(t *testing.T) {
 
 	w.servers[3].set(lab.Silent)
 	w.load(corp, 10*second)
+	w.servers[2].set(owning("lab."))
+	w.list("032")
+	w.load("lab.", 5*second).resolved()
 	w.expect(w.servers[3].queries() == 0, "it was probed with %d names", w.servers[3].queries())
 }
 
@@ -198,9 +202,17 @@ func TestServerThatAgreesIsSparedForAMinute(t *testing.T) {
 	w := newWorld(t, 1)
 	w.servers[1].set(owning("lab." + nowhere))
 	w.warmUp("01")
-	w.run(10, 150*second, w.asking(nowhere, transport.UDP)).all(dns.RcodeNameError).cacheable()
-	w.expect(w.servers[1].queries() == 3, "it was asked %d times", w.servers[1].queries())
-	w.load("lab."+nowhere, second).resolved()
+	w.run(10, 59*second, w.asking(nowhere, transport.UDP)).all(dns.RcodeNameError).cacheable()
+	w.expect(w.servers[1].queries() == 1, "it was asked %d times", w.servers[1].queries())
+	w.load("lab."+nowhere, 500*ms).resolved()
+
+	// A pod that polls a missing name must not hide the server's own names beside it.
+	w.servers[1].set(owning("db." + nowhere))
+	w.offer(5, 10*second, w.asking(nowhere, transport.UDP), func(answer) {})
+	w.sleep(9 * second)
+	got := w.send(new(dns.Msg).SetQuestion("db."+nowhere, dns.TypeA), transport.UDP)
+	w.expect(got.from() == 1, "got %+v", got)
+	w.sleep(second)
 }
 
 func TestSecondOpinionIsWaitedForBriefly(t *testing.T) {
@@ -229,4 +241,49 @@ func TestAnyRecordsBeatAServerThatDeniesTheRoot(t *testing.T) {
 	w.warmUp("01")
 	w.load(public, 5*second).resolved()
 	w.load(corp, second).resolved().unseenBy(1)
+}
+
+// musl ends its search at a NODATA, which compact denial gives for every missing name.
+func TestOutsideNODATALeavesADenialForAAlone(t *testing.T) {
+	w := withPrivateFirst(t, nearInside)
+	w.servers[0].set(healthy)
+	w.servers[1].set(forClients(replying(dns.RcodeSuccess)))
+	w.load(nowhere, second).all(dns.RcodeNameError)
+	got := w.send(new(dns.Msg).SetQuestion("github.com."+corp, dns.TypeAAAA), transport.UDP)
+	w.expect(got.rcode() == dns.RcodeNameError, "AAAA: %+v", got)
+}
+
+func TestAnotherFiltersBlockOpensNoZone(t *testing.T) {
+	w := newWorld(t, 1)
+	w.servers[0].set(lab.When(lab.Under("bad.test."), replying(dns.RcodeNameError), healthy))
+	w.servers[1].set(lab.When(lab.Under("ads.bad.test."), lab.Changing(healthy, func(r *lab.Reply) { r.Answer[0].(*dns.A).A = net.IPv4zero }), healthy))
+	w.warmUp("01")
+	w.send(new(dns.Msg).SetQuestion("ads.bad.test.", dns.TypeA), transport.UDP)
+	w.load("bad.test.", second).all(dns.RcodeNameError)
+}
+
+func TestOnePrivateRecordInTheOutsideViewOverrulesNoOwner(t *testing.T) {
+	for _, isPublic := range []bool{false, true} {
+		w := newWorld(t, 1)
+		if isPublic {
+			w.publicly(1)
+		}
+		w.servers[0].set(nearInside)
+		w.servers[1].set(lab.When(lab.Under("vpn."+corp), nearInside, outsideView))
+		w.warmUp("01")
+		w.ask(corp)
+		w.servers[0].set(lab.When(lab.Under(corp), replying(dns.RcodeServerFailure), healthy))
+		w.send(new(dns.Msg).SetQuestion("vpn."+corp, dns.TypeA), transport.UDP)
+		w.load(corp, second).all(dns.RcodeServerFailure)
+	}
+}
+
+func TestServerThatIsDownForSlownessStillTeachesItsZones(t *testing.T) {
+	w := newWorld(t, 1)
+	w.servers[1].set(outsideView)
+	w.warmUp("01")
+	w.servers[0].set(lab.Delayed(700*ms, inside))
+	w.load(public, 2*second)
+	w.run(1, 3*second, w.asking(corp, transport.UDP))
+	w.run(1, 10*second, w.asking(corp, transport.UDP)).from(0)
 }

@@ -41,14 +41,15 @@ func (q *query) repeat(now, next time.Time) time.Time {
 func (a *attempt) nextSend(now time.Time, funded bool) (at time.Time, network transport.Network, cost int) {
 	last, sent := a.calls[len(a.calls)-1], a.sends(a.network)
 	gap := max(a.Quickest+timing.RepeatGap, a.Usual()*3/2) // answers that are slow as a rule cause no repeats
-	switch rank := slices.Index(a.f.line, a.server); {
-	case a.outcome != waiting, rank < 0, a.query.sendsLeft() < len(a.f.line)-rank: // each later server keeps a send
+	isRelieved := a.query.attempts[len(a.query.attempts)-1].outcome != Failed && a.f.worksAfter(a.server)
+	switch {
+	case a.outcome != waiting, !slices.Contains(a.f.line, a.server), !a.mayRepeat():
 	case last.sentAt.Before(a.BackAt) && sent <= maxUDPSends:
 		return now, a.network, 0
 	case last.network == transport.TCP && last.via.Local(&last.Call) == nil && a.mayUseUDP():
 		return last.sentAt.Add(a.Quickest + timing.ConnectWait), transport.UDP, 0
 	case a.IsDown():
-	case a.State == health.Degraded && a.f.worksAfter(a.server) && !a.owns(a.message.Question.Name, now): // it may have a rate limit
+	case a.State == health.Degraded && isRelieved && !a.owns(a.message.Question.Name, now): // it may have a rate limit
 	case a.network == transport.UDP && sent < maxUDPSends:
 		if funded && !a.isRefused() {
 			gap, cost = min(a.RepeatDelay()*time.Duration(sent), gap), repeatCost
@@ -59,6 +60,11 @@ func (a *attempt) nextSend(now time.Time, funded bool) (at time.Time, network tr
 		return last.sentAt.Add(gap), transport.TCP, 0
 	}
 	return now.Add(a.f.queryLimit), network, 0 // never
+}
+
+// mayRepeat keeps a send for each later server.
+func (a *attempt) mayRepeat() bool {
+	return a.query.sendsLeft() >= len(a.f.line)-slices.Index(a.f.line, a.server)
 }
 
 // sendsLeft counts as max_connect_attempts does. A send that has a reply costs nothing, nor does one to a

@@ -9,7 +9,6 @@ import (
 
 	"example.com/coredns-upstreams/internal/api"
 	"example.com/coredns-upstreams/internal/server/health"
-	"example.com/coredns-upstreams/internal/server/timing"
 	"example.com/coredns-upstreams/internal/server/transport"
 )
 
@@ -49,21 +48,19 @@ func (s *server) owns(name string, now time.Time) bool {
 
 // hear notes a reply to a question or a probe.
 func (s *server) hear(outcome Outcome, rtt time.Duration, now time.Time) {
-	switch wasDown := s.IsDown(); {
-	case outcome.isAnswer():
-		if wasDown && s.role <= health.Leaving && !s.f.worksAfter(nil) { // the network was away
-			for _, other := range s.f.line {
-				other.StartAfresh(now.Add(-rtt), now)
-			}
-		}
-		s.Answered(rtt, s.f.silence, now)
-		if s.f.news = s.f.news || s.BackAt.Equal(now.Add(-rtt)); wasDown {
-			s.f.review(now)
-		}
-	case rtt > s.Quickest+timing.Silence: // it has waited for another server in vain
-		s.Failed(api.Timeout)
-	default:
+	if !outcome.isAnswer() {
 		s.Failed(api.Failing)
+		return
+	}
+	wasDown, sentAt := s.IsDown(), now.Add(-rtt)
+	if s.role <= health.Leaving && !s.f.worksAfter(nil) { // the network was away
+		for _, other := range s.f.line {
+			other.StartAfresh(sentAt, now)
+		}
+	}
+	s.Answered(rtt, s.f.silence, now)
+	if s.f.news = s.f.news || s.BackAt.Equal(sentAt); wasDown {
+		s.f.review(now)
 	}
 }
 
@@ -99,11 +96,8 @@ func (s *server) listenFor(c *call) {
 
 // probe asks for the root and for a real name in turn, since some servers answer only one of them.
 func (s *server) probe(now time.Time) {
-	options, downGap := &s.f.Options, s.f.Options.ProbeInterval
-	if s.role > health.Reserve {
-		downGap = max(downGap, timing.IdleProbeGap)
-	}
-	number := s.NextProbe(now, downGap)
+	options := &s.f.Options
+	number := s.NextProbe(now, options.ProbeInterval)
 	if number == 0 {
 		return
 	}
@@ -120,9 +114,10 @@ func (s *server) probe(now time.Time) {
 		if c.Query.Question.Name == "." {
 			s.rootRcode = c.reply.Rcode
 		}
-		if s.replay.Name == "" { // it may serve only its own zones, and no client has tried that yet
+		if s.replay.Name == "" && s.rank() == 0 { // it may serve only its own zones, and no client has tried that yet
 			outcome = Denied
 		}
+		s.learn(c.Query.Question.Name, c.Query.Question == s.replay && IsPrivate(c.reply), now)
 		s.hear(outcome, now.Sub(c.sentAt), now)
 	})
 }

@@ -1,6 +1,7 @@
 package forwarder
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -40,6 +41,13 @@ var traits = []trait{
 	{name: "800 ms slow", wrap: func(b lab.Behaviour) lab.Behaviour { return lab.Delayed(800*ms, b) }},
 	{name: "1.7 s slow", wrap: func(b lab.Behaviour) lab.Behaviour { return lab.Delayed(1700*ms, b) }},
 	{name: "1.5 s for its zones", wrap: func(b lab.Behaviour) lab.Behaviour { return lab.When(lab.Under(corp), lab.Delayed(1500*ms, b), b) }},
+	{name: "drops names for 2 s", wrap: func(b lab.Behaviour) lab.Behaviour {
+		var from time.Time
+		return lab.When(func(q lab.Query) bool {
+			from = cmp.Or(from, q.At)
+			return q.FromClient() && q.At.Sub(from) < 2*second
+		}, lab.Silent, b)
+	}},
 	{name: "drops AAAA", wrap: lab.DroppingAAAA},
 	{name: "no uplink", wrap: func(b lab.Behaviour) lab.Behaviour { return lab.When(lab.Under(public, nowhere), lab.Silent, b) }},
 	{name: "own zones", wrap: func(b lab.Behaviour) lab.Behaviour { return lab.When(lab.Under(corp), b, replying(dns.RcodeRefused)) }},

@@ -40,8 +40,7 @@ const (
 // Choice gives servers their roles, in order of rank. The first source that has a server leads. A later one
 // takes its turn only with servers that may stand in, and only when all that were in use before are gone.
 type Choice struct {
-	Count int  // of the places that are left
-	InUse uint // so far
+	Count int // of the places that are left
 
 	lead, turn string // the source that leads, and the last one that is in use
 	holds      bool   // a server in use is not gone
@@ -65,7 +64,7 @@ func (c *Choice) Next(s *Server) Role {
 	case !s.IsDown():
 		c.Count--
 	}
-	c.InUse, c.turn, c.holds = c.InUse+1, s.Source, c.holds || s.State != Gone
+	c.turn, c.holds = s.Source, c.holds || s.State != Gone
 	return InUse
 }
 

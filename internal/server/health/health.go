@@ -111,9 +111,10 @@ func (h *Health) Judge(now time.Time, maxFails int, silence, readTimeout time.Du
 		h.served, h.missed, h.fadedAt = h.served/2, h.missed/2, now
 	}
 	switch {
-	case h.IsDown() && now.Sub(cmp.Or(h.absentAt, now)) >= readTimeout:
-		h.State = Gone
 	case h.IsDown():
+		if now.Sub(cmp.Or(h.absentAt, now)) >= readTimeout {
+			h.State = Gone
+		}
 	case h.probes >= maxFails+2 && now.Sub(h.DoubtAt) >= 2*h.Quickest+silence: // a round trip for the send, and one for a probe
 		h.State, h.absentAt, h.missed = Down, now, 0
 	case h.missed >= max(minMissed, missedShare*(h.served+h.missed)):

@@ -1,10 +1,8 @@
 package local
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"math"
 	"math/rand/v2"
 	"slices"
 	"sync/atomic"
@@ -28,7 +26,6 @@ type link struct {
 	observer forwarder.ServerObserver
 	listed   context.Context
 	unlist   func()
-	capacity int64
 
 	state       atomic.Pointer[state]
 	waiting     atomic.Int64
@@ -46,7 +43,7 @@ type state struct {
 // Update takes the local resolver from the head of the candidates. Calls must not overlap.
 func (r *Resolver) Update(candidates []resolvers.Candidate) {
 	var local resolvers.Candidate
-	if len(candidates) > 0 && candidates[0].Local && candidates[0].Skip == resolvers.Usable {
+	if slices.ContainsFunc(candidates, func(c resolvers.Candidate) bool { return c.Local && c.Skip == resolvers.Usable }) {
 		local, candidates = candidates[0], candidates[1:]
 	}
 	old := r.link.Load()
@@ -55,7 +52,7 @@ func (r *Resolver) Update(candidates []resolvers.Candidate) {
 		time.AfterFunc(timing.LocalMemory, func() { r.link.CompareAndSwap(old, nil) })
 	}
 	if local.Local && (old == nil || old.listed.Err() != nil) {
-		l := &link{Candidate: local, f: r.Forwarder, capacity: int64(cmp.Or(r.Options.MaxConcurrent, math.MaxInt)), observer: r.Env.Observer.Watch(local.Addr)}
+		l := &link{Candidate: local, f: r.Forwarder, observer: r.Env.Observer.Watch(local.Addr)}
 		l.via = r.Open(local.Source, l.observer)
 		l.listed, l.unlist = context.WithCancel(context.Background())
 		l.set(api.Active, "")
@@ -136,14 +133,15 @@ func (l *link) exchangeOwn(msg *dns.Msg, timeout time.Duration) (*dns.Msg, error
 func (l *link) exchange(ctx context.Context, query *transport.Query, timeout time.Duration) (*dns.Msg, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	defer time.AfterFunc(timing.Patience, func() { // a dead route must not take all places
-		if l.waiting.Load() > l.capacity/10*9 {
-			cancel()
-		}
-	}).Stop()
-	reply, err := transport.Exchange(ctx, l.via, query, 0)
-	if err == nil {
-		l.heard.Store(true)
+	// A dead route must not take all places. The longer a query has waited, the sooner it gives way.
+	for age := 1; age <= 3; age++ {
+		defer time.AfterFunc(time.Duration(age)*timing.Patience, func() {
+			if int(l.waiting.Load()) > l.f.Options.MaxConcurrent/10*(10-age) {
+				cancel()
+			}
+		}).Stop()
 	}
+	reply, err := transport.Exchange(ctx, l.via, query, 0)
+	l.heard.CompareAndSwap(false, err == nil)
 	return reply, err
 }

@@ -41,14 +41,14 @@ func (r *Resolver) Resolve(request forwarder.Request) *forwarder.Result {
 	}
 	private := r.Env.Private.Covering(l.Addr, question.Name, time.Now()) != ""
 	limit, multicast := max(timing.LocalLimit, r.Options.ReadTimeout), l.mayMulticast(question) && r.hasServers()
-	if multicast && private {
-		limit = r.Options.ReadTimeout
-	} else if multicast {
+	if multicast && !private {
 		limit = timing.MulticastWait
 	}
 	own := r.ask(l, request, private, limit)
 	switch {
-	case errors.Is(own.Err, errGone), errors.Is(own.Err, ErrNoReply) && multicast:
+	case errors.Is(own.Err, ErrNoReply) && multicast:
+		go r.ask(l, request, private, r.Options.ReadTimeout) // a late answer still teaches its zone
+	case errors.Is(own.Err, errGone):
 	case own.Err != nil, !l.goesAround(own.Reply, question, multicast):
 		return own
 	}
@@ -66,7 +66,7 @@ func (r *Resolver) Resolve(request forwarder.Request) *forwarder.Result {
 func (r *Resolver) ask(l *link, request forwarder.Request, private bool, limit time.Duration) *forwarder.Result {
 	defer time.AfterFunc(timing.ProbeGap, func() { l.late.Store(true) }).Stop()
 	defer l.waiting.Add(-1)
-	if l.waiting.Add(1) > l.capacity {
+	if int(l.waiting.Add(1)) > r.Options.MaxConcurrent {
 		r.Env.Observer.Count(forwarder.Shed)
 		return &forwarder.Result{Err: forwarder.ErrShed}
 	}
@@ -116,6 +116,7 @@ func (l *link) goesAround(reply *dns.Msg, question dns.Question, multicast bool)
 // mayMulticast reports whether systemd-resolved may also ask its neighbours, by LLMNR or mDNS. It then
 // waits for them for seconds, even when DNS has denied the name. For .local it may not ask DNS at all.
 func (l *link) mayMulticast(question dns.Question) bool {
-	return l.Addr == resolvers.ResolvedStub && (dns.CountLabel(question.Name) == 1 || dns.IsSubDomain("local.", question.Name) ||
-		question.Qtype == dns.TypePTR && dns.IsSubDomain("arpa.", question.Name))
+	isUnder := func(zone string) bool { return dns.IsSubDomain(zone, question.Name) }
+	return l.Addr == resolvers.ResolvedStub &&
+		(dns.CountLabel(question.Name) == 1 || slices.ContainsFunc([]string{"local.", "in-addr.arpa.", "ip6.arpa."}, isUnder))
 }

@@ -218,11 +218,11 @@ func TestWhichRepliesAreFinal(t *testing.T) {
 	}
 }
 
-func TestPrivateZoneUnderLocalIsWaitedFor(t *testing.T) {
+func TestSlowRouteUnderLocalIsLearned(t *testing.T) {
 	onNode(t, "", func(n *node) {
-		n.stub.Set(routing(vpn, lab.When(lab.Under("ad.local."), vpn, outside)))
-		n.ask(lab.Fresh("ad.local."))
 		n.stub.Set(routing(vpn, lab.When(lab.Under("ad.local."), lab.Delayed(600*ms, vpn), outside)))
+		n.ask(lab.Fresh("ad.local."))
+		time.Sleep(time.Second)
 		n.expect("ad.local.", time.Second, "local", 700*ms)
 	})
 }

@@ -57,6 +57,9 @@ const (
 	PrivateMemory = 48 * time.Hour
 	// ShortMemory is how long it counts that a server denied a zone's name as the first did, or left one to another.
 	ShortMemory = time.Minute
+	// OpinionRound follows that for a second opinion, or one missing name could hide a server's own names for ever.
+	// It outlasts the NXDOMAIN in a `cache 30`.
+	OpinionRound = 35 * time.Second
 	// Burst is how long after a zone was learned that its use still belongs to the same lookup.
 	Burst = time.Second
 )

@@ -14,10 +14,7 @@ import (
 	"example.com/coredns-upstreams/internal/server/timing"
 )
 
-const (
-	maxEntries = 10000
-	sampleSize = 16 // of the entries that are compared to find one that can go
-)
+const maxEntries = 10000
 
 // Of is the zone that is learned from a name: its parent, but never a public suffix. It is empty for a
 // name that is such a suffix itself.
@@ -58,7 +55,7 @@ func (t *Table) Covering(server netip.AddrPort, name string, now time.Time) stri
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for zone := strings.ToLower(name); zone != ""; zone = parent(zone) {
-		if e, found := t.entries[key{server, zone}]; found && now.Sub(e.usedAt) < t.Lifetime {
+		if now.Sub(t.entries[key{server, zone}].usedAt) < t.Lifetime {
 			return zone
 		}
 	}
@@ -68,28 +65,30 @@ func (t *Table) Covering(server netip.AddrPort, name string, now time.Time) stri
 // Learn renews the zone that a server has resolved a name in, or else adds one if the answer is private.
 // It returns the zone that it has added.
 func (t *Table) Learn(server netip.AddrPort, name string, private bool, now time.Time) (added string) {
-	zone := t.Covering(server, name, now)
-	if zone == "" && private {
-		zone = Of(name)
-		added = zone
-	}
-	if zone != "" {
-		t.Use(server, zone, now)
+	if zone := t.Covering(server, name, now); zone != "" {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.entries[key{server, zone}] = entry{t.entries[key{server, zone}].addedAt, now}
+	} else if private {
+		added = Of(name)
+		t.Add(server, added, now)
 	}
 	return added
 }
 
-// Use adds a zone, or renews it.
-func (t *Table) Use(server netip.AddrPort, zone string, now time.Time) {
+// Add does not renew a zone that is there.
+func (t *Table) Add(server netip.AddrPort, zone string, now time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	e, found := t.entries[key{server, zone}]
-	if t.entries == nil {
+	switch {
+	case now.Sub(t.entries[key{server, zone}].usedAt) < t.Lifetime:
+		return
+	case t.entries == nil:
 		t.entries = map[key]entry{}
-	} else if !found && len(t.entries) >= maxEntries {
+	case len(t.entries) >= maxEntries:
 		delete(t.entries, t.expendable(now))
 	}
-	t.entries[key{server, zone}] = entry{cmp.Or(e.addedAt, now), now}
+	t.entries[key{server, zone}] = entry{now, now}
 }
 
 // expendable picks an entry that has expired, or else one that was in use for the shortest time, the newest
@@ -104,7 +103,7 @@ func (t *Table) expendable(now time.Time) (victim key) {
 		if v := t.entries[victim]; seen == 0 || cmp.Or(cmp.Compare(inUse(e), inUse(v)), v.addedAt.Compare(e.addedAt)) < 0 {
 			victim = k
 		}
-		if seen++; seen == sampleSize {
+		if seen++; seen == 16 { // a sample will do
 			break
 		}
 	}
