@@ -10,6 +10,7 @@ import (
 	"log"
 	"net/netip"
 	"os"
+	"syscall"
 	"time"
 
 	"github.com/miekg/dns"
@@ -23,6 +24,8 @@ const (
 	// tick is short, because queries wait only half a second for a resolver that restarts.
 	tick        = 100 * time.Millisecond
 	pingTimeout = time.Second
+	// limitInterval is how often the limits of systemd-resolved are read, which a restart may have changed.
+	limitInterval = 30 * time.Second
 )
 
 // Prepare makes the folder, and gives it to the agent's user.
@@ -39,6 +42,7 @@ type agent struct {
 	copied       []byte
 	touchedAt    time.Time
 	server       *server // nil while there is no local resolver
+	limitReadAt  time.Time
 	said         string
 }
 
@@ -85,12 +89,15 @@ func (a *agent) step(now time.Time) error {
 
 func (a *agent) serve(addr netip.AddrPort, now time.Time) error {
 	if s := a.server; s != nil && s.relay.addr == addr && !a.socket.missing() && !s.relay.refused.Load() {
+		if now.Sub(a.limitReadAt) >= limitInterval {
+			s.relay.setLimit(a.readLimit(addr, now))
+		}
 		s.relay.tend(now)
 		return nil
 	}
 	a.stopServing()
-	network := networkOf(addr)
-	if _, _, err := (&dns.Client{Net: network, Timeout: pingTimeout}).Exchange(api.Ping(), addr.String()); err != nil {
+	p, err := findProfile(addr)
+	if err != nil {
 		a.say(fmt.Sprintf("no local resolver answers at %s", addr))
 		return nil //nolint:nilerr // it may be about to start
 	}
@@ -98,19 +105,40 @@ func (a *agent) serve(addr netip.AddrPort, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	a.server = newServer(listener, newRelay(addr, network))
-	a.say(fmt.Sprintf("passing queries from %s to %s", a.socket.path, addr))
+	a.server = newServer(listener, newRelay(addr, p, a.readLimit(addr, now)))
 	return nil
 }
 
-// networkOf is how a resolver is asked. systemd-resolved keeps a UDP query for a dead route for two minutes,
-// and at 2,048 of those refuses the node's own; resetting a connection frees them. dnsmasq forks for each
-// connection, and works through it one query at a time.
-func networkOf(addr netip.AddrPort) string {
+// readLimit returns how many channels the resolver can bear, and logs what the agent does with them.
+func (a *agent) readLimit(addr netip.AddrPort, now time.Time) (channels int) {
+	a.limitReadAt, channels = now, maxChannels
 	if addr == resolvers.ResolvedStub {
-		return "tcp"
+		channels = resolvedChannels(a.hostRoot)
 	}
-	return "udp"
+	state := fmt.Sprintf("passing queries from %s to %s, up to %d at once", a.socket.path, addr, channels*maxWaiting)
+	if channels < maxChannels {
+		state += "; for more, give systemd-resolved LimitNOFILE=4096"
+	}
+	a.say(state)
+	return channels
+}
+
+// findProfile returns how the resolver at addr is to be asked, or an error if it does not answer.
+func findProfile(addr netip.AddrPort) (profile, error) {
+	ping := func(network string) error {
+		_, _, err := (&dns.Client{Net: network, Timeout: pingTimeout}).Exchange(api.Ping(), addr.String())
+		return err
+	}
+	// UDP goes first: once resolved has answered there, a closed TCP port is not one that is about to open.
+	overUDP := ping("udp")
+	if addr != resolvers.ResolvedStub {
+		return otherResolver, overUDP
+	}
+	overTCP := ping("tcp")
+	if errors.Is(overTCP, syscall.ECONNREFUSED) {
+		return resolvedOverUDP, overUDP
+	}
+	return resolvedOverTCP, overTCP
 }
 
 func (a *agent) stopServing() {

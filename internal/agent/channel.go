@@ -2,10 +2,8 @@ package agent
 
 import (
 	"bufio"
-	"context"
 	"encoding/binary"
 	"net"
-	"net/netip"
 	"slices"
 	"time"
 
@@ -15,15 +13,7 @@ import (
 )
 
 const (
-	// maxWaiting is how many queries systemd-resolved takes on one connection.
-	maxWaiting = 32
-	// repeatAfter doubles with each repeat. dnsmasq tries another server only when its client asks again.
-	repeatAfter = 200 * time.Millisecond
-	maxRepeats  = 4
-	// maxOverTCP is half of the connections that Unbound takes by default.
-	maxOverTCP     = 5
-	overTCPTimeout = 2 * time.Second
-
+	maxRepeats = 4
 	headerSize = 12
 )
 
@@ -37,10 +27,16 @@ type channel struct {
 	usedAt  time.Time
 }
 
-func (r *relay) dial() (*channel, error) {
+// dial opens a channel for q. If it cannot, it hangs up on q's peer and returns nil.
+func (r *relay) dial(q *query) *channel {
+	if r.closed {
+		return nil
+	}
 	conn, err := net.DialTimeout(r.network, r.addr.String(), pingTimeout)
 	if err != nil {
-		return nil, err
+		r.noteError(err)
+		q.peer.close()
+		return nil
 	}
 	c := &channel{relay: r, conn: conn, waiting: map[uint16]*query{}}
 	if tcp, ok := conn.(*net.TCPConn); ok {
@@ -49,7 +45,7 @@ func (r *relay) dial() (*channel, error) {
 		c.stream = &frame.Writer{Conn: conn, Limit: 2 * maxWaiting * maxQuery}
 	}
 	go c.read()
-	return c, nil
+	return c
 }
 
 func (c *channel) hasRoom() bool { return len(c.waiting) < maxWaiting }
@@ -76,9 +72,13 @@ func (c *channel) write(q *query) {
 	}
 }
 
-func (c *channel) repeat(now time.Time) {
-	for _, q := range c.waiting {
-		if c.stream == nil && !q.overTCP && q.repeats < maxRepeats && now.Sub(q.sentAt) >= repeatAfter<<q.repeats {
+// tendDatagrams repeats the queries that are due, and forgets those that the resolver has forgotten.
+func (c *channel) tendDatagrams(now time.Time) {
+	for id, q := range c.waiting {
+		switch age := now.Sub(q.sentAt); {
+		case age >= c.relay.lifetime:
+			delete(c.waiting, id)
+		case !q.truncated && q.repeats < maxRepeats && age >= c.relay.repeatAfter<<q.repeats:
 			q.sentAt, q.repeats = now, q.repeats+1
 			c.write(q)
 		}
@@ -118,9 +118,9 @@ func (c *channel) deliver(reply []byte) {
 	c.relay.mu.Lock()
 	defer c.relay.mu.Unlock()
 	switch q := c.waiting[binary.BigEndian.Uint16(reply)]; {
-	case q == nil, q.overTCP:
+	case q == nil, q.truncated:
 	case c.stream == nil && reply[flags]&truncated != 0:
-		q.overTCP = true
+		q.truncated = true
 		go c.fetchWhole(q, slices.Clone(reply))
 	default:
 		c.finish(q, reply)
@@ -130,38 +130,5 @@ func (c *channel) deliver(reply []byte) {
 func (c *channel) finish(q *query, reply []byte) {
 	q.reply(reply)
 	delete(c.waiting, q.ownID())
-	c.relay.room.Signal()
-}
-
-// fetchWhole asks over TCP, while the query keeps its place. If that fails, the peer gets the truncated reply.
-func (c *channel) fetchWhole(q *query, reply []byte) {
-	r := c.relay
-	ctx, cancel := context.WithTimeout(context.Background(), overTCPTimeout)
-	defer cancel()
-	select {
-	case r.overTCP <- struct{}{}:
-		if whole, err := exchange(ctx, r.addr, q); err == nil && len(whole) >= headerSize {
-			reply = whole
-		}
-		<-r.overTCP
-	case <-ctx.Done():
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if c.waiting[q.ownID()] == q {
-		c.finish(q, reply)
-	}
-}
-
-func exchange(ctx context.Context, addr netip.AddrPort, q *query) ([]byte, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr.String())
-	if err != nil {
-		return nil, err
-	}
-	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	if _, err := conn.Write(frame.Append(nil, q.id, q.wire)); err != nil {
-		return nil, err
-	}
-	return frame.Read(conn)
+	c.relay.dispatch(time.Now())
 }

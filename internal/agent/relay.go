@@ -2,89 +2,164 @@ package agent
 
 import (
 	"errors"
-	"net"
 	"net/netip"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/miekg/dns"
 )
 
-const (
-	// maxChannels leaves the node's programs three quarters of the connections that systemd-resolved takes.
-	maxChannels = 32
-	// channelLifetime is how long a channel outlives its last query. It is longer than any client waits,
-	// and than the 5 s after which systemd-resolved tries another server. At 10 s resolved would close it.
-	channelLifetime = 8 * time.Second
-	// evictAfter is when the queries of a channel give way to new ones. They are likely to have a dead route.
-	evictAfter = 500 * time.Millisecond
-)
-
-// relay spreads queries over a bounded number of channels to one resolver.
+// relay spreads queries over a bounded number of channels to one resolver. It never makes a peer wait,
+// or a ping would be stuck behind that peer's queries.
 type relay struct {
+	profile
 	addr    netip.AddrPort
-	network string
 	refused atomic.Bool   // the resolver has stopped listening
-	overTCP chan struct{} // one for each truncated answer that is being fetched whole
+	fetches chan struct{} // one for each truncated answer that is being fetched whole
 
 	mu       sync.Mutex // also guards the channels' queries
-	room     sync.Cond
+	limit    int        // of channels
 	channels []*channel
-	closed   bool
+	pings    *channel // apart from the others, so that it always has room
+	// Queries without a place, oldest first. Those of crowded zones go last, and leave some places free.
+	held, heldCrowded []*query
+	crowded           []string
+	crowdedAt         time.Time
+	closed            bool
 }
 
-func newRelay(addr netip.AddrPort, network string) *relay {
-	r := &relay{addr: addr, network: network, overTCP: make(chan struct{}, maxOverTCP)}
-	r.room.L = &r.mu
-	return r
+func newRelay(addr netip.AddrPort, p profile, channels int) *relay {
+	return &relay{profile: p, addr: addr, limit: channels, fetches: make(chan struct{}, maxFetches)}
 }
 
-// send waits while every channel is full of fresh queries, which slows the peer down.
-func (r *relay) send(q *query) error {
+func (r *relay) setLimit(channels int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for !r.closed {
-		now := time.Now()
-		if i := slices.IndexFunc(r.channels, (*channel).hasRoom); i >= 0 {
-			r.channels[i].send(q, now)
-			return nil
-		}
-		if len(r.channels) < maxChannels {
-			c, err := r.dial()
-			if err != nil {
-				r.noteError(err)
-				return err
-			}
-			r.channels = append(r.channels, c)
-		} else if oldest := slices.MinFunc(r.channels, func(a, b *channel) int { return a.usedAt.Compare(b.usedAt) }); now.Sub(oldest.usedAt) >= evictAfter {
-			r.drop(oldest)
-		} else {
-			r.room.Wait()
+	r.limit = channels
+}
+
+func (r *relay) send(q *query, now time.Time) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	queue := &r.held
+	if r.nearlyFull() && r.isCrowded(q.name, now) {
+		queue = &r.heldCrowded
+	}
+	if len(*queue) == maxHeld {
+		pop(queue)
+	}
+	*queue = append(*queue, q)
+	r.dispatch(now)
+}
+
+func (r *relay) ping(q *query, now time.Time) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.pings != nil && !r.pings.hasRoom() {
+		r.drop(r.pings)
+	}
+	if r.pings == nil {
+		if r.pings = r.dial(q); r.pings == nil {
+			return
 		}
 	}
-	return net.ErrClosed
+	r.pings.send(q, now)
+}
+
+func pop(queue *[]*query) *query {
+	q := (*queue)[0]
+	(*queue)[0], *queue = nil, (*queue)[1:]
+	return q
+}
+
+// nearlyFull reports whether only the seventh of the places is left that crowded zones may not take.
+func (r *relay) nearlyFull() bool {
+	waiting := 0
+	for _, c := range r.channels {
+		waiting += len(c.waiting)
+	}
+	return waiting >= r.limit*maxWaiting*6/7
+}
+
+func (r *relay) isCrowded(name string, now time.Time) bool {
+	if now.Sub(r.crowdedAt) >= tick {
+		var names []string
+		for _, c := range r.channels {
+			for _, q := range c.waiting {
+				names = append(names, q.name)
+			}
+		}
+		r.crowded, r.crowdedAt = crowdedZones(names), now
+	}
+	return slices.ContainsFunc(r.crowded, func(zone string) bool { return dns.IsSubDomain(zone, name) })
+}
+
+// dispatch gives the free places to held queries.
+func (r *relay) dispatch(now time.Time) {
+	for len(r.held) > 0 && r.makeRoom(now) {
+		r.place(pop(&r.held), now)
+	}
+	for len(r.heldCrowded) > 0 && !r.nearlyFull() {
+		r.place(pop(&r.heldCrowded), now)
+	}
+}
+
+// makeRoom reports whether a query can be placed, if need be by giving up the oldest channel.
+func (r *relay) makeRoom(now time.Time) bool {
+	if len(r.channels) < r.limit || slices.ContainsFunc(r.channels, (*channel).hasRoom) {
+		return true
+	}
+	oldest := slices.MinFunc(r.channels, func(a, b *channel) int { return a.usedAt.Compare(b.usedAt) })
+	if !r.evicts || now.Sub(oldest.usedAt) < evictAfter {
+		return false
+	}
+	r.drop(oldest)
+	return true
+}
+
+func (r *relay) place(q *query, now time.Time) {
+	if now.Sub(q.arrivedAt) >= holdFor {
+		return
+	}
+	if i := slices.IndexFunc(r.channels, (*channel).hasRoom); i >= 0 {
+		r.channels[i].send(q, now)
+	} else if c := r.dial(q); c != nil {
+		r.channels = append(r.channels, c)
+		c.send(q, now)
+	}
 }
 
 // tend does what depends on time.
 func (r *relay) tend(now time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, c := range slices.Clone(r.channels) {
-		if now.Sub(c.usedAt) >= channelLifetime {
+	for _, c := range r.allChannels() {
+		if now.Sub(c.usedAt) >= r.lifetime {
 			r.drop(c)
-		} else {
-			c.repeat(now)
+		} else if c.stream == nil {
+			c.tendDatagrams(now)
 		}
 	}
-	r.room.Broadcast()
+	r.dispatch(now)
+}
+
+func (r *relay) allChannels() []*channel {
+	all := slices.Clone(r.channels)
+	if r.pings != nil {
+		all = append(all, r.pings)
+	}
+	return all
 }
 
 func (r *relay) close() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for r.closed = true; len(r.channels) > 0; {
-		r.drop(r.channels[0])
+	r.closed, r.held, r.heldCrowded = true, nil, nil
+	for _, c := range r.allChannels() {
+		r.drop(c)
 	}
 }
 
@@ -110,5 +185,7 @@ func (r *relay) drop(c *channel) {
 	c.conn.Close()
 	clear(c.waiting)
 	r.channels = slices.DeleteFunc(r.channels, func(other *channel) bool { return other == c })
-	r.room.Broadcast()
+	if c == r.pings {
+		r.pings = nil
+	}
 }

@@ -6,12 +6,14 @@ import (
 	"errors"
 	"net"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/miekg/dns"
 
+	"example.com/coredns-upstreams/internal/api"
 	"example.com/coredns-upstreams/internal/frame"
 )
 
@@ -103,16 +105,22 @@ func (s *server) read(p *peer, conn net.Conn) {
 		}
 		now := time.Now()
 		p.heardAt.Store(now.UnixNano())
-		q := &query{peer: p, id: msg.Id, wire: wire}
+		q := &query{peer: p, id: msg.Id, wire: wire, name: strings.ToLower(msg.Question[0].Name), arrivedAt: now}
 		// A resolver may trust loopback with updates and zone transfers.
 		if qtype := msg.Question[0].Qtype; msg.Opcode != dns.OpcodeQuery || qtype == dns.TypeAXFR || qtype == dns.TypeIXFR || len(wire) > maxQuery {
 			refusal, _ := new(dns.Msg).SetRcode(&msg, dns.RcodeRefused).Pack() // its question has just been read
 			q.reply(refusal)
-		} else if s.relay.send(q) != nil {
-			return
+		} else if isPing(&msg) {
+			s.relay.ping(q, now)
+		} else {
+			s.relay.send(q, now)
 		}
 	}
 }
+
+var pingQuestion = api.Ping().Question[0]
+
+func isPing(msg *dns.Msg) bool { return !msg.RecursionDesired && msg.Question[0] == pingQuestion }
 
 func (s *server) dismiss(p *peer) {
 	p.close()
@@ -128,10 +136,11 @@ type query struct {
 	peer *peer
 	id   uint16 // the peer's
 	wire []byte
+	name string // in lower case
 
-	sentAt  time.Time
-	repeats int
-	overTCP bool // its reply was truncated
+	arrivedAt, sentAt time.Time
+	repeats           int
+	truncated         bool // its whole answer is being fetched
 }
 
 // ownID is the one that its channel has given it.

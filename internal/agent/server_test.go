@@ -1,11 +1,16 @@
 package agent
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"net"
 	"os"
+	"slices"
+	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -13,6 +18,7 @@ import (
 	"github.com/miekg/dns"
 	"go.uber.org/goleak"
 
+	"example.com/coredns-upstreams/internal/api"
 	"example.com/coredns-upstreams/internal/frame"
 	"example.com/coredns-upstreams/test/lab"
 )
@@ -33,7 +39,7 @@ func newRig(t *testing.T, network string) rig {
 	resolver := lab.StartResolver(t, lab.Loopback(lab.FreePort(t)))
 	listener, err := (&ownFile{path: socketName}).listen()
 	lab.Must(t, err)
-	s := newServer(listener, newRelay(resolver.Addr, network))
+	s := newServer(listener, newRelay(resolver.Addr, map[string]profile{"udp": otherResolver, "tcp": resolvedOverTCP}[network], maxChannels))
 	t.Cleanup(s.close)
 	return rig{t, s, resolver}
 }
@@ -104,7 +110,7 @@ func TestPeersMayUseTheSameIDAndGetLargeAnswers(t *testing.T) {
 		r := newRig(t, network)
 		r.resolver.Set(lab.Delayed(10*time.Millisecond, lab.Large(true)))
 		queries := map[net.Conn]*dns.Msg{}
-		for range 4 * maxOverTCP {
+		for range 4 * maxFetches {
 			conn, query := r.connect(), lab.Fresh("test.")
 			query.Id, queries[conn] = 7, query
 			r.send(conn, query)
@@ -174,19 +180,87 @@ func TestIdlePeersLockNobodyOut(t *testing.T) {
 	r.expectClosed(first)
 }
 
-func TestQueriesForADeadRouteGiveWay(t *testing.T) {
-	r := newRig(t, "udp")
-	r.resolver.Set(lab.When(lab.Under("dead."), lab.Silent, lab.Healthy))
-	conn := r.connect()
-	for range maxChannels * maxWaiting {
-		r.send(conn, lab.Fresh("dead."))
+// flood sends twice as many queries as there are places. The reply to the ping shows that all have been read.
+func (r rig) flood(conn net.Conn, zone func(n int) string) {
+	for n := range 2 * maxChannels * maxWaiting {
+		r.send(conn, lab.Fresh(zone(n)))
 	}
-	r.awaitWaiting(maxChannels * maxWaiting)
-	time.Sleep(evictAfter)
-	r.ask(conn, lab.Fresh("test."))
-	r.awaitWaiting((maxChannels - 1) * maxWaiting)
+	r.ask(conn, api.Ping())
+}
+
+// askWhileTending lets time pass for the relay, as the agent does.
+func (r rig) askWhileTending(conn net.Conn, query *dns.Msg) {
+	var tending sync.WaitGroup
+	ctx, stop := context.WithCancel(r.Context())
+	defer tending.Wait()
+	defer stop()
+	tending.Go(func() {
+		for ; ctx.Err() == nil; time.Sleep(tick) {
+			r.relay.tend(time.Now())
+		}
+	})
+	r.ask(conn, query)
+}
+
+func TestDeadRouteLeavesRoomForOtherNames(t *testing.T) {
+	r := newRig(t, "tcp")
+	r.relay.evicts = false
+	r.resolver.Set(lab.When(lab.Under("dead.test."), lab.Silent, lab.Healthy))
+	conn := r.connect()
+	r.flood(conn, func(n int) string { return fmt.Sprintf("z%d.dead.test.", n) })
+	r.awaitWaiting(1536)
+	r.ask(conn, lab.Fresh("well.test."))
 	r.relay.tend(time.Now().Add(channelLifetime))
 	r.awaitWaiting(0)
+}
+
+func TestPingGetsThroughWhenEveryPlaceIsTaken(t *testing.T) {
+	r := newRig(t, "tcp")
+	r.relay.evicts = false
+	r.resolver.Set(lab.When(lab.Under("bind."), lab.Healthy, lab.Silent))
+	conn := r.connect()
+	r.flood(conn, func(n int) string { return fmt.Sprintf("z%d.", n) })
+	r.awaitWaiting(maxChannels * maxWaiting)
+	r.ask(conn, api.Ping())
+}
+
+func TestOldQueriesGiveWay(t *testing.T) {
+	r := newRig(t, "tcp")
+	r.resolver.Set(lab.When(lab.Under("bind.", "test."), lab.Healthy, lab.Silent))
+	conn := r.connect()
+	for n := range maxChannels * maxWaiting {
+		r.send(conn, lab.Fresh(fmt.Sprintf("z%d.", n)))
+	}
+	r.awaitWaiting(maxChannels * maxWaiting)
+	r.askWhileTending(conn, lab.Fresh("test."))
+	r.awaitWaiting((maxChannels - 1) * maxWaiting)
+}
+
+func TestBurstWaitsForItsTurn(t *testing.T) {
+	r := newRig(t, "tcp")
+	r.relay.setLimit(1)
+	r.resolver.Set(lab.Delayed(time.Millisecond, lab.Healthy))
+	conn := r.connect()
+	for range 5 * maxWaiting {
+		r.send(conn, lab.Fresh("test."))
+	}
+	for range 5 * maxWaiting {
+		_, err := frame.Read(conn)
+		lab.Must(t, err)
+	}
+}
+
+func TestCrowdedZones(t *testing.T) {
+	for names, want := range map[string]string{
+		"a.x.corp.com. b.y.corp.com. c.com. d.org. e.net.":             "corp.com.",
+		"a.one. b.one. a.two. b.two. a.three.":                         "one. two.",
+		"a. b. c. d. e.":                                               "",
+		"same.test. same.test. other.test. third.test. fourth.test. .": "same.test.",
+	} {
+		if got := slices.Sorted(slices.Values(crowdedZones(strings.Fields(names)))); strings.Join(got, " ") != want {
+			t.Errorf("%s: got %q, want %q", names, got, want)
+		}
+	}
 }
 
 func TestLostDatagramIsRepeated(t *testing.T) {
@@ -195,7 +269,7 @@ func TestLostDatagramIsRepeated(t *testing.T) {
 	r.resolver.Set(lab.When(func(q lab.Query) bool { return r.resolver.Saw(q.Name()) == 1 }, lab.Silent, lab.Healthy))
 	r.send(conn, query)
 	r.awaitWaiting(1)
-	r.relay.tend(time.Now().Add(repeatAfter))
+	r.relay.tend(time.Now().Add(otherResolver.repeatAfter))
 	r.receive(conn, query)
 }
 
