@@ -12,13 +12,17 @@ import (
 
 // fault is one case. All but the name may be left out.
 type fault struct {
-	name    string
-	options string      // for upstreams and forward
-	prepare func(*site) // before the forwarder starts
-	strike  func(*site) // after a second of traffic; the measurement follows at once
-	ask     func(s *site, n int) result
-	rate    int
-	alone   bool // it makes a heavy load besides its clients
+	name       string
+	directives string      // beside upstreams or forward
+	options    string      // for upstreams and forward
+	prepare    func(*site) // before the forwarder starts
+	strike     func(*site) // after a second of traffic; the measurement follows at once
+	cold       bool        // there is no such second, so the very first clients count
+	ask        func(s *site, n int) result
+	must       func(*site, score) error // what the tests want besides right answers
+	rate       int
+	alone      bool // it makes a heavy load besides its clients
+	ordered    bool // the order of the servers matters, so it is no case for a race
 }
 
 func (f fault) heavy() bool { return f.alone || f.rate > 2*usualRate }
@@ -52,8 +56,7 @@ var faults = []fault{
 		s.unmeasured(500 * time.Millisecond)
 	}},
 	{name: "first entry loops", prepare: func(s *site) { s.resolvers[0].Set(loopingBack(s)) }},
-	{name: "private before public", prepare: func(s *site) {
-		s.ordered = true
+	{name: "private before public", ordered: true, prepare: func(s *site) {
 		s.resolvers[0].Set(lab.Delayed(10*time.Millisecond, lab.Healthy))
 		s.resolvers[1].Set(nearby(denyingPrivateNames))
 		s.list(s.resolvers[0].IP(), s.resolvers[1].IP())

@@ -9,9 +9,9 @@ import (
 )
 
 // chart draws a grid of bars: a row for each case, a column for each forwarder, p99 on a log scale.
-func chart(scores [][]score) string {
-	const left, top, column, rowHeight, decade = 205, 72, 138, 28, 34
-	width, height := left+column*len(subjects), top+rowHeight*len(scores)+8
+func chart(rows []row, subjects []subject) string {
+	const left, top, column, rowHeight, decade = 205, 72, 150, 28, 34
+	width, height := left+column*len(subjects), top+rowHeight*len(rows)+8
 	var svg strings.Builder
 	text := func(x, y int, attributes, content string) {
 		fmt.Fprintf(&svg, "<text x=\"%d\" y=\"%d\" %s>%s</text>\n", x, y, attributes, content)
@@ -23,10 +23,10 @@ func chart(scores [][]score) string {
 	for j, who := range subjects {
 		text(left+j*column, top-6, `font-weight="bold"`, who.name)
 	}
-	for i, row := range scores {
+	for i, r := range rows {
 		y := top + i*rowHeight
-		text(left-10, y+18, `text-anchor="end"`, faults[i].name)
-		for j, s := range row {
+		text(left-10, y+18, `text-anchor="end"`, r.name)
+		for j, s := range r.scores {
 			x, colour, label := left+j*column, "#c9d1d9", shortMilliseconds(s.p99)+" ms"
 			switch {
 			case !s.started:

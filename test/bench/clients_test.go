@@ -24,15 +24,31 @@ type result struct {
 	verdict verdict
 	name    string
 	queries int
+	reply   string // the last one, in short
 }
 
 // ask sends one query, and has judge look at a reply.
 func (s *site) ask(network string, query *dns.Msg, judge func(*dns.Msg) verdict) result {
-	got := result{failed, query.Question[0].Name, 1}
-	if reply, err := lab.Ask(network, s.listen, query); err == nil {
-		got.verdict = judge(reply)
+	reply, err := lab.Ask(network, s.listen, query)
+	if err != nil {
+		return result{failed, query.Question[0].Name, 1, noReply}
 	}
-	return got
+	return result{judge(reply), query.Question[0].Name, 1, summary(reply)}
+}
+
+const noReply = "no reply"
+
+// summary is the first address of a reply, or else its code.
+func summary(reply *dns.Msg) string {
+	if reply == nil {
+		return noReply
+	}
+	if len(reply.Answer) > 0 {
+		if a, ok := reply.Answer[0].(*dns.A); ok {
+			return a.A.String()
+		}
+	}
+	return dns.RcodeToString[reply.Rcode]
 }
 
 func rightIf(ok bool) verdict {
@@ -48,7 +64,75 @@ func hasCode(rcode int) func(*dns.Msg) verdict {
 	return func(reply *dns.Msg) verdict { return rightIf(reply.Rcode == rcode) }
 }
 
+// hasOnly takes any other address for a wrong one.
+func hasOnly(ip string) func(*dns.Msg) verdict {
+	return func(reply *dns.Msg) verdict {
+		if len(reply.Answer) > 0 && summary(reply) != ip {
+			return wrong
+		}
+		return hasAddress(reply)
+	}
+}
+
+var isInside = hasOnly(insideIP)
+
+func askInside(s *site, _ int) result { return s.ask("udp", lab.Fresh(privateZone), isInside) }
+
+func askRare(s *site, _ int) result { return s.ask("udp", lab.Fresh(rareZone), isInside) }
+
+func askPublicInside(s *site, _ int) result {
+	return s.ask("udp", lab.Fresh(privateZone), hasOnly(publicInsideIP))
+}
+
+// askBlocked takes turns with an allowed name and a blocked one. The second resolver must see neither.
+func askBlocked(s *site, n int) (got result) {
+	if n%2 == 0 {
+		got = askPublic(s, n)
+	} else {
+		got = s.ask("udp", lab.Fresh(blockedZone), func(reply *dns.Msg) verdict { return rightIf(len(reply.Answer) == 0) })
+	}
+	if s.resolvers[1].Saw(got.name) > 0 {
+		got.verdict = wrong
+	}
+	return got
+}
+
+// askBroken takes turns with a private zone that works and one that fails.
+func askBroken(s *site, n int) result {
+	if n%2 == 0 {
+		return askInside(s, n)
+	}
+	return s.ask("udp", lab.Fresh(brokenZone), hasCode(dns.RcodeServerFailure))
+}
+
+const wholeRecords = 20
+
+// askTrimmed asks over TCP, and every tenth time for a slow name with many records.
+func askTrimmed(s *site, n int) result {
+	if n%10 != 9 {
+		return askOverTCP(s, n)
+	}
+	return s.ask("tcp", lab.Fresh(slowZone), func(reply *dns.Msg) verdict { return rightIf(len(reply.Answer) == wholeRecords) })
+}
+
+// askInVain expects no answer, so it takes SERVFAIL and silence alike.
+func askInVain(s *site, n int) result {
+	got := askPublic(s, n)
+	got.verdict = rightIf(got.reply == "SERVFAIL" || got.reply == noReply)
+	return got
+}
+
+func askLargeOverUDP(s *site, _ int) result {
+	return s.ask("udp", lab.Fresh("test.").SetEdns0(4096, false), func(reply *dns.Msg) verdict {
+		return rightIf(len(reply.Answer) == lab.LargeRecords)
+	})
+}
+
 func askPublic(s *site, _ int) result { return s.ask("udp", lab.Fresh("test."), hasAddress) }
+
+func askWithEDNS(s *site, _ int) result {
+	return s.ask("udp", lab.Fresh("test.").SetEdns0(1232, false), hasAddress)
+}
 
 func askOverTCP(s *site, _ int) result { return s.ask("tcp", lab.Fresh("test."), hasAddress) }
 
@@ -107,7 +191,7 @@ func lookUp(s *site, _ int) result {
 		both.Go(func() { aaaa = s.ask("udp", new(dns.Msg).SetQuestion(name, dns.TypeAAAA), judgeAAAA) })
 		a := s.ask("udp", query, judgeA)
 		both.Wait()
-		if got = (result{max(a.verdict, aaaa.verdict), name, got.queries + 2}); got.verdict != right {
+		if got = (result{max(a.verdict, aaaa.verdict), name, got.queries + 2, a.reply}); got.verdict != right {
 			break
 		}
 	}

@@ -3,7 +3,9 @@
 package bench
 
 import (
+	"flag"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -11,63 +13,124 @@ import (
 	"example.com/coredns-upstreams/test/lab"
 )
 
+var tested = flag.String("subject", ours.name, "the forwarder that the tests check, by its name in the tables")
+
 func TestNoQueryFailsUnderAnyFault(t *testing.T) {
-	lab.Need(t, "nft")
-	for i, f := range slices.Concat(faults, partialFaults) {
+	check(t, slices.Concat(faults, partialFaults), *tested)
+}
+
+func TestAnswersAreRight(t *testing.T) { check(t, answerCases, *tested) }
+
+func TestRoundRobin(t *testing.T) { check(t, faults[:4], ourRace.name) }
+
+func check(t *testing.T, cases []fault, name string) {
+	lab.Need(t, "nft", "getent")
+	all := slices.Concat(keepingOrder, racing)
+	i := slices.IndexFunc(all, func(who subject) bool { return who.name == name })
+	if i < 0 {
+		t.Fatalf("no forwarder is called %q", name)
+	}
+	for _, f := range cases {
 		t.Run(f.name, func(t *testing.T) {
 			if !f.heavy() {
 				t.Parallel()
 			}
-			s := newSite(t, 1+i, f)
-			s.start(ours)
+			s := newSite(t, f)
+			if s.start(all[i]); s.process == nil {
+				t.Fatal("it cannot start")
+			}
 			got := s.measure()
-			t.Logf("%s: median %v, %v", f.name, got.median, got)
+			t.Logf("%s: median %v, %v; %v", f.name, got.median, got, got.replies)
 			if got.failed+got.wrong > 0 || !s.process.Running() {
 				t.Errorf("of %d clients, %d failed and %d got a wrong answer; still running: %v", got.clients, got.failed, got.wrong, s.process.Running())
+			}
+			if f.must != nil {
+				lab.Must(t, f.must(s, got))
 			}
 		})
 	}
 }
 
-func BenchmarkFaults(b *testing.B) {
-	lab.Need(b, "dnsmasq", "unbound", "dnsdist")
-	if scores := compare(b, faults, subjects); len(scores) == len(faults) {
-		publish(b, "faults", faultTables(scores))
-		lab.WriteFile(b, docPath(b, "benchmark.svg"), chart(scores))
+func BenchmarkAnswers(b *testing.B) {
+	lab.Need(b, "dnsmasq", "unbound", "getent")
+	if rows := compare(b, answerCases, corednsSubjects); len(rows) == len(answerCases) {
+		publish(b, "answers", detailedTable(rows))
 	}
 }
 
 func BenchmarkPartialFaults(b *testing.B) {
 	lab.Need(b, "dnsmasq", "unbound", "nft")
-	if scores := compare(b, partialFaults, corednsSubjects); len(scores) == len(partialFaults) {
-		publish(b, "partial", partialTable(scores))
+	if rows := compare(b, partialFaults, corednsSubjects); len(rows) == len(partialFaults) {
+		publish(b, "partial", detailedTable(rows))
 	}
 }
 
-// compare runs each case once, with all forwarders side by side unless that would fill the machine.
-func compare(b *testing.B, cases []fault, who []subject) (scores [][]score) {
+func BenchmarkKeepingOrder(b *testing.B) {
+	lab.Need(b, "dnsmasq", "dnsdist")
+	if rows := compare(b, faults, keepingOrder); len(rows) == len(faults) {
+		publish(b, "ordered", peerTable(rows, keepingOrder))
+		lab.WriteFile(b, docPath(b, "benchmark.svg"), chart(rows, keepingOrder))
+	}
+}
+
+func BenchmarkRacing(b *testing.B) {
+	lab.Need(b, "dnsmasq", "unbound", "dnsdist")
+	cases := slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return f.ordered })
+	if rows := compare(b, cases, racing); len(rows) == len(cases) {
+		publish(b, "racing", peerTable(rows, racing))
+	}
+}
+
+// row is how each forwarder did in one case.
+type row struct {
+	name   string
+	scores []score
+}
+
+// sideBySide is how many forwarders two cores serve at the usual rate without a queue.
+const sideBySide = 10
+
+// compare runs each case once. Light cases share the machine, to save time.
+func compare(b *testing.B, cases []fault, who []subject) (rows []row) {
 	stockBinary(b)
-	for _, f := range cases {
-		b.Run(f.name, func(b *testing.B) {
-			row := make([]score, len(who))
-			sites := make([]*site, len(who))
-			for i := range who {
-				sites[i] = newSite(b, 1+i, f)
-				sites[i].start(who[i])
-			}
-			var running sync.WaitGroup
-			for i, s := range sites {
-				running.Go(func() { row[i] = s.measure() })
-				time.Sleep(time.Second / time.Duration(usualRate*len(sites)))
-				if f.heavy() {
-					running.Wait()
-				}
-			}
-			running.Wait()
+	for len(cases) > 0 {
+		batch := cases[:min(len(cases), sideBySide/len(who))]
+		if i := slices.IndexFunc(batch, fault.heavy); i >= 0 {
+			batch = batch[:max(1, i)]
+		}
+		cases = cases[len(batch):]
+		var names []string
+		for _, f := range batch {
+			names = append(names, f.name)
+		}
+		b.Run(strings.Join(names, "+"), func(b *testing.B) {
+			rows = append(rows, measureAll(b, batch, who)...)
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(milliseconds(row[0].p99), "p99-ms")
-			scores = append(scores, row)
 		})
 	}
-	return scores
+	return rows
+}
+
+// measureAll runs the forwarders at once, or in turn if the case is heavy.
+func measureAll(t testing.TB, cases []fault, who []subject) []row {
+	rows := make([]row, len(cases))
+	var sites []*site
+	for i, f := range cases {
+		rows[i] = row{f.name, make([]score, len(who))}
+		for _, forwarder := range who {
+			s := newSite(t, f)
+			s.start(forwarder)
+			sites = append(sites, s)
+		}
+	}
+	var running sync.WaitGroup
+	for i, s := range sites {
+		running.Go(func() { rows[i/len(who)].scores[i%len(who)] = s.measure() })
+		time.Sleep(time.Second / time.Duration(usualRate*len(sites)))
+		if s.fault.heavy() {
+			running.Wait()
+		}
+	}
+	running.Wait()
+	return rows
 }

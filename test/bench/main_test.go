@@ -21,4 +21,14 @@ func stockBinary(t testing.TB) string {
 	return path
 }
 
-var buildStock sync.Once
+var buildStock, addressesAdded sync.Once
+
+// addAddresses gives the tests' namespace more addresses of its own: public ones, a large range, and
+// one of IPv6, without which glibc does not ask for AAAA.
+func addAddresses(t testing.TB) {
+	addressesAdded.Do(func() {
+		for _, prefix := range []string{"11.0.0.1/16", "198.18.0.1/16", "fd00::1/128"} {
+			lab.Run(t, "ip", "address", "add", prefix, "dev", "lo")
+		}
+	})
+}

@@ -21,7 +21,7 @@ type overload struct {
 
 func runOverload(t testing.TB, rate int, duration time.Duration) (o overload) {
 	lab.Need(t, "dnsperf", "prlimit")
-	s := newSite(t, 50, fault{})
+	s := newSite(t, fault{})
 	local := "hosts /dev/null local.test {\n192.0.2.1 here.local.test\n}\n"
 	server := lab.StartCoreDNSAt(t, s.listen, "errors\ncache 30\n"+local+"upstreams . "+s.file, "prlimit", "--nofile=1024")
 	lab.AwaitAnswerFrom(t, s.listen, s.resolvers[0].IP())

@@ -56,14 +56,14 @@ var partialFaults = []fault{
 	{name: "Unbound finds names bogus", ask: askBogus, rate: 50, prepare: func(s *site) {
 		twoWell(s)
 		s.resolvers[uplink].Set(lab.Delayed(30*ms, lab.Healthy))
-		s.unboundFirst("module-config: \"validator iterator\"\nede: yes\ntrust-anchor: \"" + bogusZone + " DS 1 13 2 " + strings.Repeat("00", 32) + "\"\n")
+		s.unboundFirst(distrusting(bogusZone))
 	}},
 	{name: "dnsmasq loses its uplink", ask: lookUp, rate: 10, prepare: func(s *site) {
 		twoWell(s)
 		s.dnsmasqAt(0, "--server="+s.resolvers[uplink].IP(), "--address=/lan/10.0.0.1")
 	}, strike: func(s *site) {
 		s.resolvers[uplink].Set(lab.Silent)
-		s.clients.Go(func() { s.send(5, measured, func(int) { s.ask("udp", lab.Fresh("lan."), hasAddress) }) })
+		s.meanwhile(5, measured, "lan.")
 	}},
 	{name: "first drops AAAA", prepare: twoWell, strike: firstTurns(lab.DroppingAAAA(well)), ask: lookUp, rate: 50},
 	{name: "first takes 1,024 a second", prepare: twoWell, strike: func(s *site) { s.resolvers[0].Set(lab.RateLimited(1024, 50, well)) }, ask: askMostlyAbsent, rate: 1400},
@@ -84,7 +84,7 @@ var partialFaults = []fault{
 		both := lab.When(lab.Under("dead."), lab.Silent, well)
 		listing(both, both)(s)
 	}, strike: func(s *site) {
-		s.clients.Go(func() { s.send(600, measured, func(int) { s.ask("udp", lab.Fresh("dead."), hasAddress) }) })
+		s.meanwhile(600, measured, "dead.")
 	}},
 	{name: "log is full, first turns silent", prepare: func(s *site) {
 		twoWell(s)
@@ -108,6 +108,11 @@ var partialFaults = []fault{
 	}},
 	{name: "only one, counts a record too many", prepare: listing(lab.Miscounting(well))},
 	{name: "only one, at 4.7 s", options: "read_timeout 5s", rate: 50, prepare: listing(lab.Delayed(4700*ms, lab.Healthy))},
+}
+
+// distrusting are the settings of an Unbound that finds all names in zone bogus.
+func distrusting(zone string) string {
+	return "module-config: \"validator iterator\"\nede: yes\ntrust-anchor: \"" + zone + " DS 1 13 2 " + strings.Repeat("00", 32) + "\"\n"
 }
 
 // dnsmasqAt puts a real dnsmasq in the place of a resolver.

@@ -50,50 +50,36 @@ func shortMilliseconds(d time.Duration) string {
 	return fmt.Sprintf("%.0f", milliseconds(d))
 }
 
-func faultTables(scores [][]score) string {
-	header := []string{"case"}
-	for _, who := range subjects {
-		header = append(header, who.name)
-	}
-	results := newTable(header...)
-	beaten := newTable("case", "peer", "its p99", "our p99", "its load", "our load")
-	for i, row := range scores {
-		cells := []string{faults[i].name}
-		us := row[0]
-		for j, s := range row {
-			cells = append(cells, s.String())
-			// Smaller differences are noise.
-			if s.started && s.failed <= us.failed && (s.p99 < us.p99*9/10 || s.load < us.load-0.01) {
-				beaten.row(faults[i].name, subjects[j].name, shortMilliseconds(s.p99), shortMilliseconds(us.p99),
-					fmt.Sprintf("%.2f", s.load), fmt.Sprintf("%.2f", us.load))
-			}
-		}
-		results.row(cells...)
-	}
-	return results.String() + "\nWhere a peer fails no more queries than we do, and has a p99 over 10% lower or a load over 0.01 lower:\n\n" + beaten.String()
-}
-
-func partialTable(scores [][]score) string {
+func scoreTable(rows []row, who []subject, cell func(score) string) string {
 	header := []string{"case", "clients"}
-	for _, who := range corednsSubjects {
-		header = append(header, who.name)
+	for _, forwarder := range who {
+		header = append(header, forwarder.name)
 	}
 	results := newTable(header...)
-	for i, row := range scores {
-		cells := []string{partialFaults[i].name, fmt.Sprint(row[0].clients)}
-		for _, s := range row {
-			cells = append(cells, fmt.Sprintf("%s / %s / %.2f / %.1f%%%s",
-				shortMilliseconds(s.median), shortMilliseconds(s.p99), s.load, 100*float64(s.toSecond)/float64(s.clients), s.mistakes()))
+	for _, r := range rows {
+		cells := []string{r.name, fmt.Sprint(r.scores[0].clients)}
+		for _, s := range r.scores {
+			if s.started {
+				cells = append(cells, cell(s))
+			} else {
+				cells = append(cells, "cannot start")
+			}
 		}
 		results.row(cells...)
 	}
 	return results.String()
 }
 
+func peerTable(rows []row, who []subject) string { return scoreTable(rows, who, score.String) }
+
+func detailedTable(rows []row) string {
+	return scoreTable(rows, corednsSubjects, func(s score) string {
+		return fmt.Sprintf("%s / %s / %s / %.2f / %.0f%%%s", shortMilliseconds(s.median), shortMilliseconds(s.p99), shortMilliseconds(s.slowest),
+			s.load, 100*float64(s.toSecond)/float64(s.clients), s.mistakes())
+	})
+}
+
 func (s score) String() string {
-	if !s.started {
-		return "cannot start"
-	}
 	return fmt.Sprintf("%s / %s / %.2f%s", shortMilliseconds(s.p99), shortMilliseconds(s.slowest), s.load, s.mistakes())
 }
 

@@ -26,16 +26,32 @@ type site struct {
 	t         testing.TB
 	fault     fault
 	resolvers [4]*lab.Resolver
+	others    []*lab.Resolver // those of a case that needs more
+	number    int
+	config    string // the last word of the command, which for CoreDNS is its Corefile
 	log       *lab.Pipe
 	wrapper   []string     // runs the forwarder
 	process   *lab.Process // nil when the forwarder cannot start
 	clients   sync.WaitGroup
 }
 
-// newSite uses the addresses from 192.0.2.(5*number) on.
-func newSite(t testing.TB, number int, f fault) *site {
+// freeNumbers are those of the sites that do not exist now.
+var freeNumbers = func() chan int {
+	numbers := make(chan int, 50)
+	for n := range cap(numbers) {
+		numbers <- 1 + n
+	}
+	return numbers
+}()
+
+// newSite takes a number, and uses the addresses from 192.0.2.(5*number) on.
+func newSite(t testing.TB, f fault) *site {
+	addAddresses(t)
+	number := <-freeNumbers
+	t.Cleanup(func() { freeNumbers <- number })
 	ip := func(n int) string { return fmt.Sprintf("192.0.2.%d", 5*number+n) }
-	s := &site{t: t, fault: f, setting: setting{listen: lab.Port53(ip(0)), file: filepath.Join(t.TempDir(), "resolv.conf"), options: f.options}}
+	s := &site{t: t, fault: f, number: number}
+	s.setting = setting{listen: lab.Port53(ip(0)), file: filepath.Join(t.TempDir(), "resolv.conf"), directives: f.directives, options: f.options}
 	for i := range s.resolvers {
 		s.resolvers[i] = lab.StartResolver(t, lab.Port53(ip(1+i)))
 	}
@@ -55,6 +71,7 @@ func newSite(t testing.TB, number int, f fault) *site {
 
 func (s *site) start(who subject) {
 	if command := who.command(s.t, s.setting); command != nil {
+		s.config = command[len(command)-1]
 		s.process = s.serve(s.listen, slices.Concat(s.wrapper, command))
 	}
 }
@@ -70,6 +87,12 @@ func (s *site) serve(addr netip.AddrPort, command []string) *lab.Process {
 		return err
 	})
 	return process
+}
+
+// makePublic moves a resolver to an address that counts as globally reachable.
+func (s *site) makePublic(i int) {
+	s.resolvers[i].Stop()
+	s.resolvers[i] = lab.StartResolver(s.t, lab.Port53(fmt.Sprintf("11.0.%d.%d", s.number, 1+i)))
 }
 
 func (s *site) list(servers ...string) {
@@ -88,7 +111,7 @@ func (s *site) busiest() *lab.Resolver {
 }
 
 func (s *site) upstreamQueries() (n int64) {
-	for _, r := range s.resolvers {
+	for _, r := range slices.Concat(s.resolvers[:], s.others) {
 		n += r.Queries.Load()
 	}
 	return n
@@ -107,6 +130,11 @@ func (s *site) unmeasured(duration time.Duration) {
 	s.send(s.fault.rate, duration, func(n int) { s.fault.ask(s, n) })
 }
 
+// meanwhile asks for names in zone beside the measured clients.
+func (s *site) meanwhile(rate int, duration time.Duration, zone string) {
+	s.clients.Go(func() { s.send(rate, duration, func(int) { s.ask("udp", lab.Fresh(zone), hasAddress) }) })
+}
+
 // score is how a forwarder did in one case. A failed client counts with the time that it took.
 type score struct {
 	started                bool
@@ -114,13 +142,17 @@ type score struct {
 	toSecond               int // clients whose name the second resolver saw
 	median, p99, slowest   time.Duration
 	load                   float64
+	names                  []string
+	replies                map[string]int // how many clients got each
 }
 
 func (s *site) measure() score {
 	if s.process == nil {
 		return score{}
 	}
-	s.unmeasured(time.Second)
+	if !s.fault.cold {
+		s.unmeasured(time.Second)
+	}
 	if s.fault.strike != nil {
 		s.fault.strike(s)
 	}
@@ -135,9 +167,12 @@ func (s *site) measure() score {
 	s.clients.Wait()
 	slices.Sort(times)
 	got := score{started: true, clients: len(times), median: times[len(times)/2], p99: times[len(times)*99/100], slowest: times[len(times)-1]}
+	got.replies = map[string]int{}
 	queries := 0
 	for _, r := range results {
 		queries += r.queries
+		got.names = append(got.names, r.name)
+		got.replies[r.reply]++
 		switch r.verdict {
 		case failed:
 			got.failed++

@@ -3,6 +3,8 @@
 package bench
 
 import (
+	"cmp"
+	"flag"
 	"fmt"
 	"net/netip"
 	"path/filepath"
@@ -14,40 +16,40 @@ import (
 
 // setting is what a forwarder is told.
 type setting struct {
-	listen  netip.AddrPort
-	file    string
-	servers []string // what the file lists at the start
-	options string
-	ordered bool // the order of the servers matters: a peer that has an option for that gets it
+	listen     netip.AddrPort
+	file       string
+	servers    []string // what the file lists at the start
+	options    string
+	directives string
+	hostRoot   string // if set, upstreams finds the files there by itself
 }
 
 // subject is a forwarder. Its command is nil when it cannot start with a setting.
 type subject struct {
 	name    string
-	command func(testing.TB, setting) []string
+	command launcher
 }
 
-var ours = subject{"upstreams", func(t testing.TB, s setting) []string {
-	return coredns(t, lab.Binary(t, "coredns"), s, fmt.Sprintf("loop\nupstreams . %s {\n%s\n}", s.file, s.options))
-}}
+type launcher func(testing.TB, setting) []string
 
-var stock = subject{"forward", func(t testing.TB, s setting) []string { return forward(t, s, "") }}
+var binary = flag.String("coredns", "", "a coredns with the plugin, to use in place of the built one")
 
-var sequential = subject{"forward, sequential", func(t testing.TB, s setting) []string { return forward(t, s, "policy sequential") }}
+var (
+	ours       = subject{"upstreams", upstreams("")}
+	ourRace    = subject{"upstreams, round_robin", upstreams("policy round_robin")}
+	stock      = subject{"forward", forward("")}
+	sequential = subject{"forward, sequential", forward("policy sequential")}
 
-var corednsSubjects = []subject{ours, sequential, stock}
-
-var subjects = []subject{
-	ours,
-	stock,
-	sequential,
-	{"forward, tuned", func(t testing.TB, s setting) []string {
-		return forward(t, s, "policy sequential\nfailover SERVFAIL REFUSED\nmax_fails 1")
-	}},
-	{"dnsmasq", dnsmasq},
-	{"Unbound", unbound},
-	{"dnsdist", dnsdist},
-}
+	corednsSubjects = []subject{ours, sequential, stock}
+	keepingOrder    = []subject{
+		ours,
+		sequential,
+		{"forward, tuned", forward("policy sequential\nfailover SERVFAIL REFUSED\nmax_fails 1")},
+		{"dnsmasq, strict", dnsmasq("--strict-order")},
+		{"dnsdist, first", dnsdist("firstAvailable")},
+	}
+	racing = []subject{ourRace, stock, {"dnsmasq", dnsmasq()}, {"Unbound", unbound}, {"dnsdist", dnsdist("leastOutstanding")}}
+)
 
 func configFile(t testing.TB, content string) string {
 	path := filepath.Join(t.TempDir(), "config")
@@ -55,26 +57,37 @@ func configFile(t testing.TB, content string) string {
 	return path
 }
 
-func coredns(t testing.TB, binary string, s setting, directives string) []string {
-	corefile := fmt.Sprintf(".:%d {\nbind %s\n%s\n}\n", s.listen.Port(), s.listen.Addr(), directives)
-	return []string{binary, "-conf", configFile(t, corefile)}
+func coredns(t testing.TB, program string, s setting, directives string) []string {
+	corefile := fmt.Sprintf(".:%d {\nbind %s\n%s\n%s\n}\n", s.listen.Port(), s.listen.Addr(), s.directives, directives)
+	return []string{program, "-conf", configFile(t, corefile)}
+}
+
+func upstreams(options string) launcher {
+	return func(t testing.TB, s setting) []string {
+		source := s.file + " {"
+		if s.hostRoot != "" {
+			source = "{\nhost_root " + s.hostRoot
+		}
+		return coredns(t, cmp.Or(*binary, lab.Binary(t, "coredns")), s, fmt.Sprintf("loop\nupstreams . %s\n%s\n%s\n}", source, options, s.options))
+	}
 }
 
 // forward runs without the loop plugin, which would end it in the looping case.
-func forward(t testing.TB, s setting, options string) []string {
-	if len(s.servers) == 0 {
-		return nil
+func forward(options string) launcher {
+	const mostServers = 15
+	return func(t testing.TB, s setting) []string {
+		if len(s.servers) == 0 || len(s.servers) > mostServers {
+			return nil
+		}
+		return coredns(t, stockBinary(t), s, fmt.Sprintf("forward . %s {\n%s\n%s\n}", s.file, options, s.options))
 	}
-	return coredns(t, stockBinary(t), s, fmt.Sprintf("forward . %s {\n%s\n%s\n}", s.file, options, s.options))
 }
 
-func dnsmasq(t testing.TB, s setting) []string {
-	command := lab.DnsmasqCommand(t, s.listen.Addr().String(), "--resolv-file="+s.file,
-		"--cache-size=0", "--fast-dns-retry=50", "--dns-loop-detect", "--dns-forward-max=2000", "--edns-packet-max=4096")
-	if s.ordered {
-		command = append(command, "--strict-order")
+func dnsmasq(flags ...string) launcher {
+	return func(t testing.TB, s setting) []string {
+		return append(lab.DnsmasqCommand(t, s.listen.Addr().String(), "--resolv-file="+s.file,
+			"--cache-size=0", "--fast-dns-retry=50", "--dns-loop-detect", "--dns-forward-max=2000", "--edns-packet-max=4096"), flags...)
 	}
-	return command
 }
 
 func unbound(t testing.TB, s setting) []string {
@@ -94,19 +107,17 @@ forward-zone:
 `, strings.Join(s.servers, "\n  forward-addr: ")))
 }
 
-func dnsdist(t testing.TB, s setting) []string {
-	if len(s.servers) == 0 {
-		return nil
+func dnsdist(policy string) launcher {
+	return func(t testing.TB, s setting) []string {
+		if len(s.servers) == 0 {
+			return nil
+		}
+		var config strings.Builder
+		fmt.Fprintf(&config, "setLocal(%q)\nsetACL('0.0.0.0/0')\nsetSecurityPollSuffix('')\nsetServerPolicy(%s)\n", s.listen, policy)
+		for _, server := range s.servers {
+			fmt.Fprintf(&config, "newServer({address=%q, checkName='health.test.', mustResolve=true, checkInterval=1, checkTimeout=200, maxCheckFailures=1})\n",
+				lab.Port53(server))
+		}
+		return []string{"dnsdist", "--supervised", "--disable-syslog", "-C", configFile(t, config.String())}
 	}
-	policy := "leastOutstanding"
-	if s.ordered {
-		policy = "firstAvailable"
-	}
-	var config strings.Builder
-	fmt.Fprintf(&config, "setLocal(%q)\nsetACL('0.0.0.0/0')\nsetSecurityPollSuffix('')\nsetServerPolicy(%s)\n", s.listen, policy)
-	for _, server := range s.servers {
-		fmt.Fprintf(&config, "newServer({address=%q, checkName='health.test.', mustResolve=true, checkInterval=1, checkTimeout=200, maxCheckFailures=1})\n",
-			lab.Port53(server))
-	}
-	return []string{"dnsdist", "--supervised", "--disable-syslog", "-C", configFile(t, config.String())}
 }
