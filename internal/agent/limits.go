@@ -20,8 +20,8 @@ const (
 	maxChannels = 56
 	// maxHeld bounds each queue of queries that have no place yet. CoreDNS has no more in flight by default.
 	maxHeld = 4096
-	// holdFor is how long a client waits.
-	holdFor = 5 * time.Second
+	// holdFor leaves a held query the time to be answered before its client gives up.
+	holdFor = 2 * time.Second
 	// channelLifetime is how long a channel outlives its last query. It is longer than any client waits,
 	// and than the 5 s after which systemd-resolved tries another server. At 10 s resolved would close it.
 	channelLifetime = 8 * time.Second
