@@ -3,8 +3,10 @@
 package agent
 
 import (
+	"errors"
 	"fmt"
 	"net/netip"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -28,10 +30,14 @@ var (
 	inside  = lab.Delayed(vpnTime, lab.Serving(corp))
 )
 
+const noReply = "no reply"
+
 // answer is a reply's code, and the data of its records.
 func answer(server netip.AddrPort, query *dns.Msg) string {
 	reply, err := lab.Ask("udp", server, query)
-	if err != nil {
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return noReply
+	} else if err != nil {
 		return err.Error()
 	}
 	words := []string{dns.RcodeToString[reply.Rcode]}
@@ -82,13 +88,13 @@ func (n *node) keepAsking(zone string, perSecond int) *load {
 	var asking sync.WaitGroup
 	stop := make(chan struct{})
 	asking.Go(func() {
-		ticks := time.Tick(time.Second / time.Duration(perSecond))
-		for range 60 * perSecond {
+		start := time.Now()
+		for sent := range 60 * perSecond {
 			asking.Go(l.ask)
 			select {
 			case <-stop:
 				return
-			case <-ticks:
+			case <-time.After(time.Until(start.Add(time.Duration(sent+1) * time.Second / time.Duration(perSecond)))):
 			}
 		}
 	})
@@ -119,6 +125,15 @@ func (l *load) got(wanted ...string) *load {
 		if !slices.Contains(wanted, got) {
 			l.n.Errorf("%d of %d names under %s got %q, want one of %q", count, len(l.times), l.zone, got, wanted)
 		}
+	}
+	return l
+}
+
+// mostly checks that at least 90% of the answers are want.
+func (l *load) mostly(want string) *load {
+	l.n.Helper()
+	if l.stop(); 10*l.answers[want] < 9*len(l.times) {
+		l.n.Errorf("only %d of %d names under %s got %s", l.answers[want], len(l.times), l.zone, want)
 	}
 	return l
 }

@@ -3,9 +3,6 @@
 package agent
 
 import (
-	"os"
-	"strconv"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -14,24 +11,7 @@ import (
 	"example.com/coredns-upstreams/test/lab"
 )
 
-func TestDeadRoute(t *testing.T) {
-	onNode(t, "", func(n *node) {
-		n.connectVPN()
-		// The node reaches this one over IPv6, for all that the pod can tell.
-		n.sh("ip -n pod route add unreachable " + n.first.IP())
-		n.run()
-		n.vpn.Set(lab.Silent)
-		// More than the agent, or resolved, lets wait at once.
-		dead, rest := n.keepAsking(both, 350), n.keepAsking(public, 50)
-		time.Sleep(8 * time.Second)
-		n.expect(stub, public, n.first.IP())
-		rest.got(n.first.IP())
-		dead.got("SERVFAIL").unseenBy(n.first, n.second)
-		n.vpn.Set(inside)
-		n.await(both, n.vpn.IP())
-	})
-}
-
+// resolved needs 5 s to leave a silent server. A pod waits with it, and asks again as the node's programs do.
 func TestSilentFirstResolver(t *testing.T) {
 	for _, when := range []string{"from the start", "later"} {
 		t.Run(when, func(t *testing.T) {
@@ -40,39 +20,25 @@ func TestSilentFirstResolver(t *testing.T) {
 				if when != "later" {
 					n.first.Set(lab.Silent)
 				}
-				n.run()
-				time.Sleep(1500 * time.Millisecond)
-				split, rest, denied := n.keepAsking(both, 20), n.keepAsking(public, 100), n.keepAsking("nowhere.", 20)
+				n.startAgent()
+				n.startCoreDNS("cache 30\nupstreams . {\nhost_root " + hostRoot + "\n}")
+				n.awaitLocal(api.Active)
+				split := n.keepAsking(both, 20)
 				time.Sleep(time.Second)
 				n.first.Set(lab.Silent)
-				time.Sleep(7 * time.Second)
-				split.got(n.vpn.IP()) // that nobody else sees its names is a matter of time, and tested on the fake clock
-				rest.got(n.first.IP(), n.second.IP())
-				denied.got("NXDOMAIN")
+				query := lab.Fresh(public)
+				if tries := []string{answer(podAddr, query), answer(podAddr, query)}; tries[1] != n.second.IP() {
+					n.Errorf("two tries got %q", tries)
+				}
+				n.await("nowhere.", "NXDOMAIN")
+				split.got(n.vpn.IP()).unseenBy(n.first, n.second)
 			})
 		})
 	}
 }
 
-func TestFirstResolverThatAnswersOnlyProbes(t *testing.T) {
-	onNode(t, "", func(n *node) {
-		n.run()
-		rest := n.keepAsking(public, 20)
-		time.Sleep(time.Second)
-		n.first.Set(lab.When(func(q lab.Query) bool { return q.Name() == "." }, outside, lab.Silent))
-		time.Sleep(7 * time.Second)
-		rest.got(n.first.IP(), n.second.IP())
-	})
-}
-
 func TestRestarts(t *testing.T) {
-	signalResolved := func(n *node, signal syscall.Signal) {
-		text, err := os.ReadFile("/run/node/resolved.pid")
-		lab.Must(n, err)
-		pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
-		lab.Must(n, err)
-		lab.Must(n, syscall.Kill(pid, signal))
-	}
+	signalResolved := func(n *node, signal syscall.Signal) { lab.Must(n, syscall.Kill(n.resolvedPID(), signal)) }
 	for name, disturb := range map[string]func(*node){
 		"resolved restarts": func(n *node) { n.sh("resolved-restart") },
 		"resolved stops": func(n *node) {

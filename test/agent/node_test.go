@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -43,15 +44,21 @@ type node struct {
 
 // onNode runs test in a process of its own, beside a systemd-resolved with the given settings.
 func onNode(t testing.TB, settings string, test func(*node)) {
+	if t, isTest := t.(*testing.T); isTest && os.Getenv(onNodeVariable) == "" {
+		t.Parallel()
+	}
+	aloneOnNode(t, settings, test)
+}
+
+// aloneOnNode is onNode for a load that leaves no room for other tests.
+func aloneOnNode(t testing.TB, settings string, test func(*node)) {
 	if os.Getenv(onNodeVariable) != "" {
 		test(newNode(t))
 		return
 	}
 	pattern := "^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"
 	args := []string{os.Args[0], "-test.v", "-test.timeout=3m", "-test.run=" + pattern}
-	if t, isTest := t.(*testing.T); isTest {
-		t.Parallel()
-	} else {
+	if _, isBenchmark := t.(*testing.B); isBenchmark {
 		args = []string{os.Args[0], "-test.run=^$", "-test.benchtime=1x", "-test.bench=" + pattern}
 	}
 	cmd := exec.Command(filepath.Join(lab.Root(t), "test/lab/resolved-node"), args...)
@@ -104,6 +111,17 @@ func (n *node) resolvectl(commands ...string) {
 			return nil
 		})
 	}
+}
+
+func (n *node) resolvedPID() int {
+	pid, err := strconv.Atoi(strings.TrimSpace(n.sh("cat /run/node/resolved.pid")))
+	lab.Must(n, err)
+	return pid
+}
+
+// limitFiles does to resolved what LimitNOFILE does.
+func (n *node) limitFiles(files int) {
+	n.sh(fmt.Sprintf("setpriv --reuid systemd-resolve --regid systemd-resolve --clear-groups prlimit --pid %d --nofile=%d:", n.resolvedPID(), files))
 }
 
 // connectVPN does what Tailscale and wg-quick do.

@@ -174,6 +174,28 @@ forward-zone:
 	}
 }
 
+func TestStubWithOneProtocol(t *testing.T) {
+	for _, protocol := range []string{"udp", "tcp"} {
+		t.Run(protocol, func(t *testing.T) {
+			onNode(t, "DNSStubListener="+protocol, func(n *node) {
+				n.connectVPN()
+				n.first.Set(lab.When(lab.Under("large."+public), lab.Large(true), outside))
+				n.run()
+				split, rest := n.keepAsking(both, 50), n.keepAsking(public, 50)
+				for _, query := range []*dns.Msg{lab.Fresh("large." + public), lab.Fresh("large."+public).SetEdns0(1232, false)} {
+					reply, err := lab.Ask("tcp", podAddr, query)
+					if err != nil || len(reply.Answer) != lab.LargeRecords || (reply.IsEdns0() == nil) != (query.IsEdns0() == nil) {
+						n.Errorf("a large answer: %v, %v", reply, err)
+					}
+				}
+				time.Sleep(3 * time.Second)
+				split.got(n.vpn.IP()).unseenBy(n.first, n.second)
+				rest.got(n.first.IP())
+			})
+		})
+	}
+}
+
 func TestVPNComesAndGoes(t *testing.T) {
 	onNode(t, "", func(n *node) {
 		n.run()
@@ -192,7 +214,13 @@ func TestNamesThatOnlyMakeSenseOnTheNode(t *testing.T) {
 	onNode(t, "LLMNR=yes", func(n *node) {
 		n.sh(`printf '127.0.1.1 node node.test\n10.9.9.9 nas nas.test\n' >>/etc/hosts; resolved-restart`)
 		n.resolvectl("dns lan 192.0.2.51", "llmnr lan yes")
-		n.first.Set(lab.Serving(public, "ad.local."))
+		const ownAAAA = "2001:db8::7"
+		n.first.Set(lab.Changing(lab.Serving(public, "ad.local."), func(reply *lab.Reply) {
+			if reply.Question[0].Name == "node.test." && reply.Question[0].Qtype == dns.TypeAAAA {
+				record, _ := dns.NewRR("node.test. 30 AAAA " + ownAAAA)
+				reply.Answer = []dns.RR{record}
+			}
+		}))
 		n.run()
 		if own := answer(stub, question("node.test.", dns.TypeA)); own != "127.0.1.1" {
 			n.Errorf("the node gets %s for its own name", own)
@@ -203,6 +231,8 @@ func TestNamesThatOnlyMakeSenseOnTheNode(t *testing.T) {
 			want  string
 		}{
 			{"node.test.", dns.TypeA, n.first.IP()},
+			{"node.test.", dns.TypeAAAA, ownAAAA},
+			{"nas.test.", dns.TypeAAAA, "NOERROR"},
 			{"node.", dns.TypeA, "NXDOMAIN"},
 			{"nas.", dns.TypeA, "10.9.9.9"},
 			{"nas.test.", dns.TypeA, "10.9.9.9"},
