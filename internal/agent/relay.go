@@ -49,7 +49,7 @@ func (r *relay) send(q *query, now time.Time) {
 		queue = &r.heldCrowded
 	}
 	if len(*queue) == maxHeld {
-		pop(queue)
+		(*queue)[0], *queue = nil, (*queue)[1:]
 	}
 	*queue = append(*queue, q)
 	r.dispatch(now)
@@ -69,9 +69,11 @@ func (r *relay) ping(q *query, now time.Time) {
 	r.pings.send(q, now)
 }
 
+// pop takes the newest. Under overload, the oldest would all be answered after their clients had gone.
 func pop(queue *[]*query) *query {
-	q := (*queue)[0]
-	(*queue)[0], *queue = nil, (*queue)[1:]
+	last := len(*queue) - 1
+	q := (*queue)[last]
+	*queue = slices.Delete(*queue, last, last+1)
 	return q
 }
 
