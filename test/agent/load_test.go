@@ -33,14 +33,30 @@ func TestManySlowNames(t *testing.T) {
 	})
 }
 
+func TestMoreSlowNamesThanPlaces(t *testing.T) {
+	onNode(t, "", func(n *node) {
+		n.limitFiles(usualFiles / 8)
+		n.first.Set(lab.Delayed(800*time.Millisecond, outside))
+		n.run()
+		n.agent.AwaitLog(n, "up to 96 at once")
+		names := n.keepAsking(public, 200)
+		time.Sleep(3 * time.Second)
+		if names.got(n.first.IP(), "SERVFAIL", noReply).unseenBy(n.second); names.answers[n.first.IP()] <= 96 {
+			n.Error("no place was used twice")
+		}
+	})
+}
+
 func TestFloodForADeadRoute(t *testing.T) {
 	for name, c := range map[string]struct {
 		settings string
 		files    int
+		option   string
 	}{
-		"usual file limit":  {"", usualFiles},
-		"raised file limit": {"", raisedFiles},
-		"stub without TCP":  {"DNSStubListener=udp", raisedFiles},
+		"usual file limit":         {"", usualFiles, ""},
+		"raised file limit":        {"", raisedFiles, ""},
+		"stub without TCP":         {"DNSStubListener=udp", raisedFiles, ""},
+		"more than max_concurrent": {"", raisedFiles, "max_concurrent 1200"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onNode(t, c.settings, func(n *node) {
@@ -49,7 +65,7 @@ func TestFloodForADeadRoute(t *testing.T) {
 				// The node reaches this one over IPv6, for all that the pod can tell.
 				n.sh("ip -n pod route add unreachable " + n.first.IP())
 				n.first.Set(lab.When(lab.Under("slow."+public), lab.Delayed(1200*time.Millisecond, outside), outside))
-				n.run()
+				n.run(c.option)
 				n.vpn.Set(lab.Silent)
 				// More than the agent, or resolved, lets wait at once.
 				dead, rest, slow := n.keepAsking(both, 400), n.keepAsking(public, 50), n.keepAsking("slow."+public, 20)
@@ -60,7 +76,7 @@ func TestFloodForADeadRoute(t *testing.T) {
 				go dead.stop()
 				rest.got(n.first.IP())
 				slow.got(n.first.IP())
-				dead.got("SERVFAIL", noReply).unseenBy(n.first, n.second)
+				dead.got("SERVFAIL", "REFUSED", noReply).unseenBy(n.first, n.second)
 				n.vpn.Set(lab.Serving(corp)) // at once, since resolved now sends its whole backlog down one TCP connection
 				n.await(both, n.vpn.IP())
 			})
