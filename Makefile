@@ -30,7 +30,8 @@ test: build ## Run the tests that need only Go, with the race detector
 	fi
 
 test-node: resolved ## Test against systemd-resolved, dnsmasq, Unbound and faults, in network namespaces (root)
-	go test -tags=grpcnotrace,netns -count=1 -p 1 -parallel 4 ./test/node ./test/agent ./test/bench
+	go test -tags=grpcnotrace,netns -count=1 -p 1 -parallel 4 ./test/node ./test/agent
+	go test -tags=grpcnotrace,netns -count=1 -parallel 8 ./test/bench
 
 resolved:
 	test/lab/resolved-node --fetch
