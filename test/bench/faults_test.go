@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"cmp"
 	"flag"
 	"slices"
 	"strings"
@@ -35,6 +36,7 @@ func check(t *testing.T, cases []fault, name string) {
 			if !f.heavy() {
 				t.Parallel()
 			}
+			f.rate = cmp.Or(f.rate, usualRate/2) // so that eight cases at once leave a busy machine some room
 			s := newSite(t, f)
 			if s.start(all[i]); s.process == nil {
 				t.Fatal("it cannot start")
