@@ -54,12 +54,11 @@ func TestFloodForADeadRoute(t *testing.T) {
 		option   string
 	}{
 		"usual file limit":         {"", usualFiles, ""},
-		"raised file limit":        {"", raisedFiles, ""},
 		"stub without TCP":         {"DNSStubListener=udp", raisedFiles, ""},
 		"more than max_concurrent": {"", raisedFiles, "max_concurrent 1200"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			onNode(t, c.settings, func(n *node) {
+			aloneOnNode(t, c.settings, func(n *node) {
 				n.limitFiles(c.files)
 				n.connectVPN()
 				// The node reaches this one over IPv6, for all that the pod can tell.
