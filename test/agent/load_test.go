@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"example.com/coredns-upstreams/test/lab"
 )
 
@@ -18,6 +20,8 @@ const (
 func TestManySlowNames(t *testing.T) {
 	aloneOnNode(t, "", func(n *node) {
 		n.limitFiles(raisedFiles)
+		// resolved has one thread, which on a busy machine gets too small a share for this rate.
+		lab.Must(n, unix.Setpriority(unix.PRIO_PROCESS, n.resolvedPID(), -10))
 		n.connectVPN()
 		n.first.Set(lab.Delayed(800*time.Millisecond, outside))
 		n.vpn.Set(lab.Delayed(800*time.Millisecond, lab.Serving(corp)))
