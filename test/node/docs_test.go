@@ -3,13 +3,18 @@
 package node
 
 import (
+	"bytes"
 	"io/fs"
+	"net"
 	"net/netip"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/miekg/dns"
 
 	"example.com/coredns-upstreams/test/lab"
 )
@@ -57,6 +62,41 @@ func TestEveryCorefileInTheDocsStarts(t *testing.T) {
 	if found == 0 {
 		t.Error("no Corefile was found")
 	}
+}
+
+func TestServeStaleExampleBridgesAnOutage(t *testing.T) {
+	page, err := os.ReadFile(filepath.Join(lab.Root(t), "docs/queries.md"))
+	lab.Must(t, err)
+	_, section, _ := bytes.Cut(page, []byte("## Bridging an outage"))
+	corefile := filepath.Join(t.TempDir(), "Corefile")
+	lab.WriteFile(t, corefile, strings.Replace(string(corefileBlock.FindSubmatch(section)[1]), "{", "{\nbind 127.0.0.1", 1))
+	giving := func(address string) lab.Behaviour {
+		return lab.Changing(lab.Healthy, func(reply *lab.Reply) {
+			for _, record := range reply.Answer {
+				if a, ok := record.(*dns.A); ok {
+					a.A, a.Hdr.Ttl = net.ParseIP(address), 1
+				}
+			}
+		})
+	}
+	resolver, query := lab.StartResolver(t, lab.Port53(one)), lab.Fresh("test.")
+	asThisMachine(t, one, lab.Binary(t, "coredns"), "-conf", corefile).AwaitStart(t)
+	expect := func(when, want string) {
+		t.Helper()
+		if reply, err := lab.Ask("udp", lab.Loopback(53), query); err != nil || len(reply.Answer) != 1 || dns.Field(reply.Answer[0], 1) != want {
+			t.Errorf("%s: got %v, %v, want %s", when, reply, err, want)
+		}
+	}
+	const expiry = 6 * time.Second // cache keeps an answer for at least 5 s
+	resolver.Set(giving("198.51.100.1"))
+	expect("at first", "198.51.100.1")
+	resolver.Set(lab.Silent)
+	time.Sleep(expiry)
+	expect("in the outage", "198.51.100.1")
+	time.Sleep(expiry) // the refresh has ended in SERVFAIL by now
+	expect("later in the outage", "198.51.100.1")
+	resolver.Set(giving("198.51.100.2"))
+	expect("after it", "198.51.100.2")
 }
 
 var corefileBlock = regexp.MustCompile("(?ms)^(?:```|~~~) ?corefile\n(.*?)^(?:```|~~~)")

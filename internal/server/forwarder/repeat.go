@@ -41,7 +41,6 @@ func (q *query) repeat(now, next time.Time) time.Time {
 func (a *attempt) nextSend(now time.Time, funded bool) (at time.Time, network transport.Network, cost int) {
 	last, sent := a.calls[len(a.calls)-1], a.sends(a.network)
 	gap := max(a.Quickest+timing.RepeatGap, a.Usual()*3/2) // answers that are slow as a rule cause no repeats
-	isRelieved := a.query.attempts[len(a.query.attempts)-1].outcome != Failed && a.f.worksAfter(a.server)
 	switch {
 	case a.outcome != waiting, !slices.Contains(a.f.line, a.server), !a.mayRepeat():
 	case last.sentAt.Before(a.BackAt) && sent <= maxUDPSends:
@@ -49,7 +48,8 @@ func (a *attempt) nextSend(now time.Time, funded bool) (at time.Time, network tr
 	case last.network == transport.TCP && last.via.Local(&last.Call) == nil && a.mayUseUDP():
 		return last.sentAt.Add(a.Quickest + timing.ConnectWait), transport.UDP, 0
 	case a.IsDown():
-	case a.State == health.Degraded && isRelieved && !a.owns(a.message.Question.Name, now): // it may have a rate limit
+	case a.State == health.Degraded && a.f.worksAfter(a.server) && !a.owns(a.message.Question.Name, now) && now.Sub(a.askedAt) < timing.Patience:
+		return a.askedAt.Add(timing.Patience), network, 0 // it may have a rate limit, so first see whether another server answers
 	case a.network == transport.UDP && sent < maxUDPSends:
 		if funded && !a.isRefused() {
 			gap, cost = min(a.RepeatDelay()*time.Duration(sent), gap), repeatCost
