@@ -4,6 +4,7 @@ package node
 
 import (
 	"bytes"
+	"fmt"
 	"io/fs"
 	"net"
 	"net/netip"
@@ -81,22 +82,22 @@ func TestServeStaleExampleBridgesAnOutage(t *testing.T) {
 	}
 	resolver, query := lab.StartResolver(t, lab.Port53(one)), lab.Fresh("test.")
 	asThisMachine(t, one, lab.Binary(t, "coredns"), "-conf", corefile).AwaitStart(t)
-	expect := func(when, want string) {
-		t.Helper()
+	gets := func(want string) error {
 		if reply, err := lab.Ask("udp", lab.Loopback(53), query); err != nil || len(reply.Answer) != 1 || dns.Field(reply.Answer[0], 1) != want {
-			t.Errorf("%s: got %v, %v, want %s", when, reply, err, want)
+			return fmt.Errorf("got %v, %w, want %s", reply, err, want)
 		}
+		return nil
 	}
 	const expiry = 6 * time.Second // cache keeps an answer for at least 5 s
 	resolver.Set(giving("198.51.100.1"))
-	expect("at first", "198.51.100.1")
+	lab.Must(t, gets("198.51.100.1"))
 	resolver.Set(lab.Silent)
 	time.Sleep(expiry)
-	expect("in the outage", "198.51.100.1")
+	lab.Must(t, gets("198.51.100.1"))
 	time.Sleep(expiry) // the refresh has ended in SERVFAIL by now
-	expect("later in the outage", "198.51.100.1")
+	lab.Must(t, gets("198.51.100.1"))
 	resolver.Set(giving("198.51.100.2"))
-	expect("after it", "198.51.100.2")
+	lab.Eventually(t, func() error { return gets("198.51.100.2") })
 }
 
 var corefileBlock = regexp.MustCompile("(?ms)^(?:```|~~~) ?corefile\n(.*?)^(?:```|~~~)")

@@ -21,14 +21,15 @@ const (
 type Query struct {
 	Question dns.Question
 	wire     []byte
+	room     [80]byte // holds most questions
 }
 
-// Pack makes q hold msg, reusing its memory.
+// Pack makes q hold msg.
 func (q *Query) Pack(msg *dns.Msg) error {
 	if len(msg.Question) != 1 {
 		return errors.New("a query needs exactly one question")
 	}
-	wire, err := msg.PackBuffer(q.wire[:cap(q.wire)])
+	wire, err := msg.PackBuffer(q.room[:])
 	if err != nil {
 		return err
 	}

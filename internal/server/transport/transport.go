@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -88,16 +89,28 @@ func (o Options) source(addr netip.AddrPort) (netip.AddrPort, error) {
 	return netip.AddrPortFrom(o.SourceAddress, 0), nil
 }
 
+// writing is the arguments and results of one write. They are pooled, because a closure over them costs three allocations.
+type writing struct {
+	data []byte
+	n    int
+	err  error
+	run  func(fd uintptr)
+}
+
+var writings = sync.Pool{New: func() any {
+	w := new(writing)
+	w.run = func(fd uintptr) { w.n, w.err = write(fd, w.data) }
+	return w
+}}
+
 // writeNow writes all of data or fails. A full send buffer must not hold up the caller, who may
 // have other queries to send.
 func writeNow(socket syscall.RawConn, data []byte) error {
-	var n int
-	var err error
-	if closed := socket.Control(func(fd uintptr) { n, err = write(fd, data) }); closed != nil {
+	w := writings.Get().(*writing)
+	defer writings.Put(w)
+	w.data = data
+	if closed := socket.Control(w.run); closed != nil || w.err == nil && w.n < len(data) {
 		return ErrBusy
 	}
-	if err == nil && n < len(data) {
-		return ErrBusy
-	}
-	return err
+	return w.err
 }
