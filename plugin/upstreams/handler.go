@@ -49,7 +49,6 @@ func (h *handler) ServeDNS(ctx context.Context, w dns.ResponseWriter, query *dns
 		service = services.start(h)
 	}
 
-	growStack(0)
 	packed := new(transport.Query)
 	if packed.Pack(query) != nil {
 		return dns.RcodeFormatError, nil //nolint:nilerr // it is the client's fault
@@ -62,14 +61,6 @@ func (h *handler) ServeDNS(ctx context.Context, w dns.ResponseWriter, query *dns
 	}
 	addressTo(query, result.Reply)
 	return respond(w, result.Reply)
-}
-
-// growStack has the stack grow now, while it has few frames to copy. A query outgrows it in any case.
-//
-//go:noinline
-func growStack(i int) byte {
-	var room [2048]byte
-	return room[i]
 }
 
 // report tells the other plugins and the log how a query went.

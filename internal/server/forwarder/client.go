@@ -69,7 +69,7 @@ func (f *Forwarder) Resolve(request Request) *Result {
 	c := new(client)
 	c.waiting.Add(1)
 	c.done = c.waiting.Done
-	f.admit(c, request)
+	go f.admit(c, request) // here it would double the stack, which the client holds while it waits
 	c.waiting.Wait()
 	return &c.result
 }

@@ -1,7 +1,7 @@
 // Package forwarder gets each query answered by the servers of one zone, by the rules in docs/queries.md.
 //
-// It has no goroutine. A client, a reply, the tick or a change of the files takes the one lock, changes
-// the state, and notes what is to be done. Sends and all else that might wait follow once the lock is free.
+// A client, a reply, the tick or a change of the files takes the one lock, changes the state,
+// and notes what is to be done. Sends and all else that might wait follow once the lock is free.
 package forwarder
 
 import (
@@ -109,15 +109,13 @@ func (f *Forwarder) stepQueries(now time.Time, all bool) {
 // do runs change under the lock, and then its effects.
 func (f *Forwarder) do(change func(now time.Time)) {
 	f.mu.Lock()
-	defer func() { // also after a panic, which the server survives
-		effects := append(make([]func(), 0, 4), f.effects...)
-		f.effects = f.effects[:0]
-		f.mu.Unlock()
-		for _, effect := range effects {
-			effect()
-		}
-	}()
 	change(f.Env.Now())
+	effects := append(make([]func(), 0, 4), f.effects...)
+	f.effects = f.effects[:0]
+	f.mu.Unlock()
+	for _, effect := range effects {
+		effect()
+	}
 }
 
 func (f *Forwarder) later(effect func()) { f.effects = append(f.effects, effect) }
