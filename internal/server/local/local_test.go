@@ -275,8 +275,7 @@ func TestLocalResolverAloneIsWaitedForAndThenFailsAtOnce(t *testing.T) {
 		n.expect(public, 3*time.Second, "local", 2200*ms)
 	})
 	onNode(t, "for good", func(n *node) {
-		n.listed[1].Skip = resolvers.Self
-		n.Update(n.listed)
+		n.Update([]resolvers.Candidate{n.listed[0], {Addr: n.direct.Addr, Source: "file", Skip: resolvers.AgentOnly}})
 		n.stub.closed.Store(true)
 		n.expect(public, 4*time.Second, forwarder.ErrNoServers.Error(), 2800*ms)
 		n.expect(public, time.Second, forwarder.ErrNoServers.Error(), 0)
