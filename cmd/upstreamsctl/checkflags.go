@@ -22,7 +22,7 @@ func addCheckFlags(cmd *cobra.Command) *checkFlags {
 	flags.Var(&f.skipNames, "skip-name", "a name that may stop resolving (repeatable)")
 	allowNone(flags.Lookup("skip-name"), &f.skipNames)
 	flags.BoolVar(&f.noMounts, "no-mounts", false, "mount nothing of the nodes, so that CoreDNS has only the resolvers that kubelet gives it")
-	flags.BoolVar(&f.failover, "failover-nxdomain", false, "ask the other resolvers of a file for a name that one denies (default: where a name needs it)")
+	flags.BoolVar(&f.failover, "failover-nxdomain", false, "after NXDOMAIN, ask every later resolver in use, public ones too, and take any records")
 	return f
 }
 

@@ -116,19 +116,28 @@ func TestInstallWithAPrivateResolverListedSecond(t *testing.T) {
 		t.Fatalf("stock CoreDNS resolves %d of 40 private names, and not about half", n)
 	}
 	load := startLoad(t, c, harness.DNS)
-	// Three names make it all but certain that forward's picks show the difference.
-	wantExit(t, c.Upstreamsctl("install", "--image", harness.Image, "--dry-run", "--name", "a.corp.test", "--name", "b.corp.test,c.corp.test"), 0,
-		"setting `failover NXDOMAIN`", "  failover NXDOMAIN\n", "value: NXDOMAIN")
+	t.Log("Its addresses are public ones, which no second opinion brings.")
+	stock := dnsObjects(c)
+	c.Apply(externalNameService)
+	wantExit(t, c.Upstreamsctl("install", "--image", harness.Image), 1,
+		"db.corp.test: NXDOMAIN", "it resolved before", "give --failover-nxdomain", "The steps were rolled back")
+	wantSameObjects(t, dnsObjects(c), stock)
 
-	// With a private resolver that denies all other types, only our pod can tell.
-	isA := func(q lab.Query) bool { return q.Question[0].Qtype == dns.TypeA || !lab.Under("corp.test.")(q) }
-	c.Resolver(privateResolver).Set(lab.When(isA, harness.Answering, lab.Replying(dns.RcodeNameError)))
-	wantExit(t, c.Upstreamsctl("install", "--image", harness.Image, "--name", "d.corp.test", "--name", "e.corp.test", "--skip-name", "lab.test"), 0,
-		"setting `failover NXDOMAIN`", "but an earlier resolver denies it")
-	wantNoInterruption(t, load.Stop(), 3)
+	t.Log("With private addresses it needs no setting.")
+	c.Resolver(privateResolver).Set(lab.Private(harness.Answering))
+	installed := c.Upstreamsctl("install", "--image", harness.Image, "--name", "d.corp.test", "--skip-name", "lab.test")
+	wantExit(t, installed, 0)
+	if objects := dnsObjects(c); strings.Contains(strings.ToLower(objects), "failover") {
+		t.Errorf("the install has set failover:\n%s", objects)
+	}
 	wantAllPrivateNames(t, c)
-	wantExit(t, c.Upstreamsctl("verify"), 0, "d.corp.test is "+privateResolver, "e.corp.test is "+privateResolver)
-	wantExit(t, c.Upstreamsctl("install", "--failover-nxdomain=false", "--dry-run"), 0, "-            failover NXDOMAIN")
+	wantExit(t, c.Upstreamsctl("verify"), 0, "d.corp.test is 10.0.0.53")
+
+	t.Log("The flag brings the public addresses.")
+	c.Resolver(privateResolver).Set(harness.Answering)
+	wantExit(t, c.Upstreamsctl("install", "--failover-nxdomain", "--name", "db.other.test"), 0)
+	wantNoInterruption(t, load.Stop(), 6)
+	wantExit(t, c.Upstreamsctl("install", "--failover-nxdomain=false", "--dry-run"), 0, "NXDOMAIN")
 	wantExit(t, c.Upstreamsctl("uninstall", "--dry-run"), 0, "`failover NXDOMAIN` goes too")
 }
 

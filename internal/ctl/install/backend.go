@@ -48,8 +48,8 @@ func (e StoreError) Error() string {
 type Checks interface {
 	// Before runs before the first change, also in a dry run. It gives the spec to install, or stops the command.
 	Before(context.Context, Proposal) (Spec, error)
-	// After runs after the steps image and plugin. An error rolls the install back; another spec is planned anew.
-	After(context.Context, manifest.Step, Spec) (Spec, error)
+	// After runs after the steps image and plugin. An error rolls the install back.
+	After(context.Context, manifest.Step, Spec) error
 }
 
 // Proposal is an install that has not begun.

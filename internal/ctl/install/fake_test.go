@@ -50,7 +50,6 @@ type fake struct {
 	kill     context.CancelFunc
 	previous string
 	said     strings.Builder
-	adjust   func(Spec) Spec
 }
 
 func newFake() *fake { return &fake{written: stock, running: stock} }
@@ -83,11 +82,8 @@ func (f *fake) Before(ctx context.Context, p Proposal) (Spec, error) {
 	return p.Spec, f.call(ctx, "before", func(bool) {})
 }
 
-func (f *fake) After(ctx context.Context, step manifest.Step, spec Spec) (Spec, error) {
-	if f.adjust != nil {
-		spec = f.adjust(spec)
-	}
-	return spec, f.call(ctx, "check "+string(step), func(bool) {})
+func (f *fake) After(ctx context.Context, step manifest.Step, _ Spec) error {
+	return f.call(ctx, "check "+string(step), func(bool) {})
 }
 
 func (f *fake) Apply(ctx context.Context, m Move) error {

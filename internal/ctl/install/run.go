@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"time"
 
@@ -15,13 +14,7 @@ import (
 	"example.com/coredns-upstreams/internal/ctl/verify"
 )
 
-// maxSpecChanges bounds how often the checks may change the spec of a running install.
-const maxSpecChanges = 3
-
-var (
-	errInterrupted = errors.New("interrupted; run the command again to finish")
-	errSpecChanged = errors.New("the checks ask for another spec")
-)
+var errInterrupted = errors.New("interrupted; run the command again to finish")
 
 // Installer runs plans.
 type Installer struct {
@@ -59,11 +52,6 @@ func (in *Installer) Install(ctx context.Context, b Backend, request Request) (d
 		return "", err
 	}
 	err = r.follow(ctx, "step", PlanInstall(state, r.spec))
-	for n := 0; errors.Is(err, errSpecChanged) && n < maxSpecChanges; n++ {
-		if state, err = b.Read(ctx); err == nil {
-			err = r.follow(ctx, "step", PlanInstall(state, r.spec))
-		}
-	}
 	if err != nil && ctx.Err() != nil && !request.DryRun {
 		return "", fmt.Errorf("%w, or with --rollback to go back", errInterrupted)
 	}
@@ -92,7 +80,7 @@ type run struct {
 	*Installer
 	backend Backend
 	dryRun  bool
-	spec    Spec // as the checks last gave it
+	spec    Spec // as the checks gave it
 	diff    string
 	begun   []Move
 	render  func(Spec) (manifest.Result, error)
@@ -193,12 +181,7 @@ func (r *run) move(ctx context.Context, m Move) error {
 				return err
 			}
 		}
-		spec, err := r.Checks.After(ctx, m.Step, m.Spec)
-		if err != nil || reflect.DeepEqual(spec, m.Spec) {
-			return err
-		}
-		r.spec = spec
-		return errSpecChanged
+		return r.Checks.After(ctx, m.Step, m.Spec)
 	case r.Cluster == nil:
 		return r.backend.Apply(ctx, m)
 	case m.Action == StartAgent:

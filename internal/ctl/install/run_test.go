@@ -158,34 +158,15 @@ func TestADryRunOnlyChecks(t *testing.T) {
 	}
 }
 
-func TestRefusalsAreSavedUntilAFlagEndsThem(t *testing.T) {
-	saved := Request{Spec: Spec{SkipNames: []string{"db.test"}, NoFailover: true}}.Merge(Spec{})
-	if resumed := (Request{}).Merge(saved); !resumed.NoFailover || len(resumed.SkipNames) != 1 {
+func TestChoicesAreSavedUntilAFlagEndsThem(t *testing.T) {
+	saved := Request{Spec: Spec{SkipNames: []string{"db.test"}, Options: manifest.Options{FailoverNXDOMAIN: true}}}.Merge(Spec{})
+	if resumed := (Request{}).Merge(saved); !resumed.Options.FailoverNXDOMAIN || len(resumed.SkipNames) != 1 {
 		t.Errorf("without flags: %+v", resumed)
 	}
-	given := Request{Spec: Spec{Names: []string{"db.test"}, Options: manifest.Options{FailoverNXDOMAIN: true}}}
-	if changed := given.Merge(saved); changed.NoFailover || len(changed.SkipNames) != 0 {
+	given := Request{Spec: Spec{Names: []string{"db.test"}}, NoFailover: true}
+	if changed := given.Merge(saved); changed.Options.FailoverNXDOMAIN || len(changed.SkipNames) != 0 {
 		t.Errorf("with flags: %+v", changed)
 	}
-}
-
-func TestTheChecksMayChangeTheSpecButNotForever(t *testing.T) {
-	f := newFake()
-	f.adjust = func(spec Spec) Spec {
-		spec.Options.FailoverNXDOMAIN = true
-		return spec
-	}
-	if f.want(t, f.run(installImage("a"), nil), installed("a")); !f.saved().Options.FailoverNXDOMAIN {
-		t.Errorf("it has saved %s", f.record)
-	}
-	f.adjust = func(spec Spec) Spec {
-		spec.Options.Image += "+"
-		return spec
-	}
-	if err := f.run(installImage("b"), nil); err == nil || !strings.Contains(err.Error(), "rolled back") {
-		t.Errorf("got %v", err)
-	}
-	f.want(t, nil, installed("a"))
 }
 
 func TestFlagsReplaceTheirSavedValues(t *testing.T) {

@@ -16,8 +16,6 @@ type Spec struct {
 	VerifyNames []string `json:"verifyNames,omitzero"`
 	// SkipNames may stop resolving.
 	SkipNames []string `json:"skipNames,omitempty"`
-	// NoFailover is --failover-nxdomain=false, which keeps the checks from setting it.
-	NoFailover bool `json:"noFailover,omitempty"`
 }
 
 // Request is what the user asks of an install.
@@ -27,7 +25,9 @@ type Request struct {
 	// NoMountEtc is --mount-etc=false, as opposed to no flag.
 	NoMountEtc bool
 	// Mounts is --no-mounts=false.
-	Mounts           bool
+	Mounts bool
+	// NoFailover is --failover-nxdomain=false.
+	NoFailover       bool
 	DryRun, RollBack bool
 }
 
@@ -48,10 +48,7 @@ func (r Request) Merge(saved Spec) Spec {
 		opts.Resolvers = given.Resolvers
 	}
 	stillSkipped := slices.DeleteFunc(slices.Clone(saved.SkipNames), func(name string) bool { return slices.Contains(r.Names, name) })
-	return Spec{
-		Options: opts, Names: or(r.Names, saved.Names), VerifyNames: saved.VerifyNames,
-		SkipNames: or(r.SkipNames, stillSkipped), NoFailover: r.NoFailover || saved.NoFailover && !given.FailoverNXDOMAIN,
-	}
+	return Spec{Options: opts, Names: or(r.Names, saved.Names), VerifyNames: saved.VerifyNames, SkipNames: or(r.SkipNames, stillSkipped)}
 }
 
 func or[T any](given, saved []T) []T {

@@ -43,8 +43,8 @@ func (*inMemory) Before(_ context.Context, p install.Proposal) (install.Spec, er
 	return p.Spec, nil
 }
 
-func (*inMemory) After(_ context.Context, _ manifest.Step, spec install.Spec) (install.Spec, error) {
-	return spec, nil
+func (*inMemory) After(context.Context, manifest.Step, install.Spec) error {
+	return nil
 }
 
 func (m *inMemory) write(change func()) {

@@ -5,11 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
-	"time"
 
-	"github.com/miekg/dns"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 
@@ -20,18 +17,8 @@ import (
 	"example.com/coredns-upstreams/internal/ctl/verify"
 )
 
-const (
-	// nodesToAsk bounds the work for a DaemonSet on a large cluster.
-	nodesToAsk = 16
-	// disputeTimeout is for all of otherTypes together.
-	disputeTimeout = 5 * time.Second
-)
-
-// otherTypes get one name past the cache again and again, which keeps each type apart. A name exists or
-// does not, whatever the type. AAAA, HTTPS and PTR are left out, because Corefiles often deny those.
-var otherTypes = []uint16{
-	dns.TypeTXT, dns.TypeMX, dns.TypeSRV, dns.TypeCAA, dns.TypeNS, dns.TypeSOA, dns.TypeNAPTR, dns.TypeSSHFP, dns.TypeTLSA, dns.TypeLOC,
-}
+// nodesToAsk bounds the work for a DaemonSet on a large cluster.
+const nodesToAsk = 16
 
 // replica is a pod to ask.
 type replica struct {
@@ -48,11 +35,7 @@ func (c *checker) askBefore(ctx context.Context, p install.Proposal) ([]name, er
 		return nil, err
 	}
 	c.baseline.answers, err = askEach(replicas, c.baseline.names, func(r replica, text string) (answer, error) {
-		a, err := c.ask(ctx, r, lookup.Question{Name: text, Plain: true})
-		if a.answered() && !p.Installed {
-			a.disputed = c.isDisputed(ctx, r, text)
-		}
-		return a, err
+		return c.ask(ctx, r, lookup.Question{Name: text, Plain: true})
 	})
 	if err != nil && ctx.Err() == nil {
 		c.Progress.Note("a name that stops resolving may go unnoticed: " + err.Error())
@@ -117,25 +100,4 @@ func (c *checker) ask(ctx context.Context, r replica, question lookup.Question) 
 		return answer{}, fmt.Errorf("cannot ask pod %s: %w", r.pod.Name, err)
 	}
 	return answer{name: question.Name, node: r.pod.Spec.NodeName, Route: result.Fresh(), resolvers: result.Resolvers}, nil
-}
-
-// isDisputed finds out whether some of a forward's resolvers deny a name that others know. Forward picks one
-// at random for each question, so the replies differ. What it misses is found once our pod runs.
-func (c *checker) isDisputed(ctx context.Context, r replica, text string) bool {
-	ctx, cancel := context.WithTimeout(ctx, disputeTimeout)
-	defer cancel()
-	errDisputed := errors.New("disputed")
-	return errors.Is(c.Cluster.PortForward(ctx, r.pod, lookup.Port(r.instance.Services, r.pod), func(conn io.ReadWriter) error {
-		seen := map[api.Outcome]bool{}
-		for _, qtype := range otherTypes {
-			result, err := lookup.AskOver(conn, "", lookup.Question{Name: text, Type: qtype, Plain: true})
-			if err != nil {
-				return err
-			}
-			if seen[result.Reply.Outcome] = true; seen[api.NXDomain] && (seen[api.NoData] || seen[api.Resolved]) {
-				return errDisputed
-			}
-		}
-		return nil
-	}), errDisputed)
 }

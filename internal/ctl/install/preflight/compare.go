@@ -21,16 +21,9 @@ type answer struct {
 	api.Route
 	// resolvers is what each of them says. Only our image tells.
 	resolvers []api.ResolverAnswer
-	// disputed means that it depends on which resolver a forward picks.
-	disputed bool
 }
 
-func (a answer) resolves() bool { return a.Outcome == api.Resolved || a.disputed }
-
-// answered reports whether some resolver has said whether the name exists.
-func (a answer) answered() bool {
-	return a.Outcome == api.Resolved || a.Outcome == api.NXDomain || a.Outcome == api.NoData
-}
+func (a answer) resolves() bool { return a.Outcome == api.Resolved }
 
 func (a answer) private() bool { return a.Private() }
 
@@ -144,8 +137,6 @@ func (b baseline) toSave(names []name) []string {
 type findings struct {
 	// lost are the names that resolved and no longer do so, or not as they did. missing are the required ones that never did.
 	lost, missing []error
-	// needsFailover says why `failover NXDOMAIN` would bring a name back.
-	needsFailover string
 	notes         []string
 }
 
@@ -155,21 +146,18 @@ func (b baseline) compare(answers []answer, hasFailover bool) (f findings) {
 		nowhere, required := !slices.ContainsFunc(all, answer.resolves), slices.Contains(b.required, name)
 		var lost, missing error
 		for _, a := range slices.Backward(all) { // one error for each name, that of the first node
-			other, found := a.better(isResolved)
 			switch {
 			case a.resolves() && !a.private() && (b.held(name, a.node, answer.private) || b.sometimes(a, api.Answer.Private)):
-				lost = fmt.Errorf("%s: a public address on %s, but it had a private one before\n%s", name, a.node, fix(a, api.Answer.Private))
+				lost = fmt.Errorf("%s: a public address on %s, but it had a private one before\n%s", name, a.node, fix(a, api.Answer.Private, hasFailover))
 			case a.resolves():
 				if other, found := a.better(api.Answer.Private); found && !a.private() {
 					f.notes = append(f.notes, fmt.Sprintf("pods get a public address for %s, although %s has a private one", name, addressOf(other)))
 				}
 			case !required && !b.anywhere(name) && !b.sometimes(a, isResolved):
-			case found && !hasFailover && a.Outcome == api.NXDomain && other.Source == a.leadingSource():
-				f.needsFailover = fmt.Sprintf("on %s, %s resolves %s, but an earlier resolver denies it", a.node, addressOf(other), name)
 			case b.resolved(name, a.node) || nowhere && b.anywhere(name) || b.sometimes(a, isResolved):
-				lost = fmt.Errorf("%s: %s on %s, but it resolved before\n%s", name, a.failure(), a.node, fix(a, isResolved))
+				lost = fmt.Errorf("%s: %s on %s, but it resolved before\n%s", name, a.failure(), a.node, fix(a, isResolved, hasFailover))
 			case nowhere:
-				missing = fmt.Errorf("%s: %s on %s, and --name says that it must resolve\n%s", name, a.failure(), a.node, fix(a, isResolved))
+				missing = fmt.Errorf("%s: %s on %s, and --name says that it must resolve\n%s", name, a.failure(), a.node, fix(a, isResolved, hasFailover))
 			}
 		}
 		if lost != nil {
@@ -182,7 +170,7 @@ func (b baseline) compare(answers []answer, hasFailover bool) (f findings) {
 }
 
 // fix says how the pods would get the wanted answer.
-func fix(a answer, wanted func(api.Answer) bool) string {
+func fix(a answer, wanted func(api.Answer) bool, hasFailover bool) string {
 	const ownForward = "give its zone a forward of its own in the Corefile"
 	other, found := a.better(wanted)
 	text := fmt.Sprintf("%s of %s has the answer: ", addressOf(other), sourceName(other.Source))
@@ -193,6 +181,8 @@ func fix(a answer, wanted func(api.Answer) bool) string {
 		text = "No resolver that CoreDNS has there has the answer: add the right one to the node's file, or " + ownForward
 	case api.IsAgentSocket(a.leadingSource()):
 		text += "have the node's local resolver ask it, or " + ownForward
+	case other.State == api.Active && a.Outcome == api.NXDomain && !hasFailover:
+		text += "give --failover-nxdomain, which takes any records of a later resolver; or list it first in that file, or " + ownForward
 	case other.Source == a.leadingSource():
 		text += "list it first in that file, or " + ownForward
 	case strings.HasPrefix(other.Source, manifest.HostRoot+"/"):

@@ -38,6 +38,12 @@ func (a answer) then(source string, reply api.Answer) answer {
 	return a
 }
 
+// inUse makes the last resolver an active one.
+func (a answer) inUse() answer {
+	a.resolvers[len(a.resolvers)-1].State = api.Active
+	return a
+}
+
 func TestCompare(t *testing.T) {
 	const same = "/host" + resolvedFile
 	before := func(answers ...answer) baseline { return baseline{names: []string{db}, answers: answers} }
@@ -54,14 +60,15 @@ func TestCompare(t *testing.T) {
 		"as before":                 {resolved, []answer{says("b", public)}, ""},
 		"no Internet":               {before(says("a", servfail)), []answer{says("a", servfail)}, ""},
 		"failed by choice":          {failed, []answer{says("a", denied).then(same, public)}, ""},
-		"denied by bad luck":        {random(failed), []answer{says("a", denied).then(same, public)}, "failover"},
+		"denied by bad luck":        {random(failed), []answer{says("a", denied).then(same, public).inUse()}, "error: give --failover-nxdomain"},
 		"empty by bad luck":         {random(failed), []answer{says("a", empty).then(same, private)}, "error: list it first"},
 		"public by bad luck":        {random(resolved), []answer{says("a", public).then(same, tailscale)}, "error: it had a private one before"},
 		"never asked by forward":    {random(failed), []answer{says("a", denied).then(same, denied).then(same, denied).then(same, private)}, ""},
 		"a typo":                    {required(failed), []answer{says("a", denied)}, "error: --name says that it must resolve"},
-		"listed second":             {resolved, []answer{says("a", denied).then(same, public)}, "failover"},
-		"listed second, bad luck":   {required(failed), []answer{says("a", denied).then(same, public)}, "failover"},
-		"failover does not help":    {resolved, []answer{says("a", empty).then(same, public)}, "error: list it first"},
+		"listed second":             {resolved, []answer{says("a", denied).then(same, public).inUse()}, "error: give --failover-nxdomain"},
+		"listed second, bad luck":   {required(failed), []answer{says("a", denied).then(same, public).inUse()}, "error: give --failover-nxdomain"},
+		"failover does not help":    {resolved, []answer{says("a", empty).then(same, public).inUse()}, "error: answer: list it first"},
+		"a standby":                 {resolved, []answer{says("a", denied).then(same, public)}, "error: answer: list it first"},
 		"in a later file":           {resolved, []answer{says("a", denied).then("/host/etc/resolv.conf", public)}, "error: --host-file /etc/resolv.conf"},
 		"only in the dnsConfig":     {resolved, []answer{says("a", denied).then(etcFile, public)}, "error: --no-mounts"},
 		"nobody knows it":           {resolved, []answer{says("a", public), says("b", servfail)}, "error: SERVFAIL on b, but it resolved before\nNo resolver"},
@@ -74,9 +81,6 @@ func TestCompare(t *testing.T) {
 	} {
 		f := test.baseline.compare(test.after, false)
 		got := strings.Join(f.notes, "\n")
-		if f.needsFailover != "" {
-			got = "failover"
-		}
 		wantOutcome(t, name, got, errors.Join(slices.Concat(f.lost, f.missing)...), test.want)
 	}
 }
@@ -114,10 +118,10 @@ func TestALostNameNeverPassesAndAnUnchangedOneAlwaysDoes(t *testing.T) {
 			b.answers, after = append(b.answers, old), append(after, now.then("/host"+resolvedFile, replies.Draw(t, "second")))
 			lost = lost || old.resolves() && !now.resolves()
 		}
-		if f := b.compare(after, true); lost && len(f.lost) == 0 || f.needsFailover != "" {
+		if f := b.compare(after, true); lost && len(f.lost) == 0 {
 			t.Errorf("with failover: %+v", f)
 		}
-		if f := b.compare(b.answers, false); len(f.lost)+len(f.missing) > 0 || f.needsFailover != "" {
+		if f := b.compare(b.answers, false); len(f.lost)+len(f.missing) > 0 {
 			t.Errorf("without a change: %+v", f)
 		}
 	})

@@ -22,18 +22,16 @@ type checker struct {
 	*install.Installer
 	// installed means that the Corefile says upstreams already, so that new settings take effect only in the step plugin.
 	installed bool
-	// noFailover means that the user has ruled out `failover NXDOMAIN`.
-	noFailover bool
-	nodes      []corev1.Node
-	observed   observed
-	baseline   baseline
+	nodes     []corev1.Node
+	observed  observed
+	baseline  baseline
 }
 
 // New gives the checks for one command.
 func New(in *install.Installer) install.Checks { return &checker{Installer: in} }
 
 func (c *checker) Before(ctx context.Context, p install.Proposal) (spec install.Spec, err error) {
-	spec, c.installed, c.noFailover = p.Spec, p.Installed, p.Spec.NoFailover
+	spec, c.installed = p.Spec, p.Installed
 	if err := spec.Options.Validate(); err != nil {
 		return spec, err
 	}
@@ -77,9 +75,6 @@ func (c *checker) noteNames(p install.Proposal, spec install.Spec, names []name)
 			c.Progress.Note(text + " does not resolve now. Unless it does afterwards, the steps will be rolled back")
 		}
 	}
-	if i := slices.IndexFunc(c.baseline.answers, func(a answer) bool { return a.disputed }); i >= 0 && !spec.Options.FailoverNXDOMAIN && !c.noFailover {
-		spec = c.withFailover(spec, "some of the resolvers know "+c.baseline.answers[i].name+", and others deny it")
-	}
 	// Running a finished install again changes nothing, not even its record.
 	isNew := !p.Installed || spec.Options.Image != p.DNS.Instances[0].Image()
 	if isNew && (len(c.baseline.answers) > 0 || len(names) == 0) || p.Request.Names != nil || p.Request.SkipNames != nil {
@@ -88,13 +83,7 @@ func (c *checker) noteNames(p install.Proposal, spec install.Spec, names []name)
 	return spec
 }
 
-func (c *checker) withFailover(spec install.Spec, why string) install.Spec {
-	c.Progress.Note("setting `failover NXDOMAIN`, so that a name which one resolver denies is asked of the others in its file: " + why)
-	spec.Options.FailoverNXDOMAIN = true
-	return spec
-}
-
-func (c *checker) After(ctx context.Context, step manifest.Step, spec install.Spec) (install.Spec, error) {
+func (c *checker) After(ctx context.Context, step manifest.Step, spec install.Spec) error {
 	last := step == manifest.Plugin
 	var (
 		answers []answer
@@ -106,7 +95,7 @@ func (c *checker) After(ctx context.Context, step manifest.Step, spec install.Sp
 		}
 		found = c.baseline.compare(answers, spec.Options.FailoverNXDOMAIN)
 		switch {
-		case found.needsFailover != "", !last && c.installed:
+		case !last && c.installed:
 			return nil
 		case !last: // an overlay on the Corefile may yet bring a name that did not resolve before
 			return errors.Join(found.lost...)
@@ -114,16 +103,11 @@ func (c *checker) After(ctx context.Context, step manifest.Step, spec install.Sp
 		report, err := verify.Run(ctx, c.Cluster)
 		return errors.Join(slices.Concat(found.lost, found.missing, []error{err, report.Err(verify.All...)})...)
 	})
-	switch {
-	case err != nil:
-		return spec, err
-	case found.needsFailover != "" && c.noFailover:
-		return spec, errors.New(found.needsFailover + "\nList that resolver first, or give --failover-nxdomain. To install all the same, add --skip-name for that name")
-	case found.needsFailover != "":
-		return c.withFailover(spec, found.needsFailover), nil
+	if err != nil {
+		return err
 	}
 	if err := c.observed.checkLead(answers, spec.Options); err != nil && !c.observed.following {
-		return spec, err
+		return err
 	} else if err != nil && last { // it was so before this command
 		c.Progress.Note(err.Error())
 	}
@@ -133,5 +117,5 @@ func (c *checker) After(ctx context.Context, step manifest.Step, spec install.Sp
 			c.Progress.Table(table)
 		}
 	}
-	return spec, nil
+	return nil
 }

@@ -125,8 +125,6 @@ func (b baseline) table(names []name) *term.Table {
 		switch {
 		case len(all) == 0:
 			table.Row(term.Plain, n.text, n.from, "could not be asked")
-		case slices.ContainsFunc(all, func(a answer) bool { return a.disputed }):
-			table.Row(term.Plain, n.text, n.from, "resolves at only some of the resolvers")
 		case len(failing) == 0:
 			table.Row(term.Plain, n.text, n.from, "resolves")
 		case len(failing) == len(all):
