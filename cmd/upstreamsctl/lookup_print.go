@@ -62,6 +62,9 @@ func answerTable(replica lookup.Replica, qtype string) *term.Table {
 		for _, r := range name.Resolvers {
 			if !status.IsRoutineSkip(r.Reason) {
 				state := strings.TrimSuffix(fmt.Sprintf("%s, %s", r.State, r.Reason), ", ")
+				if r.PrivateZone != "" {
+					state += ", private zone " + r.PrivateZone
+				}
 				row(term.Dim, "  at "+lookup.ServerName(r.Address), r.Answer, fmt.Sprintf("%s (%s)", status.SourceName(r.Source), state))
 			}
 		}

@@ -68,7 +68,8 @@ func newLookupSite(t *testing.T) lookupSite {
 	}
 	first = lab.When(lab.Under("wild.example.corp.example."), lab.Private(first), first)
 	s.Resolver(firstResolver).Set(cacheable(first))
-	s.Resolver(secondResolver).Set(cacheable(lab.Private(lab.Serving("db.corp.example.", "blocked.example.", "ads.example."))))
+	s.Resolver(secondResolver).Set(cacheable(lab.When(lab.Under("www.partner.example."), harness.Answering,
+		lab.Private(lab.Serving("db.corp.example.", "blocked.example.", "ads.example.")))))
 	s.Resolver("192.0.2.53").Set(cacheable(denying))
 	s.Resolver("192.0.2.54").Set(cacheable(denying))
 	s.ReplaceFile(harness.KubeletResolvConf, harness.ResolvConf(firstResolver, secondResolver)+"search corp.example\n")
@@ -82,13 +83,16 @@ func answeringWith(record func(dns.RR_Header) dns.RR) lab.Behaviour {
 	})
 }
 
-// cacheable gives denials an SOA, as real resolvers do.
+// cacheable gives denials an SOA, as real resolvers do. Each has zones of its own, so each names itself in it.
 func cacheable(then lab.Behaviour) lab.Behaviour {
-	return lab.Changing(then, func(reply *lab.Reply) {
-		if len(reply.Answer) == 0 && reply.Rcode != dns.RcodeRefused {
-			reply.Ns = []dns.RR{&dns.SOA{Hdr: dns.RR_Header{Name: ".", Rrtype: dns.TypeSOA, Class: dns.ClassINET, Ttl: 600}, Ns: ".", Mbox: ".", Minttl: 600}}
+	return func(q lab.Query) lab.Reply {
+		reply := then(q)
+		if reply.Msg != nil && len(reply.Answer) == 0 && reply.Rcode != dns.RcodeRefused {
+			header := dns.RR_Header{Name: ".", Rrtype: dns.TypeSOA, Class: dns.ClassINET, Ttl: 600}
+			reply.Ns = []dns.RR{&dns.SOA{Hdr: header, Ns: q.Server.String() + ".", Mbox: ".", Minttl: 600}}
 		}
-	})
+		return reply
+	}
 }
 
 // deploy starts three new replicas at once.

@@ -56,8 +56,11 @@ func TestLookupNamesEachCause(t *testing.T) {
 
 func (s lookupSite) causesInTheName() {
 	s.want(0, lookup.Fine, "from 192.0.2.51 through upstreams", "www.outside.example")
-	wantExit(s.t, s.Upstreamsctl("lookup", "db.corp.example"), 1, "192.0.2.52 knows db.corp.example, but 192.0.2.51 is asked first and says NXDOMAIN.")
-	s.want(1, lookup.ResolverOrder, "`forward db.corp.example 192.0.2.52`", "db.corp.example")
+	s.want(0, lookup.Fine, "that second opinion beat the denial of 192.0.2.51", freshIn("db.corp.example"))
+	wantExit(s.t, s.Upstreamsctl("lookup", freshIn("db.corp.example")), 0, "(active, private zone db.corp.example.)")
+	wantExit(s.t, s.Upstreamsctl("lookup", "www.partner.example"), 1,
+		"192.0.2.52 knows www.partner.example, but 192.0.2.51 is asked first and says NXDOMAIN.", "only a private answer beats a denial")
+	s.want(1, lookup.ResolverOrder, "`forward www.partner.example 192.0.2.52`", "www.partner.example")
 	s.want(1, lookup.Unknown, "No resolver knows", "a.nowhere.example")
 	s.want(1, lookup.OtherPlugin, "The template plugin says NXDOMAIN", "a.old.example")
 	s.want(0, lookup.OtherPlugin, "from the hosts plugin", harness.Node)
@@ -103,7 +106,7 @@ func (s lookupSite) causesInThePod() {
 			search = strings.Fields(line)[1:]
 		}
 	}
-	wantExit(s.t, s.Upstreamsctl("lookup", "db", web), 1, "searches "+strings.Join(search, " ")+", with ndots 5", "192.0.2.52 knows db.corp.example")
+	wantExit(s.t, s.Upstreamsctl("lookup", "db", web), 0, "searches "+strings.Join(search, " ")+", with ndots 5", "db.corp.example resolves to 10.0.0.52")
 	s.want(0, lookup.Fine, "kubernetes.default.svc.cluster.local resolves", "kubernetes", web)
 	s.want(1, lookup.NotInCluster, "None of the 5 names", "cart", web)
 	s.want(0, lookup.SearchPath, "from a.wild.example.corp.example", "a.wild.example", web)

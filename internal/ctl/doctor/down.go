@@ -17,7 +17,7 @@ func checkDown(s *Snapshot) (findings []Finding) {
 			if active := len(zone.In(api.Active)); active > 0 && c.Reason != api.NoRoute && !zone.Stale(c.Source) && !onlyPinned(zone, c) && !isLocalResolver(c) {
 				fix := s.remove(r, zone, c, "Bring it back, and it is used again by itself. If it is gone for good")
 				if c.Reason == api.Failing { // it answers, and may serve only zones of its own that nobody has asked for lately
-					fix = Fix{"Find out why it refuses names. It is still asked for those that others deny, so keep it if it has private ones", s.Target.Upstreamsctl("lookup", "NAME")}
+					fix = Fix{"Find out why it refuses names. It may serve only zones of its own, so keep it if it has private names", s.Target.Upstreamsctl("lookup", "NAME")}
 				}
 				findings = append(findings, Finding{
 					Object:  nodeOf(r),

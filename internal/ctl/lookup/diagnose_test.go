@@ -33,6 +33,7 @@ func answerOf(word string) api.Answer {
 
 // result reads "[CACHED <] ANSWER [PLUGIN [SERVER]] | RESOLVER...". Resolver n has the address 192.0.2.n.
 // One that ends in @later is of a later source, and one in @agent is the node's local resolver.
+// @standby, @zone, @global and @overruled give it that property.
 func result(name, text string) NameResult {
 	n := NameResult{Name: name}
 	route, resolvers, hasReport := strings.Cut(text, "|")
@@ -51,8 +52,19 @@ func result(name, text string) NameResult {
 	for i, word := range strings.Fields(resolvers) {
 		word, source, _ := strings.Cut(word, "@")
 		r := api.ResolverAnswer{Address: fmt.Sprintf("192.0.2.%d:53", i+1), Source: source, State: api.Active, Answer: answerOf(word)}
-		if source == "agent" {
+		switch source {
+		case "agent":
 			r.Source = "/host" + api.AgentSocket
+		case "later":
+			r.State, r.Reason = api.Standby, api.LaterSource
+		case "standby":
+			r.Source, r.State, r.Reason = "", api.Standby, api.BeyondCount
+		case "zone":
+			r.Source, r.PrivateZone = "", "corp.example."
+		case "global":
+			r.Source, r.Address = "", "11.0.0.1:53"
+		case "overruled":
+			r.Source, target.Overruled = "", r.Address
 		}
 		if word == "noroute" {
 			r.State, r.Reason = api.Down, api.NoRoute
@@ -102,6 +114,13 @@ func TestDiagnose(t *testing.T) {
 		{"nx upstreams 1 | nx 10.0.0.1", false, ResolverOrder, "192.0.2.2 knows db.corp.example, but 192.0.2.1 is asked first and says NXDOMAIN."},
 		{"nx < nx upstreams 1 | nx 10.0.0.1", false, ResolverOrder, "`failover NXDOMAIN`"},
 		{"nx upstreams 1 | nx 10.0.0.1@later", false, ResolverOrder, "add `forward db.corp.example 192.0.2.2` to the Corefile, and wait up to two minutes.$"},
+		{"10.0.0.1 upstreams 2 | nx@overruled 10.0.0.1@zone", true, Fine, "upstreams, which has the private zone corp.example; that second opinion beat the denial of 192.0.2.1."},
+		{"nx upstreams 1 | nx 198.51.100.1", false, ResolverOrder, "192.0.2.2 gives no second opinion: only a private answer beats a denial."},
+		{"nx upstreams 1 | nx 10.0.0.1@global", false, ResolverOrder, "it has a public address itself"},
+		{"nx upstreams 1 | nx 10.0.0.1@standby", false, ResolverOrder, "a resolver that is down. Fix: Unless 192.0.2.1 blocks the name on purpose, add `forward db.corp.example 192.0.2.2` to the Corefile, and wait up to two minutes.$"},
+		{"fail upstreams 1 | fail@zone 198.51.100.1", false, ResolverDown, "192.0.2.1 has the private zone corp.example and says SERVFAIL"},
+		{"fail upstreams 1 | fail 10.0.0.1@standby", false, ResolverDown, "192.0.2.2 knows it, but it is a standby"},
+		{"fail upstreams 1 | silent 10.0.0.1@later", false, ResolverDown, "its file is not the one in use"},
 		{"nodata upstreams 1 | nodata 10.0.0.1", false, ResolverOrder, "to the Corefile, and wait up to two minutes.$"},
 		{"198.51.100.1 upstreams 1 | 198.51.100.1 10.0.0.1", true, ResolverOrder, "but 192.0.2.2 says 10.0.0.1"},
 		{"nx < 10.0.0.1 upstreams 1 | 10.0.0.1", false, Cached, "for up to 20 more seconds, but 192.0.2.1 through upstreams now says 10.0.0.1"},
@@ -168,7 +187,7 @@ func TestVerdictFollowsTheAnswers(t *testing.T) {
 			for range 3 {
 				words := []string{pick("", answer.Draw(t, "cached")+" < ") + answer.Draw(t, "answer") + pick("", " upstreams", " upstreams 1", " upstreams 2", " forward 9", " hosts", " kubernetes"), "|"}
 				for range rapid.IntRange(0, 3).Draw(t, "resolvers") {
-					words = append(words, pick(answer.Draw(t, "resolver"), "skipped")+pick("", "@later", "@agent"))
+					words = append(words, pick(answer.Draw(t, "resolver"), "skipped")+pick("", "@later", "@agent", "@standby", "@zone"))
 				}
 				names = append(names, strings.Join(words, " "))
 			}

@@ -72,6 +72,12 @@ func (e explanation) success() Verdict {
 	if origin := e.Origin(e.route); origin != "" {
 		sentence += ", from " + origin
 	}
+	if from := e.find(func(r api.ResolverAnswer) bool { return r.Address == e.route.Server && r.PrivateZone != "" }); from != nil {
+		sentence += fmt.Sprintf(", which has the private zone %s", bare(from.PrivateZone))
+	}
+	if e.route.Overruled != "" {
+		sentence += "; that second opinion beat the denial of " + ServerName(e.route.Overruled)
+	}
 	cause := OtherPlugin
 	switch e.route.Plugin {
 	case "", api.CachePlugin, api.KubernetesPlugin:

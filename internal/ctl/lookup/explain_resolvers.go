@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"example.com/coredns-upstreams/internal/api"
+	"example.com/coredns-upstreams/internal/ctl/cluster"
 )
 
 // resolvers explains a failure of a name that upstreams took.
@@ -24,6 +25,13 @@ func (e explanation) resolvers() Verdict {
 			fmt.Sprintf("Pods get what CoreDNS's node gets. Correct the DNS routes there; with systemd-resolved, start with `resolvectl query -- %s`.", e.Name))
 	case knower != nil && denies(e.route.Answer) && denies(used.Answer) && e.rank(used) < e.rank(knower):
 		return e.order(used, knower)
+	case knower != nil && used.Outcome == api.Failed && used.PrivateZone != "":
+		return fails(ResolverDown, fmt.Sprintf("%s has the private zone %s and %s for %s, so the answer of %s does not count.",
+			ServerName(used.Address), bare(used.PrivateZone), says(used.Answer), e.subject, ServerName(knower.Address)),
+			fmt.Sprintf("Repair the zone on %s.", ServerName(used.Address)))
+	case knower != nil && knower.State == api.Standby && !usable(used.Answer):
+		return fails(ResolverDown, fmt.Sprintf("%s %s for %s. %s knows it, but %s.", ServerName(used.Address), says(used.Answer), e.subject, ServerName(knower.Address), whyUnused(knower)),
+			fmt.Sprintf("Repair %s, or %s.", ServerName(used.Address), e.forwardTo(knower)))
 	case knower != nil:
 		return fails(Intermittent, fmt.Sprintf("The replica %s for %s, but %s resolved it a moment later.", says(e.route.Answer), e.subject, ServerName(knower.Address)),
 			e.intermittentFix(knower))
@@ -65,14 +73,40 @@ func (e explanation) forwardTo(r *api.ResolverAnswer) string {
 func (e explanation) order(first, knower *api.ResolverAnswer) Verdict {
 	firstName := ServerName(first.Address)
 	fix := fmt.Sprintf("Unless %s blocks the name on purpose, %s.", firstName, e.forwardTo(knower))
-	if first.Source == knower.Source && first.Outcome == api.NXDomain {
+	if knower.State == api.Active && first.Outcome == api.NXDomain {
 		fix += " For all such names, " + e.o.setup.addFailover() + "."
 	}
 	how := "is asked first"
 	if e.Unordered {
 		how = "takes turns with it"
 	}
-	return fails(ResolverOrder, fmt.Sprintf("%s knows %s, but %s %s and %s.", ServerName(knower.Address), e.subject, firstName, how, says(first.Answer)), fix)
+	sentence := fmt.Sprintf("%s knows %s, but %s %s and %s.", ServerName(knower.Address), e.subject, firstName, how, says(first.Answer))
+	if why := whyNoSecondOpinion(knower); why != "" {
+		sentence += fmt.Sprintf(" %s gives no second opinion: %s.", ServerName(knower.Address), why)
+	}
+	return fails(ResolverOrder, sentence, fix)
+}
+
+// whyNoSecondOpinion is empty where the answer could have won, had it come in time and second opinions been on.
+func whyNoSecondOpinion(r *api.ResolverAnswer) string {
+	switch {
+	case r.State == api.Standby:
+		return whyUnused(r)
+	case r.State == api.Down:
+		return "it is down"
+	case api.IsGlobal(cluster.AddressIn(r.Address)):
+		return "it has a public address itself"
+	case !r.Private():
+		return "only a private answer beats a denial"
+	}
+	return ""
+}
+
+func whyUnused(standby *api.ResolverAnswer) string {
+	if standby.Reason == api.LaterSource {
+		return "its file is not the one in use"
+	}
+	return "it is a standby, which replaces only a resolver that is down"
 }
 
 func (e explanation) intermittentFix(knower *api.ResolverAnswer) string {
