@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -8,20 +9,22 @@ import (
 	"os"
 	"time"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/leaderelection"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
 )
 
 const (
 	leases = "leases.coordination.k8s.io"
 	// lockRenewal is how often a holder shows that it lives.
 	lockRenewal = time.Second
-	// lockExpiry is how long a Lease must stand still, by our own clock, for its holder to count as dead.
+	// lockDeadline is how long a holder goes on without a renewal. It stops before another may take over.
+	lockDeadline = 7 * time.Second
+	// lockExpiry is how long a Lease must stand still for its holder to count as dead.
 	lockExpiry = 10 * time.Second
 )
 
-var errLockLost = errors.New("another upstreamsctl has taken over")
+var errLockLost = errors.New("the lock could not be renewed, so another upstreamsctl may have taken over; run the command again")
 
 // LockPermissions are what Lock needs.
 func (c *Client) LockPermissions() []Permission {
@@ -30,84 +33,65 @@ func (c *Client) LockPermissions() []Permission {
 
 // Lock runs work while it holds a Lease. It fails if a live process holds it, and outwaits a dead one.
 func (c *Client) Lock(ctx context.Context, name string, work func(context.Context) error) error {
-	lease, err := c.acquire(ctx, name)
+	host, _ := os.Hostname()
+	running, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	lease := &watchedLease{busy: stop, LeaseLock: resourcelock.LeaseLock{
+		LeaseMeta: metav1.ObjectMeta{Namespace: c.Namespace, Name: name}, Client: c.api.CoordinationV1(),
+		LockConfig: resourcelock.ResourceLockConfig{Identity: fmt.Sprintf("process %d on %s (%s)", os.Getpid(), host, rand.Text()[:6])},
+	}}
+	acquired, ended := make(chan context.Context, 1), make(chan struct{})
+	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
+		Lock: lease, LeaseDuration: lockExpiry, RenewDeadline: lockDeadline, RetryPeriod: lockRenewal,
+		Callbacks: leaderelection.LeaderCallbacks{
+			OnStartedLeading: func(held context.Context) { acquired <- held },
+			OnStoppedLeading: func() { close(ended) },
+		},
+	})
 	if err != nil {
 		return err
 	}
-	api := c.api.CoordinationV1().Leases(c.Namespace)
-	held, stop := context.WithCancelCause(ctx)
-	released := make(chan struct{})
-	go func() {
-		defer close(released)
-		for Sleep(held, lockRenewal) == nil {
-			// A renewal whose reply was lost has changed the version, so only the holder's name can tell.
-			current, err := api.Get(held, name, metav1.GetOptions{})
-			if apierrors.IsNotFound(err) || err == nil && holder(current) != holder(lease) {
-				stop(errLockLost)
-				return
-			}
-			if err == nil {
-				current.Spec.RenewTime = new(metav1.NowMicro())
-				_, _ = api.Update(held, current, metav1.UpdateOptions{}) // the next round tries again
-			}
+	go elector.Run(running)
+	select {
+	case held := <-acquired:
+		if err = work(held); err != nil && held.Err() != nil && ctx.Err() == nil {
+			err = errLockLost
 		}
-		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), lockRenewal)
-		defer cancel()
-		_ = api.Delete(last, name, *metav1.NewPreconditionDeleteOptions(string(lease.UID))) // or else it expires
-	}()
-	err = work(held)
-	stop(nil)
-	<-released
-	if err != nil && errors.Is(context.Cause(held), errLockLost) {
-		return errLockLost
+	case <-running.Done():
+		err = context.Cause(running)
+	case <-time.After(lockExpiry + requestTimeout): // the elector would try for ever, and keeps its errors
+		err = fmt.Errorf("cannot take the Lease %s in the namespace %s", name, c.Namespace)
 	}
+	stop(nil)
+	<-ended
+	c.deleteLease(ctx, name, lease.Identity())
 	return err
 }
 
-func (c *Client) acquire(ctx context.Context, name string) (*coordinationv1.Lease, error) {
+// deleteLease leaves nothing of ours in the cluster. Where it fails, the Lease expires.
+func (c *Client) deleteLease(ctx context.Context, name, holder string) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*lockRenewal)
+	defer cancel()
 	api := c.api.CoordinationV1().Leases(c.Namespace)
-	host, _ := os.Hostname()
-	ours := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: name}}
-	ours.Spec.HolderIdentity = new(fmt.Sprintf("process %d on %s (%s)", os.Getpid(), host, rand.Text()[:6]))
-
-	var first *coordinationv1.Lease
-	for deadline := time.Now().Add(lockExpiry); ; {
-		lease, err := api.Create(ctx, ours, metav1.CreateOptions{})
-		if !apierrors.IsAlreadyExists(err) {
-			return lease, c.explain(err, c.Permission("create", leases))
-		}
-		theirs, err := api.Get(ctx, name, metav1.GetOptions{})
-		switch {
-		case err != nil:
-		case first == nil:
-			first = theirs
-		case first.ResourceVersion != theirs.ResourceVersion:
-			return nil, fmt.Errorf("another upstreamsctl is working on this cluster: %s", holder(theirs))
-		case time.Now().After(deadline):
-			err = api.Delete(ctx, name, *metav1.NewRVDeletionPrecondition(first.ResourceVersion))
-		}
-		if ignoreNotFound(err) != nil && !apierrors.IsConflict(err) {
-			return nil, c.explain(err, c.Permission("get", leases))
-		}
-		if err := Sleep(ctx, lockRenewal/2); err != nil {
-			return nil, err
-		}
+	if lease, err := api.Get(ctx, name, metav1.GetOptions{}); err == nil && resourcelock.LeaseSpecToLeaderElectionRecord(&lease.Spec).HolderIdentity == holder {
+		_ = api.Delete(ctx, name, *metav1.NewPreconditionDeleteOptions(string(lease.UID)))
 	}
 }
 
-func holder(lease *coordinationv1.Lease) string {
-	if lease.Spec.HolderIdentity == nil {
-		return "unnamed"
-	}
-	return *lease.Spec.HolderIdentity
+// watchedLease tells when another holder renews it. The elector would wait for that one to finish.
+type watchedLease struct {
+	resourcelock.LeaseLock
+	busy func(error)
+	seen []byte
 }
 
-// Sleep waits, or fails as soon as ctx ends.
-func Sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
+func (l *watchedLease) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+	record, raw, err := l.LeaseLock.Get(ctx)
+	if err == nil && record.HolderIdentity != l.Identity() {
+		if l.seen != nil && !bytes.Equal(l.seen, raw) {
+			l.busy(fmt.Errorf("another upstreamsctl is working on this cluster: %s", record.HolderIdentity))
+		}
+		l.seen = raw
 	}
+	return record, raw, err
 }

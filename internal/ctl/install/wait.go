@@ -48,8 +48,10 @@ func (in *Installer) within(ctx context.Context, timeout time.Duration, what str
 			return fmt.Errorf("gave up on %s after %s: %w", what, timeout, err)
 		}
 		in.Progress.wait(fmt.Sprintf("waiting for %s: %v", what, err), time.Since(start))
-		if err := cluster.Sleep(ctx, pollInterval); err != nil {
-			return err
+		select {
+		case <-time.After(pollInterval):
+		case <-ctx.Done():
+			return ctx.Err()
 		}
 	}
 }
