@@ -10,7 +10,7 @@ func newInstallCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "install",
 		Short: "Make a live cluster's CoreDNS run upstreams, without interrupting DNS",
-		Long: `Show which resolvers CoreDNS has and will have, patch it in three steps, wait after each, and verify.
+		Long: `Show which resolvers CoreDNS has and will have, make its rollouts safe, change its pods, and verify.
 A failure rolls the steps back. Running it again finishes an interrupted install, or upgrades one;
 flags that are left out keep their values. On k3s, use "upstreamsctl k3s install".`,
 		Example: `  upstreamsctl install --image registry.example/coredns-upstreams:v1 --dry-run

@@ -11,7 +11,7 @@ func newK3sInstallCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "install",
 		Short: "Install, upgrade or repair, without interrupting DNS",
-		Long: `Generate coredns.upstreams.yaml from the servers' coredns.yaml, put it on every server in three steps,
+		Long: `Generate coredns.upstreams.yaml from the servers' coredns.yaml, put it on every server step by step,
 wait after each, and verify. A failure rolls the steps back. Running it again finishes an interrupted
 install, or upgrades one; flags that are left out keep their values.`,
 		Example: `  # On the only server, without a registry

@@ -40,8 +40,8 @@ func TestInstallOnKubesprayDual(t *testing.T) {
 	}
 	wantExit(t, install.finish(), 0, "deploy_coredns: false")
 	wantExit(t, c.Upstreamsctl("verify"), 0, "service/coredns-secondary")
-	if want := "exclude " + harness.DNS + " " + harness.SecondaryDNS; !strings.Contains(liveCorefile(c), want) {
-		t.Errorf("want %q in\n%s", want, liveCorefile(c))
+	if want := "UPSTREAMS_EXCLUDE\",\"value\":\"" + harness.DNS + "," + harness.SecondaryDNS; !strings.Contains(dnsObjects(c), want) || liveCorefile(c) != stockCorefile {
+		t.Errorf("want %s, and the Corefile as it was, in\n%s", want, dnsObjects(c))
 	}
 
 	setLiveCorefile(c, editBetween.Replace(liveCorefile(c)))
@@ -70,15 +70,25 @@ func TestInstallTakesItsStepsBack(t *testing.T) {
 	wantNoInterruption(t, load.Stop(), 7)
 }
 
-func TestUninstallPassesABrokenImage(t *testing.T) {
+func TestInstallOutlastsAnotherImage(t *testing.T) {
 	c := harness.New(t)
-	deployQuick(c, harness.Kubeadm)
+	deployText(c, onePod(harness.Kubeadm))
 	stock := dnsObjects(c)
+	setImage := func(image string) {
+		c.Kubectl("-n", dnsNamespace, "set", "image", "deployment/coredns", "coredns="+image)
+	}
 	wantExit(t, c.Upstreamsctl("install", "--image", harness.Image), 0)
-	load := startLoad(t, c, harness.DNS)
-	c.Kubectl("-n", dnsNamespace, "set", "image", "deployment/coredns", "coredns="+harness.Image+"-absent")
-	wantExit(t, c.Upstreamsctl("uninstall"), 0, "going on", "cannot get the image")
-	wantNoInterruption(t, load.Stop(), 1)
+
+	t.Log("An owner puts back only the image, as k0s does.")
+	setImage(harness.StockImage)
+	c.AwaitRollout(dnsNamespace, "deployment/coredns")
+	c.AwaitAnswer(harness.DNS, "", "")
+	wantExit(t, c.Upstreamsctl("doctor"), 1, "install-undone")
+	wantExit(t, c.Upstreamsctl("install"), 0)
+
+	t.Log("An uninstall passes an image that cannot be had.")
+	setImage(harness.Image + "-absent")
+	wantExit(t, c.Upstreamsctl("uninstall"), 0)
 	wantSameObjects(t, dnsObjects(c), stock)
 }
 

@@ -103,18 +103,14 @@ func TestK3sSurvivesFaults(t *testing.T) {
 	wantExit(t, k.Upstreamsctl(install...), 1, "another upstreamsctl is working on it")
 	first.kill()
 	k.wantWholeFiles()
-	for _, step := range []string{": image", ": plugin"} {
-		startCtl(t, install...).until(step, "waiting for deployment").kill()
-		k.wantWholeFiles()
-	}
+	startCtl(t, install...).until(": image", "waiting for deployment").kill()
+	k.wantWholeFiles()
 	startCtl(t, install...).until(": verify").kill()
 	wantExit(t, k.ctl("install"), 0)
 	k.wantInstalled()
 
-	for _, step := range []string{": plugin", ": image"} {
-		startCtl(t, k.args("uninstall")...).until(step, "waiting for deployment").kill()
-		k.wantWholeFiles()
-	}
+	startCtl(t, k.args("uninstall")...).until(": image", "waiting for deployment").kill()
+	k.wantWholeFiles()
 	startCtl(t, k.args("uninstall")...).until(": drain").kill()
 	wantExit(t, k.ctl("uninstall"), 0)
 	k.wantFolders(false, stock)
@@ -221,7 +217,7 @@ func TestK3sUninstallPassesABrokenImage(t *testing.T) {
 	wantExit(t, k.ctl("install", "--image", harness.Image), 0)
 	load := startLoad(t, k.Cluster, harness.DNS)
 	startCtl(t, k.args("install", "--image", absentImage)...).until("cannot get the image").kill()
-	wantExit(t, k.ctl("uninstall"), 0, "going on", "cannot get the image")
+	wantExit(t, k.ctl("uninstall"), 0)
 	wantNoInterruption(t, load.Stop(), 1)
 	k.wantFolders(false, folders)
 	wantSameObjects(t, dnsObjects(k.Cluster), objects)

@@ -148,23 +148,14 @@ func (m mixedLab) setOverride() (remove func()) {
 }
 
 func (m mixedLab) stopsAtAnOverride(archive string) {
-	const imports, forward = "        import /etc/coredns/custom/*.override\n", "        forward . /etc/resolv.conf\n"
-	live := m.plain.Stock
-	dormant := strings.Replace(live, imports+forward, forward+imports, 1)
 	defer m.setOverride()()
-	for _, test := range []struct{ stock, want string }{{dormant, "gets no queries today"}, {live, "takes every query"}} {
-		for _, server := range m.Servers {
-			server.Stock = test.stock
-			server.Start()
-		}
-		folders, objects := m.folders(true), dnsObjects(m.Cluster)
-		for _, dryRun := range []string{"--dry-run=true", "--dry-run=false"} {
-			wantExit(m.t, m.ctl("install", "--image-archive", archive, dryRun), 1, `coredns-custom: "own.override" line 1: "forward . 192.0.2.53" `+test.want)
-		}
-		m.wantFolders(true, folders)
-		m.wantImageOn("")
-		wantSameObjects(m.t, dnsObjects(m.Cluster), objects)
+	folders, objects := m.folders(true), dnsObjects(m.Cluster)
+	for _, dryRun := range []string{"--dry-run=true", "--dry-run=false"} {
+		wantExit(m.t, m.ctl("install", "--image-archive", archive, dryRun), 1, `coredns-custom: "own.override" line 1: "forward . 192.0.2.53" runs first and takes every query`)
 	}
+	m.wantFolders(true, folders)
+	m.wantImageOn("")
+	wantSameObjects(m.t, dnsObjects(m.Cluster), objects)
 }
 
 func (m mixedLab) remembersItsServers() {
@@ -253,7 +244,7 @@ func (m mixedLab) leavesADisabledCoreDNS() {
 // The first release saved neither its servers nor its labels.
 func TestReleasedArchiveOnK3s(t *testing.T) {
 	k := startK3s(t, "k3s", onePod(harness.K3s), harness.DNS)
-	old := releasedCtl(t, k.Cluster)
+	old := firstRelease.ctl(t, k.Cluster)
 	stockFolders, stock := k.folders(true), dnsObjects(k.Cluster)
 	archives := t.TempDir()
 	lab.Must(t, os.Symlink(filepath.Join(filepath.Dir(old), "image.tar"), filepath.Join(archives, "coredns-upstreams-released-"+runtime.GOARCH+".tar")))

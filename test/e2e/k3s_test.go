@@ -92,7 +92,7 @@ func TestK3sInstallAndUninstall(t *testing.T) {
 	stockFolders, stockObjects := k.folders(true), dnsObjects(k.Cluster)
 	wantExit(t, k.ctl("status"), 1, "upstreams is not installed")
 	wantExit(t, k.Upstreamsctl("install", "--image", harness.Image), 1, "upstreamsctl k3s install")
-	wantExit(t, k.ctl("install", "--image", harness.Image, "--dry-run"), 0, "+        upstreams . ", "192.0.2.52")
+	wantExit(t, k.ctl("install", "--image", harness.Image, "--dry-run"), 0, "name: UPSTREAMS_REPLACE_FORWARD", "192.0.2.52")
 	k.wantFolders(true, stockFolders)
 	wantSameObjects(t, dnsObjects(k.Cluster), stockObjects)
 

@@ -105,7 +105,7 @@ func TestInstallOnKubeadm(t *testing.T) {
 	c := k.Cluster
 	stock, stockCorefile := dnsObjects(c), liveCorefile(c)
 	wantExit(t, c.Upstreamsctl("install", "--image", harness.Image, "--dry-run"), 0,
-		"2001:db8::52 2001:db8::51 192.0.2.51", "+        upstreams . ", "`kubeadm upgrade` refuses")
+		"2001:db8::52 2001:db8::51 192.0.2.51", "name: UPSTREAMS_REPLACE_FORWARD", "`kubeadm upgrade` refuses")
 	wantSameObjects(t, dnsObjects(c), stock)
 
 	load := startLoad(t, c, harness.DNS)
@@ -136,7 +136,7 @@ func TestInstallOnKubeadm(t *testing.T) {
 	}
 
 	c.AwaitAnswer(harness.DNS, "host.corp.test", "192.0.2.54")
-	wantExit(t, c.Upstreamsctl("uninstall", "--dry-run"), 0, "-        upstreams . ")
+	wantExit(t, c.Upstreamsctl("uninstall", "--dry-run"), 0, "name: UPSTREAMS_REPLACE_FORWARD")
 	startCtl(t, "uninstall").until(": image", "waiting").kill()
 	wantExit(t, c.Upstreamsctl("uninstall"), 0)
 	wantNoInterruption(t, load.Stop(), 4)

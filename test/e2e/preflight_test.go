@@ -101,7 +101,7 @@ func TestInstallFollowsKubeletsFileBesideAnotherCoreDNS(t *testing.T) {
 	wantExit(t, c.Upstreamsctl("verify", "--coredns", "a-edge"), 1, "deployment/a-edge", "the Corefile does not run upstreams")
 	wantExit(t, c.Upstreamsctl("uninstall", "--coredns", "a-edge", "--dry-run"), 0, "Nothing would change")
 	other := c.Upstreamsctl("install", "--coredns", "a-edge", "--image", image, "--nameserver", privateResolver, "--dry-run")
-	wantExit(t, other, 0, "name: a-edge", "+        upstreams . ")
+	wantExit(t, other, 0, "name: a-edge", "name: UPSTREAMS_REPLACE_FORWARD")
 	wantNone(t, other, "cache 30")
 
 	wantExit(t, c.Upstreamsctl("uninstall"), 0)

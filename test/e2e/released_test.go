@@ -12,17 +12,33 @@ import (
 	"example.com/coredns-upstreams/test/e2e/harness"
 )
 
-const releasedImage = "localhost/coredns-upstreams:released"
+// release is a commit whose upstreamsctl and image build/deploy.mk builds.
+type release string
 
-// releasedCtl gives the upstreamsctl of the first release, and the nodes its image. build/deploy.mk builds both.
-func releasedCtl(t *testing.T, c *harness.Cluster) string {
+const (
+	firstRelease release = "9c841b6"
+	lastRelease  release = "c5d8c5e"
+)
+
+func (r release) image() string { return "localhost/coredns-upstreams:" + string(r) }
+
+// ctl gives its upstreamsctl, and the nodes its image.
+func (r release) ctl(t *testing.T, c *harness.Cluster) string {
 	t.Helper()
-	dir := filepath.Join(harness.ImageArchiveDir(), "released")
+	dir := filepath.Join(harness.ImageArchiveDir(), "released", string(r))
 	if _, err := os.Stat(dir); err != nil && os.Getenv("CI") == "" {
-		t.Skip("this checkout lacks the history from which the first release is built")
+		t.Skip("this checkout lacks the history from which the releases are built")
 	}
 	c.ImportImage(filepath.Join(dir, "image.tar"))
 	return filepath.Join(dir, "upstreamsctl")
+}
+
+// wantDirective holds an upgrade to the directive that the release has written.
+func wantDirective(t *testing.T, c *harness.Cluster, want string) {
+	t.Helper()
+	if text := liveCorefile(c); !strings.Contains(text, "upstreams . ") || !strings.Contains(text, want) {
+		t.Errorf("want upstreams and %q in\n%s", want, text)
+	}
 }
 
 // onePod keeps these tests short: they are about what is stored, and others count lost queries.
@@ -44,58 +60,57 @@ func wantNewDefaults(t *testing.T, c *harness.Cluster, want bool) {
 
 func TestReleasedInstall(t *testing.T) {
 	c := harness.New(t)
-	old := releasedCtl(t, c)
-	c.RefreshImageLists()
-	c.Apply(onePod(harness.Kubeadm))
-	c.AwaitRollout(dnsNamespace, "deployment/coredns")
-	c.AwaitAnswer(harness.DNS, "", "")
+	deployText(c, onePod(harness.Kubeadm))
 	stock := dnsObjects(c)
-	wantExit(t, c.Run("", old, "install", "--image", releasedImage), 0)
+	for _, r := range []release{firstRelease, lastRelease} {
+		wantExit(t, c.Run("", r.ctl(t, c), "install", "--image", r.image()), 0)
+		installed := dnsObjects(c)
+		wantNewDefaults(t, c, r != firstRelease)
+		wantNone(t, c.Upstreamsctl("doctor"), "install-undone")
+		wantExit(t, c.Upstreamsctl("install"), 0)
+		wantSameObjects(t, dnsObjects(c), installed)
 
-	installed := dnsObjects(c)
-	wantNewDefaults(t, c, false)
-	wantExit(t, c.Upstreamsctl("doctor"), 0)
-	wantExit(t, c.Upstreamsctl("install"), 0)
-	wantSameObjects(t, dnsObjects(c), installed)
-
-	wantExit(t, c.Upstreamsctl("install", "--image", harness.Image), 0)
-	wantNewDefaults(t, c, true)
-	wantExit(t, c.Upstreamsctl("uninstall"), 0)
-	wantSameObjects(t, dnsObjects(c), stock)
+		wantExit(t, c.Upstreamsctl("install", "--image", harness.Image, "--cluster-dns", "198.51.100.1"), 0)
+		wantNewDefaults(t, c, true)
+		wantDirective(t, c, "198.51.100.1")
+		wantExit(t, c.Upstreamsctl("uninstall"), 0)
+		wantSameObjects(t, dnsObjects(c), stock)
+	}
 }
 
 func TestReleasedInstallOnK3s(t *testing.T) {
 	k := startK3s(t, "k3s", onePod(harness.K3s), harness.DNS)
-	old := releasedCtl(t, k.Cluster)
 	stockFolders, stock := k.folders(true), dnsObjects(k.Cluster)
-	wantExit(t, k.Run("", old, k.args("install", "--image", releasedImage)...), 0)
-
-	installed := k.folders(true)
-	k.wantInstalled()
-	wantExit(t, k.ctl("install"), 0)
-	k.wantFolders(true, installed)
-	wantNewDefaults(t, k.Cluster, false)
-
-	wantExit(t, k.ctl("install", "--image", harness.Image), 0)
-	k.wantInstalled()
-	wantNewDefaults(t, k.Cluster, true)
 	uninstall := func() {
 		wantExit(t, k.ctl("uninstall"), 0)
 		k.wantFolders(false, stockFolders)
 		wantSameObjects(t, dnsObjects(k.Cluster), stock)
 	}
-	uninstall()
+	for _, r := range []release{firstRelease, lastRelease} {
+		wantExit(t, k.Run("", r.ctl(t, k.Cluster), k.args("install", "--image", r.image())...), 0)
+		installed := k.folders(true)
+		k.wantInstalled()
+		wantExit(t, k.ctl("install"), 0)
+		k.wantFolders(true, installed)
+		wantNewDefaults(t, k.Cluster, r != firstRelease)
+
+		wantExit(t, k.ctl("install", "--image", harness.Image, "--cluster-dns", "198.51.100.1"), 0)
+		k.wantInstalled()
+		wantNewDefaults(t, k.Cluster, true)
+		wantDirective(t, k.Cluster, "198.51.100.1")
+		uninstall()
+	}
 
 	t.Log("Without an upgrade, the way back gives the old image today's pod.")
-	wantExit(t, k.Run("", old, k.args("install", "--image", releasedImage, "--no-wait")...), 0)
-	k.awaitImage(releasedImage)
+	wantExit(t, k.Run("", firstRelease.ctl(t, k.Cluster), k.args("install", "--image", firstRelease.image(), "--no-wait")...), 0)
+	k.awaitImage(firstRelease.image())
 	uninstall()
 }
 
 func TestReleasedManifest(t *testing.T) {
 	c := harness.New(t)
 	stock := onePod(harness.Kubeadm)
-	patched := c.Run(stock, releasedCtl(t, c), "patch", "--image", releasedImage, "--resolv-conf", harness.KubeletResolvConf)
+	patched := c.Run(stock, firstRelease.ctl(t, c), "patch", "--image", firstRelease.image(), "--resolv-conf", harness.KubeletResolvConf)
 	wantExit(t, patched, 0)
 	apply := func(text string) {
 		c.Apply(text)
@@ -104,7 +119,7 @@ func TestReleasedManifest(t *testing.T) {
 	}
 	apply(patched.Stdout)
 	wantNewDefaults(t, c, false)
-	if again := generated(t, c, patched.Stdout, []string{"patch", "--image", releasedImage}); again != patched.Stdout {
+	if again := generated(t, c, patched.Stdout, []string{"patch", "--image", firstRelease.image()}); again != patched.Stdout {
 		t.Errorf("with its own image, it became\n%s", again)
 	}
 

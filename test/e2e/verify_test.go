@@ -55,7 +55,7 @@ func TestVerifyFailsForTheRightReason(t *testing.T) {
 	// Applying the stock manifest again, as kubespray does, undoes half of it. The saved options redo it.
 	c.Apply(stock)
 	c.AwaitRollout(dnsNamespace, "deployment/coredns")
-	awaitFailures(c, map[string]string{"spec": "the Corefile does not run upstreams", "events": "DNSConfigForming"})
+	awaitFailures(c, map[string]string{"spec": "", "events": "DNSConfigForming"})
 	wantExit(t, c.Upstreamsctl("install"), 0)
 	metrics := c.Kubectl("get", "--raw", "/api/v1/namespaces/kube-system/pods/"+dnsPodNames(c)[0]+":9153/proxy/metrics")
 	if !strings.Contains(metrics, "coredns_upstreams_active{") {
@@ -92,16 +92,16 @@ func TestVerifyFailsForTheRightReason(t *testing.T) {
 		}
 	}
 	const deployment, service = "deployment/coredns", "service/kube-dns"
-	const checksum = "/metadata/annotations/coredns-upstreams~1corefile-sha256"
+	const checksum = "/metadata/annotations/coredns-upstreams~1format"
 	ports := c.Kubectl("-n", dnsNamespace, "get", service, "-o", "jsonpath={.spec.ports}")
-	upstreams := regexp.MustCompile(`upstreams \. [^}]*\}`).FindString(corefile)
+	upstreams := regexp.MustCompile(`forward \. [^}]*\}`).FindString(corefile)
 
 	for _, fault := range []struct {
 		plant, fix    func()
 		check, detail string
 	}{
 		{set(deployment, "/spec/strategy/rollingUpdate/maxUnavailable", "1"), set(deployment, "/spec/strategy/rollingUpdate/maxUnavailable", "0"), "spec", "a rollout would drop queries"},
-		{set("pod/"+pod.Name, checksum, `"older"`), set("pod/"+pod.Name, checksum, `"`+pod.Annotations["coredns-upstreams/corefile-sha256"]+`"`), "spec", "is from an older template"},
+		{set("pod/"+pod.Name, checksum, `"older"`), set("pod/"+pod.Name, checksum, `"`+pod.Annotations["coredns-upstreams/format"]+`"`), "spec", "is from an older template"},
 		{edit(upstreams, "forward . 192.0.2.51"), restore, "spec", "the Corefile does not run upstreams"},
 		{warn, func() { c.Kubectl("-n", dnsNamespace, "delete", "event", "planted") }, "events", "DNSConfigForming: planted"},
 		{edit("pods insecure", "namespaces kube-system"), restore, "internal-name", harness.InternalName + ": NXDOMAIN"},

@@ -24,7 +24,7 @@ const (
 	// HelmRelease is the annotation that names an object's release.
 	HelmRelease = "meta.helm.sh/release-name"
 	// KubeadmNote is what to tell of an install on a cluster that kubeadm made.
-	KubeadmNote = "`kubeadm upgrade` refuses this image and plugin: run `upstreamsctl uninstall` before it and `upstreamsctl install` after it"
+	KubeadmNote = "`kubeadm upgrade` refuses this image: run `upstreamsctl uninstall` before it and `upstreamsctl install` after it"
 	// SyncNote is what to tell of an install on a CoreDNS that is FromManifests.
 	SyncNote = "if CoreDNS comes from git, the next sync undoes an install: change the manifests instead, as in docs/gitops.md"
 )

@@ -47,7 +47,7 @@ func notes(s *Snapshot) []string {
 		if s.installed() {
 			note("%s", cluster.KubeadmNote)
 		} else { // uninstall undoes only what install has done
-			note("`kubeadm upgrade` refuses this image and plugin: go back to stock CoreDNS for it, in the way that you deploy CoreDNS")
+			note("`kubeadm upgrade` refuses this image: go back to stock CoreDNS for it, in the way that you deploy CoreDNS")
 		}
 	}
 	notes = append(notes, s.agentAdvice()...)

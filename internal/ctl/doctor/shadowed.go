@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"fmt"
 	"strings"
 
 	"example.com/coredns-upstreams/internal/ctl/status"
@@ -28,7 +27,7 @@ func checkShadowed(s *Snapshot) (findings []Finding) {
 			}
 			findings = append(findings, Finding{
 				Object:  "configmap/" + shadow.ConfigMap,
-				Problem: fmt.Sprintf("%q line %d: the forward to %s runs first and takes every query, so upstreams gets none.", shadow.Key, d.Name.Line, servers),
+				Problem: shadow.String() + ".",
 				Cost:    "The nodes' resolvers are never asked, whatever `status` shows, and their changes are not followed.",
 				Fixes:   fixes,
 			})

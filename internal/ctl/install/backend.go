@@ -48,8 +48,8 @@ func (e StoreError) Error() string {
 type Checks interface {
 	// Before runs before the first change, also in a dry run. It gives the spec to install, or stops the command.
 	Before(context.Context, Proposal) (Spec, error)
-	// After runs after the steps image and plugin. An error rolls the install back.
-	After(context.Context, manifest.Step, Spec) error
+	// After runs after each rollout. An error rolls the install back.
+	After(ctx context.Context, last bool, spec Spec) error
 }
 
 // Proposal is an install that has not begun.
@@ -58,6 +58,8 @@ type Proposal struct {
 	Request Request
 	// Installed means that CoreDNS follows the nodes' files already.
 	Installed bool
+	// Last is the step with which it will end.
+	Last manifest.Step
 	// Resumed means that an earlier command has begun the install.
 	Resumed bool
 	// DNS is empty without a cluster.
@@ -78,14 +80,18 @@ type Disk struct {
 	Read func(path string) []netip.Addr
 }
 
-// Reached goes by the marks that an install saved in the objects, so no later default makes it look unfinished.
-func Reached(dns cluster.DNS) manifest.Step {
-	switch {
-	case len(dns.Instances) == 0, slices.ContainsFunc(dns.Instances, func(i cluster.Instance) bool { return i.Template.Annotations[manifest.FormatAnnotation] == "" }):
-		return Stock
-	case !dns.Applied(manifest.Plugin):
-		return manifest.Image
-	default:
-		return manifest.Plugin
+// StateOf goes by the marks that an install saved in the objects, so no later default makes it look unfinished.
+func StateOf(dns cluster.DNS) State {
+	every := func(holds func(cluster.Instance) bool) bool {
+		return len(dns.Instances) > 0 && !slices.ContainsFunc(dns.Instances, func(i cluster.Instance) bool { return !holds(i) })
 	}
+	state := State{Reached: Stock, Furthest: Stock, Drains: dns.Applied(manifest.Drain)}
+	state.Directive = every(func(i cluster.Instance) bool { return i.Applied(manifest.Plugin) })
+	if every(cluster.Instance.Patched) {
+		state.Reached, state.Whole = manifest.Image, state.Directive || every(cluster.Instance.ReplacesForward)
+		if state.Directive || every(func(i cluster.Instance) bool { return i.Template.Annotations[manifest.ChecksumAnnotation] != "" }) {
+			state.Reached = manifest.Plugin
+		}
+	}
+	return state
 }

@@ -13,7 +13,7 @@ import (
 func CheckRunsUpstreams(result manifest.Result) error {
 	found, err := manifest.Find(result.Stream)
 	for _, one := range found {
-		if !one.Applied(manifest.Plugin) {
+		if !one.CanRunUpstreams() {
 			return fmt.Errorf("%s: no forward to /etc/resolv.conf can become upstreams, so there is nothing to install\n%s",
 				one.ConfigMap.Ref(), strings.Join(result.Notes, "\n"))
 		}

@@ -41,6 +41,8 @@ var stock = deployed{level: Stock}
 type fake struct {
 	written, running deployed
 	record           string // as stored
+	// directive makes an install end with the step plugin.
+	directive bool
 	// unsafe lists the changes that would have interrupted DNS.
 	unsafe []string
 
@@ -66,6 +68,8 @@ func (f *fake) saved() (record Record) {
 
 func (f *fake) Read(ctx context.Context) (State, error) {
 	state := State{Record: f.saved(), Reached: f.running.level, Furthest: Later(f.written.level, f.running.level), Drains: true}
+	state.Whole = Rank(state.Reached) >= Rank(manifest.Image)
+	state.Directive = f.directive
 	if state.Reached == manifest.Drain {
 		state.Reached = Stock
 	}
@@ -82,8 +86,8 @@ func (f *fake) Before(ctx context.Context, p Proposal) (Spec, error) {
 	return p.Spec, f.call(ctx, "before", func(bool) {})
 }
 
-func (f *fake) After(ctx context.Context, step manifest.Step, _ Spec) error {
-	return f.call(ctx, "check "+string(step), func(bool) {})
+func (f *fake) After(ctx context.Context, last bool, _ Spec) error {
+	return f.call(ctx, map[bool]string{false: "check", true: "verify"}[last], func(bool) {})
 }
 
 func (f *fake) Apply(ctx context.Context, m Move) error {
@@ -99,7 +103,7 @@ func (f *fake) Apply(ctx context.Context, m Move) error {
 		next.image = ""
 	case m.Action == Apply:
 		next.image = m.Spec.Options.Image
-	case m.Action == RollBack && m.Level == manifest.Plugin:
+	case m.Upgrade:
 		next.image = f.saved().Options.Image
 	}
 	return f.call(ctx, string(m.Step), func(seen bool) {

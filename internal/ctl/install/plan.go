@@ -24,12 +24,25 @@ type State struct {
 	Record
 	// Reached is Stock, Image or Plugin: what the cluster's objects have.
 	Reached manifest.Step
+	// Whole says that they are set to run upstreams.
+	Whole bool
+	// Directive says that the Corefile has upstreams in its text, as the installs of c5d8c5e and before left it.
+	Directive bool
 	// Furthest is the last step of which a server, an object or a pod may hold a part.
 	Furthest manifest.Step
 	// Drains is false when the step drain may have something to do although later steps are in place.
 	Drains bool
 	// NoCluster is set when there is only a disk to write to.
 	NoCluster bool
+}
+
+// last is the step with which an install ends. An install changes only the pod, unless the Corefile has a
+// directive that must follow the flags, or an overlay.
+func (s State) last(wanted Spec) manifest.Step {
+	if s.Directive || s.Reached == manifest.Plugin || wanted.Options.OverlaysConfigMap() {
+		return manifest.Plugin
+	}
+	return manifest.Image
 }
 
 // Action is what a Move does.
@@ -57,28 +70,30 @@ type Move struct {
 	// Level is the last step in place afterwards, for a back end that writes whole states.
 	Level manifest.Step
 	Spec  Spec
-	// Obsolete is what earlier specs had and Spec has not. It stays until the step plugin, since the Corefile names it.
+	// Last marks the step with which an install ends, and its check.
+	Last bool
+	// Obsolete is what earlier specs had and Spec has not. It stays until the last step, since a directive may name it.
 	Obsolete manifest.Options
-	// Upgrade, in Begin and Abandon, says that a whole install is in place.
+	// Upgrade, in Begin, RollBack and Abandon, says that a whole install was in place.
 	Upgrade bool
 }
 
 // PlanInstall leads to the wanted spec from any state, and so also resumes. The cluster says where to
 // begin, not the store: another tool, or a new server, may have undone a finished install.
 func PlanInstall(s State, wanted Spec) []Move {
-	obsolete := s.Obsolete(wanted)
+	obsolete, last := s.Obsolete(wanted), s.last(wanted)
 	apply := func(step manifest.Step) Move {
-		return Move{Action: Apply, Step: step, Level: Later(step, s.Reached), Spec: wanted, Obsolete: obsolete}
+		return Move{Action: Apply, Step: step, Level: Later(step, s.Reached), Last: step == last, Spec: wanted, Obsolete: obsolete}
 	}
 	if s.NoCluster {
-		return []Move{apply(manifest.Plugin)}
+		return []Move{apply(last)}
 	}
-	moves := []Move{{Action: Begin, Spec: wanted, Obsolete: obsolete, Upgrade: s.Reached == manifest.Plugin}}
+	moves := []Move{{Action: Begin, Spec: wanted, Obsolete: obsolete, Upgrade: s.Whole}}
 	if s.Reached == Stock || !s.Drains {
 		moves = append(moves, apply(manifest.Drain))
 	}
-	for _, step := range []manifest.Step{manifest.Image, manifest.Plugin} {
-		moves = append(moves, apply(step), Move{Action: Check, Step: step, Level: Later(step, s.Reached), Spec: wanted})
+	for _, step := range levels[Rank(manifest.Image) : Rank(last)+1] {
+		moves = append(moves, apply(step), Move{Action: Check, Step: step, Last: step == last, Spec: wanted})
 	}
 	return append(moves, Move{Action: Commit})
 }
@@ -89,10 +104,10 @@ func PlanRollBack(s State) ([]Move, error) {
 		return nil, errors.New("no install is unfinished, so there is nothing to roll back; to remove upstreams, uninstall it")
 	}
 	moves := down(s, RollBack)
-	upgrade := s.Pending.Upgrade && s.Reached == manifest.Plugin // or else the install before it was undone meanwhile
+	upgrade := s.Pending.Upgrade && s.Whole // or else the install before it was undone meanwhile
 	if upgrade {
 		for i := range moves {
-			moves[i].Level = manifest.Plugin
+			moves[i].Level, moves[i].Upgrade = s.Reached, true
 		}
 	}
 	return append(moves, Move{Action: Abandon, Upgrade: upgrade}), nil
@@ -134,7 +149,7 @@ func down(s State, action Action) (moves []Move) {
 
 func (m Move) String() string {
 	switch {
-	case m.Action == Check && m.Step == manifest.Image:
+	case m.Action == Check && !m.Last:
 		return "check"
 	case m.Action == Check, m.Action == CheckServing:
 		return "verify"
@@ -147,9 +162,3 @@ func (m Move) String() string {
 
 // Saves reports whether the move changes only the Record.
 func (m Move) Saves() bool { return m.Action >= Begin }
-
-// reloads reports whether the move may change a Corefile under pods that stay. At the step plugin they
-// do where a rerun of the cluster's own tools has left our checksum.
-func (m Move) reloads() bool {
-	return m.Step == manifest.Drain || m.Step == manifest.Plugin && m.Action == Apply
-}

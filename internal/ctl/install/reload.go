@@ -29,15 +29,9 @@ const (
 	logLines = 2000
 )
 
-// features are what a later step needs of a Corefile.
-type features struct {
-	Lameduck  bool `json:"lameduck"`
-	Upstreams bool `json:"upstreams"`
-}
-
-func featuresOf(instance cluster.Instance) features {
+func drains(instance cluster.Instance) bool {
 	file, err := corefile.Parse(instance.Corefile)
-	return features{err == nil && file.Drains(), instance.Applied(manifest.Plugin)}
+	return err == nil && file.Drains()
 }
 
 // source is where a pod shows which Corefile it runs. It is empty if it shows that nowhere.
@@ -50,7 +44,7 @@ const (
 
 // loadedCorefile is what a pod runs. The hash covers imported files, so only its change tells anything.
 type loadedCorefile struct {
-	features
+	Lameduck bool      `json:"lameduck"`
 	Source   source    `json:"source"`
 	Hash     string    `json:"hash"`
 	Failures float64   `json:"failures"`
@@ -85,11 +79,11 @@ func (in *Installer) loadedBy(ctx context.Context, r *replica) loadedCorefile {
 	}
 	for _, from := range []source{fromMetrics, fromLog} {
 		if loaded, err := in.readLoaded(ctx, r.Pod, from); err == nil {
-			loaded.features = featuresOf(r.Instance)
+			loaded.Lameduck = drains(r.Instance)
 			return loaded
 		}
 	}
-	return loadedCorefile{features: featuresOf(r.Instance)}
+	return loadedCorefile{Lameduck: drains(r.Instance)}
 }
 
 // reloaded is nil only with proof that the pod runs another Corefile than before.
@@ -108,7 +102,7 @@ func (in *Installer) reloaded(ctx context.Context, pod *corev1.Pod, before loade
 	return nil
 }
 
-// reloading makes a move, and waits until the pods that stay run its Corefile.
+// reloading makes a move of the step drain, and waits until the pods that stay run its Corefile.
 func (in *Installer) reloading(ctx context.Context, m Move, apply func() error) error {
 	mark := func(r *replica) error {
 		r.loaded.Time = time.Now()
@@ -120,10 +114,8 @@ func (in *Installer) reloading(ctx context.Context, m Move, apply func() error) 
 		return err
 	}
 	if err := status.ForEach(replicas, func(r *replica) error {
-		if r.loaded = in.loadedBy(ctx, r); m.Step == manifest.Drain {
-			return mark(r)
-		}
-		return nil // the step plugin mostly replaces the pods
+		r.loaded = in.loadedBy(ctx, r)
+		return mark(r)
 	}); err != nil {
 		return err
 	}
@@ -136,7 +128,7 @@ func (in *Installer) reloading(ctx context.Context, m Move, apply func() error) 
 	}
 	stale := slices.DeleteFunc(slices.Clone(replicas), func(r replica) bool {
 		return reloadInterval(r.Instance.Corefile) == 0 || !slices.ContainsFunc(dns.Instances, func(now cluster.Instance) bool {
-			return now.Workload.Ref() == r.Instance.Workload.Ref() && featuresOf(now) != r.loaded.features
+			return now.Workload.Ref() == r.Instance.Workload.Ref() && drains(now) != r.loaded.Lameduck
 		})
 	})
 	if err := status.ForEach(stale, mark); err != nil {
@@ -165,7 +157,7 @@ func (in *Installer) awaitReload(ctx context.Context, m Move, r replica) error {
 		return in.reloaded(ctx, pod, r.loaded)
 	})
 	switch {
-	case err == nil, ctx.Err() != nil, m.Step != manifest.Drain:
+	case err == nil, ctx.Err() != nil:
 		return err
 	case m.Action == Apply:
 		return fmt.Errorf("%w\nTo do without this reload, set `lameduck 5s` in the Corefile's health block yourself, and restart CoreDNS", err)

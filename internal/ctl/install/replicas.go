@@ -32,8 +32,7 @@ func (in *Installer) replicas(ctx context.Context, read func(context.Context, *c
 	return ready, err
 }
 
-// checkHasPlugin wants proof of each pod before the step plugin: without the plugin, none would survive
-// a restart on the new Corefile.
+// checkHasPlugin wants proof of each pod, since a stock image comes up just as well.
 func (in *Installer) checkHasPlugin(ctx context.Context) error {
 	replicas, err := in.replicas(ctx, status.Read)
 	if err != nil {

@@ -39,7 +39,8 @@ func (in *Installer) Install(ctx context.Context, b Backend, request Request) (d
 		}
 		return r.diff, interrupted(ctx, err)
 	}
-	proposal := Proposal{Spec: request.Merge(state.Saved()), Request: request, Installed: state.Reached == manifest.Plugin}
+	proposal := Proposal{Spec: request.Merge(state.Saved()), Request: request}
+	proposal.Installed, proposal.Last = state.Whole && (state.Pending == nil || state.Pending.Upgrade), state.last(proposal.Spec)
 	if proposal.Resumed = state.Pending != nil; proposal.Spec.Options.Image == "" {
 		return "", errors.New("name the image with --image, or on k3s with --image or --image-archive")
 	}
@@ -48,7 +49,7 @@ func (in *Installer) Install(ctx context.Context, b Backend, request Request) (d
 	if r.spec, err = in.Checks.Before(ctx, proposal); err != nil {
 		return "", interrupted(ctx, err)
 	}
-	if err := in.checkOverrides(proposal, r.spec); err != nil {
+	if err := in.checkShadows(proposal, r.spec); err != nil {
 		return "", err
 	}
 	err = r.follow(ctx, "step", PlanInstall(state, r.spec))
@@ -176,19 +177,19 @@ func (r *run) take(ctx context.Context, verb string, steps []Step) error {
 func (r *run) move(ctx context.Context, m Move) error {
 	switch {
 	case m.Action == Check:
-		if m.Level == manifest.Image && r.Cluster != nil {
+		if m.Step == manifest.Image && r.Cluster != nil {
 			if err := r.AwaitChecks(ctx, r.checkHasPlugin); err != nil {
 				return err
 			}
 		}
-		return r.Checks.After(ctx, m.Step, m.Spec)
+		return r.Checks.After(ctx, m.Last, m.Spec)
 	case r.Cluster == nil:
 		return r.backend.Apply(ctx, m)
 	case m.Action == StartAgent:
 		return r.startAgent(ctx, r.agent.wanted)
 	case m.Action == CheckServing:
 		return r.checkServing(ctx)
-	case m.reloads():
+	case m.Step == manifest.Drain:
 		return r.reloading(ctx, m, func() error { return r.backend.Apply(ctx, m) })
 	default:
 		return r.backend.Apply(ctx, m)

@@ -22,29 +22,36 @@ func (f *fake) want(t rapid.TB, err error, want deployed) {
 	}
 }
 
-func installed(image string) deployed { return deployed{manifest.Plugin, image} }
+func installed(image string) deployed { return deployed{manifest.Image, image} }
 
-var journeys = map[string]struct {
+func withDirective(image string) deployed { return deployed{manifest.Plugin, image} }
+
+type journey struct {
 	from, to deployed
 	command  command
 	calls    string
-}{
-	"install":   {stock, installed("new"), installImage("new"), "before, save, drain, image, check image, plugin, check plugin, save"},
-	"upgrade":   {installed("old"), installed("new"), installImage("new"), "before, save, image, check image, plugin, check plugin, save"},
-	"uninstall": {installed("old"), stock, uninstall, "plugin, image, check stock, drain, save"},
 }
 
-func fakeAt(t *testing.T, start deployed) *fake {
+var journeys = map[string]journey{
+	"install":               {stock, installed("new"), installImage("new"), "before, save, drain, image, verify, save"},
+	"upgrade":               {installed("old"), installed("new"), installImage("new"), "before, save, image, verify, save"},
+	"uninstall":             {installed("old"), stock, uninstall, "image, check stock, drain, save"},
+	"install a directive":   {stock, withDirective("new"), installImage("new"), "before, save, drain, image, check, plugin, verify, save"},
+	"upgrade a directive":   {withDirective("old"), withDirective("new"), installImage("new"), "before, save, image, check, plugin, verify, save"},
+	"uninstall a directive": {withDirective("old"), stock, uninstall, "plugin, image, check stock, drain, save"},
+}
+
+func (j journey) start(t *testing.T) *fake {
 	f := newFake()
-	if start != stock {
-		f.want(t, f.run(installImage(start.image), nil), start)
+	if f.directive = Later(j.from.level, j.to.level) == manifest.Plugin; j.from != stock {
+		f.want(t, f.run(installImage(j.from.image), nil), j.from)
 	}
 	return f
 }
 
 func TestTheOrderOfTheSteps(t *testing.T) {
 	for name, journey := range journeys {
-		f := fakeAt(t, journey.from)
+		f := journey.start(t)
 		f.want(t, f.run(journey.command, nil), journey.to)
 		if got := strings.Join(f.calls, ", "); got != journey.calls {
 			t.Errorf("%s: got %s", name, got)
@@ -59,12 +66,12 @@ func TestEveryFaultAtEveryStep(t *testing.T) {
 			for _, what := range faults {
 				t.Run(fmt.Sprintf("%s/%d %s/%s", name, n, call, what), func(t *testing.T) {
 					faulted := func() (*fake, error) {
-						f := fakeAt(t, journey.from)
+						f := journey.start(t)
 						return f, f.run(journey.command, map[int]fault{n: what})
 					}
 					f, err := faulted()
 					// After the last check there is no reason to go back.
-					checked := n == len(calls)-1 || name == "uninstall" && call == "drain"
+					checked := n == len(calls)-1 || journey.to == stock && call == "drain"
 					goesBack := (what == failBefore || what == failAfter) && call != "before" && call != "save" && !checked
 					switch {
 					case err == nil:
@@ -84,7 +91,7 @@ func TestEveryFaultAtEveryStep(t *testing.T) {
 					f.want(t, f.run(uninstall, nil), stock)
 
 					f, _ = faulted()
-					if finished := checked && f.running == journey.to && f.saved().Pending == nil; name != "uninstall" && !goesBack && !finished {
+					if finished := checked && f.running == journey.to && f.saved().Pending == nil; journey.to != stock && !goesBack && !finished {
 						if err = f.run(rollBack, nil); len(f.calls) == 0 && strings.Contains(err.Error(), "nothing to roll back") {
 							err = nil
 						}
@@ -97,8 +104,8 @@ func TestEveryFaultAtEveryStep(t *testing.T) {
 }
 
 func TestARollbackThatFailsCanBeFinished(t *testing.T) {
-	const verify = 6
-	for n := range 4 {
+	const verify = 4
+	for n := range 3 {
 		for _, what := range []fault{failBefore, killUnseen, killAfter} {
 			f := newFake()
 			err := f.run(installImage("new"), map[int]fault{verify: failAfter, verify + 1 + n: what})
@@ -116,6 +123,10 @@ func TestARollbackThatFailsCanBeFinished(t *testing.T) {
 func TestEveryInterruptedInstallResumesAndRollsBack(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		f, images := newFake(), rapid.SampledFrom([]string{"a", "b", "c"})
+		installed := installed
+		if f.directive = rapid.Bool().Draw(t, "directive"); f.directive {
+			installed = withDirective
+		}
 		before := stock // the last state that was verified
 		for range rapid.IntRange(1, 5).Draw(t, "rounds") {
 			image := ""

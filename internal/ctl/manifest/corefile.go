@@ -12,7 +12,7 @@ type corefileEdit func(text string) (corefile.Result, error)
 // the user's lines and not those that an earlier step has moved.
 func (p *patcher) reviewCorefiles(found []CoreDNS, last Step) error {
 	edits := []corefileEdit{corefile.AddLameduck}
-	if last == Plugin {
+	if last == Plugin && !p.LeaveForward {
 		edits = append(edits, func(text string) (corefile.Result, error) { return corefile.UseUpstreams(text, corefile.Upstreams{}) })
 	}
 	for _, c := range found {

@@ -11,7 +11,7 @@ import (
 )
 
 // Drop takes out what Patch added for the host files, the cluster's addresses, the /etc, the agent and the failover of old.
-// A Patch with wanted must follow, up to the step plugin: it names the files in their order, and mounts
+// A Patch with wanted must follow: it names the files in their order, and mounts
 // what a dropped folder held.
 func Drop(in *Stream, old, wanted Options) (*Stream, error) {
 	if len(old.HostFiles)+len(old.ClusterDNS) == 0 && !old.MountEtc && old.NodeAgent == "" && !old.FailoverNXDOMAIN {

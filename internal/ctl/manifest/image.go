@@ -106,13 +106,18 @@ func (p *patcher) followNode(c CoreDNS, given settings) error {
 	return c.mount(p.hostMounts(c, unchanged && !c.WithoutMounts()))
 }
 
-// runsUpstreams looks at the Corefile as it will be after the last step, and at what that imports.
+// runsUpstreams looks at the Corefile as its overlay will leave it.
 func (p *patcher) runsUpstreams(c CoreDNS) bool {
 	for _, patch := range p.patches {
 		if text, ok, _ := unstructured.NestedString(patch.Object, "data", c.Key); ok && c.ConfigMap.Ref().Matches(patch.Ref()) {
 			c.Corefile = text
 		}
 	}
+	return c.CanRunUpstreams()
+}
+
+// CanRunUpstreams reports whether our image finds upstreams, or a forward to replace, in the Corefile or in what it imports.
+func (c CoreDNS) CanRunUpstreams() bool {
 	runs := func(file *corefile.File) bool {
 		return len(file.Running("upstreams")) > 0 || slices.ContainsFunc(file.Forwards(), func(f corefile.Forward) bool { return f.Replaced })
 	}

@@ -43,6 +43,12 @@ func parseOverlays(overlays []Overlay) ([]*Object, error) {
 	return patches, nil
 }
 
+// OverlaysConfigMap reports whether an overlay waits for the step plugin.
+func (o Options) OverlaysConfigMap() bool {
+	patches, _ := parseOverlays(o.Overlays) // Patch reports one that does not parse
+	return slices.ContainsFunc(patches, func(patch *Object) bool { return patch.isCore("ConfigMap") })
+}
+
 // dueOverlays keeps each step safe: a workload's patch restarts pods, which must drain by then, and
 // a ConfigMap's may use upstreams, which every pod must know by then.
 func (p *patcher) dueOverlays(last Step) (ofWorkloads, ofOthers []*Object) {

@@ -1,9 +1,7 @@
 package manifest
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"example.com/coredns-upstreams/internal/corefile"
 )
@@ -13,8 +11,6 @@ import (
 type override struct {
 	corefile.Forward
 	file mountedFile
-	// dormant is one that is imported below, and gets no query while a forward stands in the place of upstreams.
-	dormant bool
 }
 
 func (o override) zone() string { return o.Args[0].Text }
@@ -35,8 +31,9 @@ func (c CoreDNS) overrides(text string) (found []override) {
 		}
 		for i, line := range lines {
 			for _, o := range c.forwardsImportedBy(line, root, map[string]bool{root: true}) {
-				o.dormant = i > ours && (len(lines[ours].Args) == 0 || file.Takes(lines[ours], o.zone()))
-				if o.dormant || i < ours && o.zone() == "." {
+				// One that is imported below gets no query while a forward stands in the place of upstreams.
+				wakes := i > ours && (len(lines[ours].Args) == 0 || file.Takes(lines[ours], o.zone()))
+				if wakes || i < ours && o.zone() == "." {
 					found = append(found, o)
 				}
 			}
@@ -68,29 +65,4 @@ func (p *patcher) noteOverrides(c CoreDNS) {
 	for _, o := range c.overrides(c.Corefile) {
 		p.notef(o.file.configMap, "%q line %d: this forward runs before upstreams, and takes the queries for %.64q", o.file.key, o.Name.Line, o.zone())
 	}
-}
-
-// OverrideProblems says, for each forward in c's imported files that would take queries from the upstreams of
-// the wanted Corefile, what follows and what to do. One that the image runs as the same upstreams is no problem.
-func (c CoreDNS) OverrideProblems(wanted string) (problems []string) {
-	for _, o := range c.overrides(wanted) {
-		if o.Replaced && (!o.dormant || len(o.Options) == 0) {
-			continue
-		}
-		what := fmt.Sprintf("%s: %q line %d: %.120q", o.file.configMap.Ref(), o.file.key, o.Name.Line, "forward "+strings.Join(o.Words(), " "))
-		switch wakes := o.dormant && !c.Applied(Plugin); {
-		case wakes && o.zone() != ".":
-			what += fmt.Sprintf(" gets no queries today, since the forward above it takes them. After the install it would get those for %.64q. "+
-				"Remove it, or give it a server block of its own if you want that", o.zone())
-		case wakes:
-			what += " gets no queries today, since the forward above it takes them. After the install it would get them all, and upstreams none. Remove it"
-		case o.zone() != ".":
-			continue // it has had its queries since the install
-		default:
-			what += " takes every query, so upstreams gets none and cannot fail over. Remove it to use the nodes' resolvers; " +
-				"to keep its servers, list them in the nodes' resolver file first"
-		}
-		problems = append(problems, what)
-	}
-	return problems
 }

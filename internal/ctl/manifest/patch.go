@@ -35,6 +35,8 @@ type Options struct {
 	FailoverNXDOMAIN bool `json:"failoverNXDOMAIN,omitempty"`
 	// NodeAgent gives the pod the agent's folder. PutAgent adds the DaemonSet.
 	NodeAgent NodeAgent `json:"nodeAgent,omitempty"`
+	// LeaveForward keeps the step plugin from writing upstreams into a Corefile that lacks it. Installs set it.
+	LeaveForward bool `json:"-"`
 }
 
 // Result is a changed stream, and what its owner should know about the change.

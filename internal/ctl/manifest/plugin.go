@@ -12,6 +12,10 @@ import (
 func (p *patcher) plugin(found []CoreDNS) error {
 	given := p.given(found)
 	for _, c := range found {
+		if p.LeaveForward && !c.Applied(Plugin) {
+			c.setChecksum() // an overlay may have changed the Corefile
+			continue
+		}
 		want, err := p.spelledOut(c, given)
 		if err != nil {
 			return err
@@ -21,11 +25,15 @@ func (p *patcher) plugin(found []CoreDNS) error {
 			return err
 		}
 		if c.Corefile = text; c.Applied(Plugin) || c.Template.Annotations[ChecksumAnnotation] != "" {
-			c.Workload.inTemplate("metadata", "annotations")[ChecksumAnnotation] = fmt.Sprintf("%x", sha256.Sum256([]byte(text)))
+			c.setChecksum()
 		}
 		p.noteOverrides(c)
 	}
 	return nil
+}
+
+func (c CoreDNS) setChecksum() {
+	c.Workload.inTemplate("metadata", "annotations")[ChecksumAnnotation] = fmt.Sprintf("%x", sha256.Sum256([]byte(c.Corefile)))
 }
 
 // spelledOut is what the Corefile is to say. The environment's settings hold only for a forward, so

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -13,6 +14,11 @@ type Shadow struct {
 	// Forward's offsets are into Text.
 	Forward corefile.Directive
 	Text    string
+}
+
+func (s Shadow) String() string {
+	return fmt.Sprintf("%q line %d: %.120q runs first and takes every query, so upstreams gets none",
+		s.Key, s.Forward.Name.Line, "forward "+strings.Join(s.Forward.Words(), " "))
 }
 
 // Shadows looks in the Corefile and in what it imports. With replacing, a forward that the image replaces

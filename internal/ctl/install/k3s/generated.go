@@ -87,6 +87,13 @@ func (g *Generated) sum() nodefs.Sum { return nodefs.SumOf([]byte(g.text)) }
 
 func (g *Generated) hasSpec() bool { return g != nil && g.Spec.Base != "" }
 
+// whole reports whether it is the last step of its install.
+func (g *Generated) whole() bool {
+	return g != nil && (g.Step == manifest.Plugin || g.Step == manifest.Image && g.Spec.LeaveForward && !g.Spec.Options.OverlaysConfigMap())
+}
+
+func (g *Generated) writesDirective() bool { return g.whole() && !g.Spec.LeaveForward }
+
 func (g *Generated) edited() bool { return g != nil && nodefs.SumOf([]byte(g.body)) != g.BodySum }
 
 // edits shows what was changed by hand.

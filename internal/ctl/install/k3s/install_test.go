@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"example.com/coredns-upstreams/internal/api"
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/install"
 	"example.com/coredns-upstreams/internal/ctl/install/preflight"
@@ -68,7 +69,7 @@ func withOptions(opts manifest.Options) InstallRequest {
 func TestSeedingGivesTheSameBytesHoweverTheFileWasSaved(t *testing.T) {
 	stock := readFixture(t, "coredns.yaml")
 	want, err := seed(t, nil, stock, withOptions(someOptions()))
-	if err != nil || len(want) != 2 || want[skipName] != skipText || !strings.Contains(want[ourName], "upstreams . {") {
+	if err != nil || len(want) != 2 || want[skipName] != skipText || !strings.Contains(want[ourName], "forward . /etc/resolv.conf") || !strings.Contains(want[ourName], api.ReplaceForwardVariable) {
 		t.Fatalf("got %q, %v", want, err)
 	}
 	for name, save := range map[string]func(string) string{

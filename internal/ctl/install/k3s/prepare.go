@@ -27,7 +27,7 @@ func (b *backend) Propose(p *install.Proposal) {
 			p.Disks = append(p.Disks, install.Disk{Name: s.String(), ResolvConf: s.kubeletFile(), Read: s.nameservers})
 		}
 	}
-	p.Render = func(spec install.Spec) (manifest.Result, error) { return b.specFor(spec).render(manifest.Plugin) }
+	p.Render = func(spec install.Spec) (manifest.Result, error) { return b.specFor(spec).render(p.Last) }
 }
 
 // specFor adds what only k3s needs.
@@ -38,6 +38,7 @@ func (b *backend) specFor(wanted install.Spec) Spec {
 	}
 	base, _ := parseBase(baseName, b.base) // rendering reports it
 	spec := Spec{Serial: saved.Serial, Base: b.base, Options: wanted.Options, ClusterIP: cmp.Or(b.liveClusterIP(base), saved.ClusterIP, base.clusterIP)}
+	spec.LeaveForward = !b.previous.writesDirective()
 	if spec.ClusterIP != base.clusterIP {
 		b.Progress.Note("the Service keeps its clusterIP " + spec.ClusterIP.String() + ", although " + baseName + " says " + base.clusterIP.String())
 	}
@@ -63,7 +64,7 @@ func (b *backend) Preview(ctx context.Context, goal install.Move) (preview insta
 	}
 	switch {
 	case goal.Action == install.Apply:
-		if err = b.prepare(goal.Spec); err == nil {
+		if err = b.prepare(goal.Spec, goal.Level); err == nil {
 			preview.First, err = b.copySteps(b.request.Archives, b.spec.NodeLabel)
 		}
 	case goal.Level == install.Stock:
@@ -85,14 +86,14 @@ func (b *backend) Preview(ctx context.Context, goal install.Move) (preview insta
 }
 
 // prepare makes sure that k3s can take the spec.
-func (b *backend) prepare(wanted install.Spec) error {
+func (b *backend) prepare(wanted install.Spec, last manifest.Step) error {
 	b.spec = b.specFor(wanted)
-	final, err := b.spec.render(manifest.Plugin)
+	final, err := b.spec.render(last)
 	if err != nil {
 		return err
 	}
 	inForce := b.base
-	if b.previous != nil && b.previous.Step == manifest.Plugin && (b.Cluster == nil || install.Reached(b.dns) == manifest.Plugin) {
+	if b.previous.whole() && (b.Cluster == nil || install.StateOf(b.dns).Whole) {
 		inForce = b.previous.body
 	}
 	if err := cmp.Or(install.CheckRunsUpstreams(final), checkNothingReplaced(inForce, final.Stream)); err != nil {
@@ -119,7 +120,7 @@ func (b *backend) checkWayBack() (err error) {
 		return err
 	case b.base == "":
 		return fmt.Errorf("no server has a %s to go back to; k3s writes it when it starts", baseName)
-	case b.previous == nil && install.Reached(b.dns) != install.Stock:
+	case b.previous == nil && install.StateOf(b.dns).Reached != install.Stock:
 		return errNoFile
 	}
 	return install.CheckImports(b.dns)
@@ -137,10 +138,12 @@ func (b *backend) fileFor(m install.Move) (*Generated, error) {
 		// Old pods may reload the new Corefile, and do not see its new files. So it names the old ones too for now.
 		spec.OldFiles = slices.DeleteFunc(slices.Clone(m.Obsolete.HostFiles), func(old string) bool { return slices.Contains(spec.Options.HostFiles, old) })
 	case m.Action == install.Apply:
+	case m.Upgrade && b.working == nil:
+		return nil, errNoFile
+	case m.Upgrade:
+		spec, file, m.Level = b.working.Spec, b.working, b.working.Step
 	default:
-		if m.Action == install.RollBack && m.Level == manifest.Plugin {
-			file = b.working
-		} else if m.Action == install.RollBack {
+		if m.Action == install.RollBack {
 			file = newest(b.servers)
 		}
 		if file == nil {

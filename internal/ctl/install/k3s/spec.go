@@ -30,6 +30,8 @@ type Spec struct {
 	NodeLabel string `json:"nodeLabel,omitempty"`
 	// OldFiles are host files that an upgrade drops in its last step.
 	OldFiles []string `json:"oldFiles,omitempty"`
+	// LeaveForward is unset in the installs of c5d8c5e and before, whose directive stays until they are uninstalled.
+	LeaveForward bool `json:"leaveForward,omitempty"`
 }
 
 func (s Spec) sameAs(other Spec) bool {
@@ -61,7 +63,7 @@ func (s Spec) render(step manifest.Step) (manifest.Result, error) {
 	if err != nil {
 		return manifest.Result{}, err
 	}
-	s.Options.HostFiles = slices.Concat(s.Options.HostFiles, s.OldFiles)
+	s.Options.HostFiles, s.Options.LeaveForward = slices.Concat(s.Options.HostFiles, s.OldFiles), s.LeaveForward
 	result, err := manifest.Patch(stream, s.Options, step)
 	if err != nil {
 		return result, err

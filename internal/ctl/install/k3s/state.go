@@ -13,14 +13,15 @@ import (
 )
 
 func (b *backend) Read(ctx context.Context) (state install.State, err error) {
-	state = install.State{Record: b.record, Reached: install.Stock, Furthest: install.Stock, Drains: true, NoCluster: b.Cluster == nil}
+	state = install.State{Record: b.record, Reached: install.Stock, NoCluster: true, Directive: b.previous.writesDirective()}
 	if b.Cluster == nil {
 		return state, nil
 	}
 	if b.dns, err = b.Cluster.CoreDNS(ctx); err != nil {
 		return state, err
 	}
-	state.Reached = install.Reached(b.dns)
+	state = install.StateOf(b.dns)
+	state.Record, state.Drains, state.Directive = b.record, true, b.previous.writesDirective()
 	if b.record.Format != 0 || slices.ContainsFunc(b.servers, func(s *server) bool { return s.skipSum != "" || s.ours != nil }) {
 		state.Furthest = manifest.Drain
 	}
@@ -45,8 +46,8 @@ func (b *backend) recall(ctx context.Context) (err error) {
 			return fmt.Errorf("the file in the ConfigMap %s: %w", b.Cluster.RecordName, err)
 		}
 	case r.Pending != nil, b.previous == nil, b.Cluster == nil:
-	case install.Reached(b.dns) == manifest.Plugin:
-		if b.working, err = b.serving(ctx); b.working != nil && b.working.sum() != b.previous.sum() {
+	case install.StateOf(b.dns).Whole:
+		if b.working, err = b.serving(ctx); b.working.sum() != b.previous.sum() {
 			r.Options, r.Pending = b.working.Spec.Options, &install.Pending{Spec: r.Spec, Upgrade: true}
 		}
 	case r.Options.Image == "": // no install was ever verified
@@ -70,9 +71,9 @@ func (b *backend) serving(ctx context.Context) (*Generated, error) {
 	for _, s := range b.servers {
 		files = append(files, s.lastBackup())
 	}
-	files = slices.DeleteFunc(append(files, b.previous), func(file *Generated) bool { return file == nil || file.Step != manifest.Plugin })
+	files = slices.DeleteFunc(append(files, b.previous), func(file *Generated) bool { return !file.whole() })
 	if err != nil || len(files) == 0 {
-		return nil, err
+		return b.previous, err
 	}
 	if len(pods) == 0 {
 		return files[0], nil

@@ -12,7 +12,6 @@ import (
 
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/install"
-	"example.com/coredns-upstreams/internal/ctl/manifest"
 	"example.com/coredns-upstreams/internal/ctl/nodefs"
 )
 
@@ -90,7 +89,9 @@ func (s *statusInput) askCluster(ctx context.Context) (saved install.SavedHosts,
 		return saved, err
 	}
 	if dns, err := client.Only(deploymentName).CoreDNS(ctx); err == nil { // `verify` is what reports a missing CoreDNS
-		s.overrideProblems = dns.Instances[0].OverrideProblems(dns.Instances[0].Corefile)
+		for _, shadow := range dns.Instances[0].Shadows(true) {
+			s.overrideProblems = append(s.overrideProblems, shadow.String())
+		}
 	}
 	addOn, err := client.AddOn(ctx, addOnName)
 	if s.applied = nodefs.Sum(addOn.Checksum); apierrors.IsNotFound(err) {
@@ -179,7 +180,7 @@ func (s *statusInput) folderProblems(installed *Generated) (problems []string) {
 			problems = append(problems, fmt.Sprintf("%s on %s was edited by hand; put what should last in an --overlay", ourName, one))
 		case one.ours == nil || one.skipSum == "":
 			problems = append(problems, fmt.Sprintf("%s lacks our files, so it undoes the install whenever it starts", one))
-		case one.ours.Step != manifest.Plugin:
+		case !one.ours.whole():
 			problems = append(problems, fmt.Sprintf("%s holds the step %s: an install or an uninstall was interrupted, or is running", one, one.ours.Step))
 		case one.ourSum != installed.sum():
 			problems = append(problems, fmt.Sprintf("%s holds another %s than the newest, and applies it whenever it starts", one, ourName))

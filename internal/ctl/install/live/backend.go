@@ -82,7 +82,8 @@ func (b *backend) Read(ctx context.Context) (state install.State, err error) {
 }
 
 func (b *backend) state() install.State {
-	state := install.State{Record: b.record, Reached: install.Reached(b.dns), Furthest: install.Stock, Drains: b.dns.Applied(manifest.Drain)}
+	state := install.StateOf(b.dns)
+	state.Record = b.record
 	for _, change := range slices.Concat(b.record.Changes, b.pending()) {
 		state.Furthest = install.Later(state.Furthest, change.Step)
 	}
@@ -92,7 +93,7 @@ func (b *backend) state() install.State {
 func (b *backend) Propose(p *install.Proposal) {
 	p.DNS, p.ClusterDNS = b.dns, b.dns.ClusterIPs()
 	p.Render = func(spec install.Spec) (manifest.Result, error) {
-		return b.render(b.dns, install.Move{Step: manifest.Plugin, Spec: spec, Obsolete: b.record.Obsolete(spec)})
+		return b.render(b.dns, install.Move{Step: p.Last, Last: true, Spec: spec, Obsolete: b.record.Obsolete(spec)})
 	}
 }
 

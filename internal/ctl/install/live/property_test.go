@@ -43,7 +43,7 @@ func (*inMemory) Before(_ context.Context, p install.Proposal) (install.Spec, er
 	return p.Spec, nil
 }
 
-func (*inMemory) After(context.Context, manifest.Step, install.Spec) error {
+func (*inMemory) After(context.Context, bool, install.Spec) error {
 	return nil
 }
 
@@ -98,8 +98,15 @@ func (m *inMemory) run(request *install.Request, writes int) (err error) {
 	return err
 }
 
-func newInMemory() *inMemory {
-	return &inMemory{objects: readStream("stock.yaml"), stored: `{"format": 1}`}
+// newInMemory starts from stock, or with directive from an install that has written upstreams into the Corefile.
+func newInMemory(directive bool) *inMemory {
+	m := &inMemory{backend: &backend{}, objects: readStream("stock.yaml")}
+	if directive {
+		m.record.Options.Image = "ours:0"
+		m.objects, m.record.Changes = installOn(m.objects, m.record.Options)
+	}
+	m.save()
+	return m
 }
 
 // behaviour is what decides how CoreDNS runs, but for orders that do not matter.
@@ -141,7 +148,8 @@ func drawRequest(t *rapid.T) *install.Request {
 
 func TestAnInstallLeavesNothingOfEarlierOnesAndCanBeRolledBack(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		m := newInMemory()
+		directive := rapid.Bool().Draw(t, "directive")
+		m := newInMemory(directive)
 		want := func(err error, behaviour string) {
 			t.Helper()
 			if got := m.behaviour(); err != nil || got != behaviour {
@@ -162,14 +170,17 @@ func TestAnInstallLeavesNothingOfEarlierOnesAndCanBeRolledBack(t *testing.T) {
 				want(err, before)
 				continue
 			}
-			fresh := newInMemory()
+			fresh := newInMemory(directive)
 			if err := fresh.run(request, enough); err != nil {
 				t.Fatal(err)
 			}
 			want(m.run(&install.Request{}, enough), fresh.behaviour())
+			if m.read().Instances[0].Applied(manifest.Plugin) != directive {
+				t.Fatalf("want the directive: %t, got %s", directive, m.behaviour())
+			}
 		}
 		_ = m.run(nil, rapid.IntRange(0, 8).Draw(t, "writes"))
-		want(m.run(nil, enough), newInMemory().behaviour())
+		want(m.run(nil, enough), newInMemory(false).behaviour())
 		for _, change := range must(manifest.Changes(readStream("stock.yaml"), m.objects)) {
 			t.Fatalf("%s differs by\n%s", change.Ref, change.YAML())
 		}

@@ -34,7 +34,7 @@ func (b *backend) wanted(dns cluster.DNS, m install.Move) (result manifest.Resul
 
 func (b *backend) render(dns cluster.DNS, m install.Move) (manifest.Result, error) {
 	objects, opts := dns.Objects, b.unlessInPlace(m.Spec.Options)
-	if m.Step == manifest.Plugin {
+	if opts.LeaveForward = true; m.Last {
 		var err error
 		if objects, err = manifest.Drop(objects, m.Obsolete, opts); err != nil {
 			return manifest.Result{}, err
@@ -47,7 +47,7 @@ func (b *backend) render(dns cluster.DNS, m install.Move) (manifest.Result, erro
 // the user may have edited their fields since.
 func (b *backend) unlessInPlace(opts manifest.Options) manifest.Options {
 	unpinned := slices.ContainsFunc(b.dns.Instances, func(i cluster.Instance) bool { return i.Template.Spec.DNSPolicy != corev1.DNSNone })
-	if unpinned || install.Reached(b.dns) != manifest.Plugin {
+	if unpinned || !install.StateOf(b.dns).Whole {
 		return opts
 	}
 	if reflect.DeepEqual(opts.Resolvers, b.record.Options.Resolvers) {

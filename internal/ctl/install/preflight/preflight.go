@@ -10,7 +10,6 @@ import (
 
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/install"
-	"example.com/coredns-upstreams/internal/ctl/manifest"
 	"example.com/coredns-upstreams/internal/ctl/verify"
 )
 
@@ -20,7 +19,7 @@ const requestsAtOnce = 16
 // checker remembers what Before has found, for After to compare with.
 type checker struct {
 	*install.Installer
-	// installed means that the Corefile says upstreams already, so that new settings take effect only in the step plugin.
+	// installed means that this is an upgrade, whose settings may take effect only in the last step.
 	installed bool
 	nodes     []corev1.Node
 	observed  observed
@@ -83,8 +82,7 @@ func (c *checker) noteNames(p install.Proposal, spec install.Spec, names []name)
 	return spec
 }
 
-func (c *checker) After(ctx context.Context, step manifest.Step, spec install.Spec) error {
-	last := step == manifest.Plugin
+func (c *checker) After(ctx context.Context, last bool, spec install.Spec) error {
 	var (
 		answers []answer
 		found   findings

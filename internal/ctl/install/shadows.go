@@ -2,15 +2,16 @@ package install
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
 	"example.com/coredns-upstreams/internal/ctl/manifest"
 )
 
-// checkOverrides stops a first install in which an imported forward would take the queries of upstreams.
+// checkShadows stops a first install in which another forward would take the queries of upstreams.
 // An upgrade makes that no worse, and only says so.
-func (in *Installer) checkOverrides(p Proposal, spec Spec) error {
+func (in *Installer) checkShadows(p Proposal, spec Spec) error {
 	if len(p.DNS.Instances) == 0 {
 		return nil
 	}
@@ -24,13 +25,17 @@ func (in *Installer) checkOverrides(p Proposal, spec Spec) error {
 		i := slices.IndexFunc(wanted, func(c manifest.CoreDNS) bool {
 			return c.Workload.GetKind() == instance.Workload.GetKind() && c.Workload.GetName() == instance.Workload.GetName()
 		})
-		if i >= 0 {
-			problems = appendMissing(problems, instance.OverrideProblems(wanted[i].Corefile), nil)
+		if i < 0 {
+			continue
+		}
+		instance.Corefile = wanted[i].Corefile // only the live one comes with the files that it imports
+		for _, shadow := range instance.Shadows(true) {
+			problems = appendMissing(problems, []string{fmt.Sprintf("ConfigMap %s: %s", shadow.ConfigMap, shadow)}, nil)
 		}
 	}
 	if err != nil || p.Installed || len(problems) == 0 {
 		in.Progress.Note(problems...)
 		return err
 	}
-	return errors.New(strings.Join(problems, "\n") + "\nNothing was changed. Edit the ConfigMap, and run the command again")
+	return errors.New(strings.Join(problems, "\n") + "\nNothing was changed. Remove that forward or give it a zone, and run the command again")
 }
