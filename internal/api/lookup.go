@@ -24,7 +24,7 @@ const (
 	KubernetesPlugin = "kubernetes"
 )
 
-// LookupRequest asks a replica how it answers a name.
+// LookupRequest asks a replica how it answers a name, or for its state.
 type LookupRequest struct {
 	// PodUID is the replica's own. It shows that the sender may read the replica's pod.
 	PodUID string `json:"podUID"`
@@ -32,6 +32,9 @@ type LookupRequest struct {
 	Type   uint16 `json:"type"`
 	// Client is the address that acl, view and autopath see.
 	Client netip.Addr `json:"client"`
+	// State asks for the replica's state.State instead. For that, it tries to reach the DNS servers in Paths.
+	State bool             `json:"state,omitempty"`
+	Paths []netip.AddrPort `json:"paths,omitempty"`
 }
 
 // LookupReport is how a replica answers a name.

@@ -67,8 +67,10 @@ func (l *lookupHandler) serveLookup(ctx context.Context, w dns.ResponseWriter, m
 		return dns.RcodeNotImplemented, nil // as stock CoreDNS says
 	}
 	wanted, err := admitLookup(server, api.LookupPayload(msg))
-	var report api.LookupReport
-	if err == nil {
+	var report any // a state.State or an api.LookupReport
+	if err == nil && wanted.State {
+		report, err = ownState(ctx, wanted.Paths)
+	} else if err == nil {
 		report, err = l.report(ctx, server, w, wanted)
 	}
 	if err != nil {

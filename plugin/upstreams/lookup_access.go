@@ -47,6 +47,7 @@ func admitLookup(server *dnsserver.Server, payload []byte) (request api.LookupRe
 		return request, fmt.Errorf("the pod has no service account token to tell its UID; set %s to metadata.uid", api.PodUIDVariable)
 	case subtle.ConstantTimeCompare([]byte(uid), []byte(request.PodUID)) != 1:
 		return request, errors.New("the request is for a pod with another UID")
+	case request.State:
 	case !isName || !dns.IsFqdn(request.Name) || request.Type == dns.TypeAXFR || request.Type == dns.TypeIXFR:
 		return request, errors.New("the question cannot be asked")
 	}
