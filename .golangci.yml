@@ -34,6 +34,26 @@ linters:
           deny:
             - {pkg: example.com/coredns-upstreams/internal/server, desc: it does not run on the operator's machine}
             - {pkg: example.com/coredns-upstreams/internal/agent, desc: it does not run on the operator's machine}
+        # No command imports another, and what they share imports none.
+        commands:
+          files: ["**/internal/ctl/**", "!**/internal/ctl/install/**"]
+          deny:
+            - {pkg: example.com/coredns-upstreams/internal/ctl/install, desc: only cmd/upstreamsctl imports a command}
+            - {pkg: example.com/coredns-upstreams/internal/ctl/pin, desc: only cmd/upstreamsctl imports a command}
+            - {pkg: example.com/coredns-upstreams/internal/ctl/patch, desc: only cmd/upstreamsctl imports a command}
+            - {pkg: example.com/coredns-upstreams/internal/ctl/doctor, desc: only cmd/upstreamsctl imports a command}
+            - {pkg: example.com/coredns-upstreams/internal/ctl/lookup, desc: only cmd/upstreamsctl imports a command}
+            - {pkg: example.com/coredns-upstreams/internal/ctl/status, desc: only cmd/upstreamsctl imports a command}
+            - {pkg: example.com/coredns-upstreams/internal/ctl/verify, desc: only cmd/upstreamsctl imports a command}
+        install: # its parts import each other
+          files: ["**/internal/ctl/install/**"]
+          deny:
+            - {pkg: example.com/coredns-upstreams/internal/ctl/pin, desc: only cmd/upstreamsctl imports a command}
+            - {pkg: example.com/coredns-upstreams/internal/ctl/patch, desc: only cmd/upstreamsctl imports a command}
+            - {pkg: example.com/coredns-upstreams/internal/ctl/doctor, desc: only cmd/upstreamsctl imports a command}
+            - {pkg: example.com/coredns-upstreams/internal/ctl/lookup, desc: only cmd/upstreamsctl imports a command}
+            - {pkg: example.com/coredns-upstreams/internal/ctl/status, desc: only cmd/upstreamsctl imports a command}
+            - {pkg: example.com/coredns-upstreams/internal/ctl/verify, desc: only cmd/upstreamsctl imports a command}
         agent:
           files: ["**/internal/agent/**"]
           deny:

@@ -1,12 +1,13 @@
 package main
 
 import (
+	"fmt"
 	"strings"
 
+	"github.com/miekg/dns"
 	"github.com/spf13/cobra"
 
 	"example.com/coredns-upstreams/internal/ctl/install"
-	"example.com/coredns-upstreams/internal/ctl/verify"
 )
 
 // checkFlags feed the checks of an install, or answer what they have found.
@@ -42,8 +43,8 @@ func (*domainNames) Type() string { return "name" }
 func (n *domainNames) Set(value string) error {
 	for name := range strings.SplitSeq(value, ",") {
 		name = strings.TrimSpace(name)
-		if err := verify.CheckName(name); err != nil {
-			return err
+		if _, ok := dns.IsDomainName(name); !ok || strings.ContainsAny(name, " \t/:") {
+			return fmt.Errorf("%q is not a domain name", name)
 		}
 		*n = append(*n, name)
 	}

@@ -32,7 +32,7 @@ flags that are left out keep their values. On k3s, use "upstreamsctl k3s install
 		if err != nil {
 			return err
 		}
-		return flags.finishInstall(cmd, installer.Cluster, diff)
+		return flags.finishInstall(cmd, installer, diff)
 	}
 	return cmd
 }

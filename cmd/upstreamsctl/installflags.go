@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/install"
 )
 
@@ -38,8 +37,9 @@ func (f *installFlags) request(cmd *cobra.Command) (request install.Request, err
 	return request, err
 }
 
-// finishInstall ends an install that has not failed. The client is nil with --no-wait.
-func (f *installFlags) finishInstall(cmd *cobra.Command, client *cluster.Client, diff string) error {
+// finishInstall ends an install that has not failed. There is no cluster with --no-wait.
+func (f *installFlags) finishInstall(cmd *cobra.Command, in *install.Installer, diff string) error {
+	client := in.Cluster
 	switch {
 	case f.dryRun && (client == nil || !f.pinAll):
 		return f.report(cmd, diff, "")
@@ -52,6 +52,12 @@ func (f *installFlags) finishInstall(cmd *cobra.Command, client *cluster.Client,
 	}
 	if err := f.finishPins(cmd, client); err != nil {
 		return err
+	}
+	for _, finding := range in.Left {
+		in.Progress.Sayf("problem: %s", finding)
+	}
+	if len(in.Left) > 0 {
+		return f.report(cmd, diff, "CoreDNS runs upstreams, but the problems above remain.")
 	}
 	return f.report(cmd, diff, "CoreDNS runs upstreams, and every check has passed.")
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/coredns-upstreams/internal/ctl/install"
+	"example.com/coredns-upstreams/internal/ctl/stored"
 )
 
 func TestAFlagThatIsLeftOutDiffersFromOneThatIsTurnedOff(t *testing.T) {
@@ -22,7 +23,7 @@ func TestAFlagThatIsLeftOutDiffersFromOneThatIsTurnedOff(t *testing.T) {
 		}
 		return request
 	}
-	saved := parse("--host-file", "/a", "--host-file", "/b", "--cluster-dns", "192.0.2.1", "--mount-etc").Merge(install.Spec{})
+	saved := parse("--host-file", "/a", "--host-file", "/b", "--cluster-dns", "192.0.2.1", "--mount-etc").Merge(stored.Spec{})
 	if kept := parse().Merge(saved).Options; len(kept.HostFiles) != 2 || len(kept.ClusterDNS) != 1 || !kept.MountEtc {
 		t.Errorf("without flags: %+v", kept)
 	}

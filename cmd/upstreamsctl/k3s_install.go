@@ -22,7 +22,7 @@ install, or upgrades one; flags that are left out keep their values.`,
 
   # Seed a new server before its first start
   ssh one sudo cat ` + k3s.DefaultDir + `/coredns.upstreams.yaml > seed.yaml
-  upstreamsctl k3s install --ssh four --sudo --no-wait --from seed.yaml`,
+  upstreamsctl k3s install --ssh four --sudo --no-wait --from seed.yaml --image-archive dist`,
 		Args: cobra.NoArgs,
 	}
 	var (
@@ -76,7 +76,7 @@ install, or upgrades one; flags that are left out keep their values.`,
 		if err := reportServers(cmd, outcome, err); err != nil {
 			return err
 		}
-		return shared.finishInstall(cmd, installer.Cluster, outcome.Diff)
+		return shared.finishInstall(cmd, installer, outcome.Diff)
 	}
 	return cmd
 }

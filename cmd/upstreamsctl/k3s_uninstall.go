@@ -35,6 +35,9 @@ that k3s applies its own coredns.yaml again. Backups stay.`,
 			return err
 		}
 		if outcome.Disabled {
+			if err := steps.unpinInstall(cmd, installer); err != nil {
+				return err
+			}
 			return steps.report(cmd, outcome.Diff, "Our files are removed. k3s runs with --disable=coredns, and does not manage CoreDNS.")
 		}
 		return steps.reportUninstall(cmd, installer, outcome.Diff)

@@ -10,6 +10,7 @@ import (
 	"github.com/miekg/dns"
 
 	"example.com/coredns-upstreams/internal/api"
+	"example.com/coredns-upstreams/internal/ctl/check/cause"
 	"example.com/coredns-upstreams/internal/ctl/lookup"
 )
 
@@ -43,7 +44,7 @@ func TestLookupRefusesBadInput(t *testing.T) {
 }
 
 func TestLookupOfAnAddress(t *testing.T) {
-	if got, err := parseQuestion("192.0.2.7", ""); err != nil || got.Name != "7.2.0.192.in-addr.arpa." || got.Type != dns.TypePTR {
+	if got, err := lookup.ParseQuestion("192.0.2.7", ""); err != nil || got.Name != "7.2.0.192.in-addr.arpa." || got.Type != dns.TypePTR {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
@@ -54,15 +55,23 @@ func TestWhatAResolverAnswersStaysText(t *testing.T) {
 	reply.IsEdns0().Option = []dns.EDNS0{&dns.EDNS0_EDE{ExtraText: odd}}
 	reply.Answer = []dns.RR{&dns.NULL{Hdr: dns.RR_Header{Name: ".", Rrtype: dns.TypeNULL}, Data: odd}}
 	answer := api.NewAnswer(reply, dns.TypeNULL, 0)
-	name := lookup.NameResult{Name: "a."}
+	name := cause.NameResult{Name: "a."}
 	name.Reply, name.Resolvers = api.Route{Answer: answer}, []api.ResolverAnswer{{Answer: answer}}
-	observed := lookup.Observation{Name: "a", Replicas: []lookup.Replica{{Names: []lookup.NameResult{name}}}}
-	report := lookupReport{observed, lookup.Diagnose(observed)}
+	observed := cause.Observation{Name: "a", Replicas: []cause.Replica{{Names: []cause.NameResult{name}}}}
+	report := lookup.Report{Observation: observed, Verdict: cause.Diagnose(observed)}
 	var out strings.Builder
-	if err := errors.Join(report.print(&out), printJSON(&out, report)); err != nil {
+	if err := errors.Join(report.Print(&out), printJSON(&out, report)); err != nil {
 		t.Fatal(err)
 	}
 	if got := out.String(); hasControls(got) || strings.Contains(got, "\nFix") || !strings.Contains(got, `\x1b[2J`) {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestVersionNeedsNoCluster(t *testing.T) {
+	var stdout, stderr strings.Builder
+	got := run(t.Context(), []string{"version", "--kubeconfig", filepath.Join(t.TempDir(), "absent")}, nil, &stdout, &stderr)
+	if got != exitFine || stdout.String() != "upstreamsctl dev\n" || !strings.Contains(stderr.String(), "versions are not known") {
+		t.Errorf("exit status %d, %q, %q", got, stdout.String(), stderr.String())
 	}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -70,7 +71,7 @@ func (f *liveFlags) run(cmd *cobra.Command, asJSON bool, options pin.Options, de
 	if err != nil {
 		return err
 	}
-	inv, err := readInventory(cmd.Context(), in.Cluster)
+	inv, err := pin.Read(cmd.Context(), in.Cluster)
 	if err != nil {
 		return err
 	}
@@ -100,17 +101,6 @@ func (f *liveFlags) run(cmd *cobra.Command, asJSON bool, options pin.Options, de
 	return err
 }
 
-func readInventory(ctx context.Context, c *cluster.Client) (*pin.Inventory, error) {
-	if err := c.Require(ctx, slices.Concat(pin.Permissions, c.CoreDNSPermissions())...); err != nil {
-		return nil, err
-	}
-	dns, err := c.CoreDNS(ctx)
-	if err != nil && !errors.Is(err, manifest.ErrNoCoreDNS) {
-		return nil, err
-	}
-	return pin.Read(ctx, c, dns)
-}
-
 func applyPins(ctx context.Context, in *install.Installer, plan pin.Plan) error {
 	return pin.Pinner{Cluster: in.Cluster, Sayf: in.Progress.Sayf, Until: in.Until}.Apply(ctx, plan)
 }
@@ -120,9 +110,9 @@ func applyPins(ctx context.Context, in *install.Installer, plan pin.Plan) error 
 func (f *installFlags) finishPins(cmd *cobra.Command, client *cluster.Client) error {
 	ctx, in, out := cmd.Context(), f.installer(cmd, client), cmd.ErrOrStderr()
 	var plan pin.Plan
-	inv, err := readInventory(ctx, client)
+	inv, err := pin.Read(ctx, client)
 	if err == nil {
-		plan, err = inv.PlanPins(pin.Options{})
+		plan, err = inv.PlanPins(pin.Options{Install: client.RecordName})
 	}
 	if err == nil && f.pinAll {
 		err = inv.Unlisted
@@ -143,4 +133,27 @@ func (f *installFlags) finishPins(cmd *cobra.Command, client *cluster.Client) er
 		return fmt.Errorf("the install is complete, but not the pins of `upstreamsctl pin --all`: %w", err)
 	}
 	return printPlan(out, plan.Items, false)
+}
+
+// unpinInstall ends an uninstall. Only those who may see all workloads can have given --pin-all.
+func (f *stepFlags) unpinInstall(cmd *cobra.Command, in *install.Installer) error {
+	var plan pin.Plan
+	inv, err := pin.Read(cmd.Context(), in.Cluster)
+	if err == nil {
+		plan, err = inv.PlanUnpins(pin.Options{Install: in.Cluster.RecordName})
+		err = cmp.Or(inv.Unlisted, err)
+	}
+	if err != nil {
+		in.Progress.Note("any pins of --pin-all stay; `upstreamsctl unpin` takes them out: " + err.Error())
+		return nil //nolint:nilerr // the uninstall itself has succeeded
+	}
+	if in.Progress.Note(plan.Notes...); len(plan.Items) == 0 {
+		return nil
+	}
+	if !f.dryRun {
+		if err := applyPins(cmd.Context(), in, plan); err != nil {
+			return fmt.Errorf("the uninstall is complete, but for the pins of --pin-all: %w", err)
+		}
+	}
+	return printPlan(cmd.ErrOrStderr(), plan.Items, f.dryRun)
 }

@@ -42,3 +42,17 @@ func printJSON[Report any](w io.Writer, report Report) error {
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(report)
 }
+
+// show prints a report in the chosen format. The notes go first, so that the verdict is last. JSON has them inside.
+func (f *reportFormat) show(cmd *cobra.Command, report interface{ Print(io.Writer) error }, notes []string, failed bool) (err error) {
+	if *f == formatJSON {
+		err = printJSON(cmd.OutOrStdout(), report)
+	} else {
+		printNotes(cmd, notes)
+		err = report.Print(cmd.OutOrStdout())
+	}
+	if err == nil && failed {
+		return errFindings
+	}
+	return err
+}

@@ -13,7 +13,7 @@ func newUninstallCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "uninstall",
 		Short: "Undo an install, without interrupting DNS",
-		Long: `Take the steps of "upstreamsctl install" backwards. Edits made since the install stay.
+		Long: `Take the steps of "upstreamsctl install" backwards, and the pins of its --pin-all out. Edits made since the install stay.
 It first warns of what stock CoreDNS will do worse; to see only that and the diff, use --dry-run.
 On k3s, use "upstreamsctl k3s uninstall".`,
 		Example: `  upstreamsctl uninstall --dry-run
@@ -37,6 +37,9 @@ On k3s, use "upstreamsctl k3s uninstall".`,
 
 // reportUninstall looks at what runs now: the image alone is no install, and so outlasts an uninstall.
 func (f *stepFlags) reportUninstall(cmd *cobra.Command, installer *install.Installer, diff string) error {
+	if err := f.unpinInstall(cmd, installer); err != nil {
+		return err
+	}
 	switch image := installer.ImageAlone(cmd.Context()); {
 	case image == "":
 		return f.report(cmd, diff, "CoreDNS runs without upstreams.")

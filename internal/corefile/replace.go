@@ -1,9 +1,6 @@
 package corefile
 
-import (
-	"errors"
-	"strings"
-)
+import "errors"
 
 // Forward is a forward directive, and what an image that replaces forward does with it.
 type Forward struct {
@@ -58,9 +55,4 @@ func (f *File) replace(running []Directive, servers [][]Directive, accepts func(
 		forwards[i] = Forward{d, stays.moves(d), stays[d.Name.Start]}
 	}
 	return forwards
-}
-
-// SelfContained reports whether the text surely has no import and no variable, so that Forwards misses none.
-func (f *File) SelfContained() bool {
-	return !strings.Contains(f.Text, "import") && !strings.Contains(f.Text, "{$") && !strings.Contains(f.Text, "{%")
 }

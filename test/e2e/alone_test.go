@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"example.com/coredns-upstreams/internal/ctl/doctor"
+	"example.com/coredns-upstreams/internal/ctl/check"
 	"example.com/coredns-upstreams/test/e2e/harness"
 	"example.com/coredns-upstreams/test/lab"
 )
@@ -79,7 +79,7 @@ func TestImageAlone(t *testing.T) {
 	wantExit(t, p.Upstreamsctl("verify", "--name", harness.FreshName()), 0, "forward runs as upstreams", "without the mounts")
 	wantExit(t, p.Upstreamsctl("uninstall"), 1, "there is no install to undo", "set the stock image")
 	wantExit(t, p.Upstreamsctl("doctor"), 1, "without the mounts")
-	if others := slices.DeleteFunc(p.findings(), func(f doctor.Finding) bool { return f.Check == "rollout" }); len(others) > 0 {
+	if others := slices.DeleteFunc(p.findings(), func(f check.Finding) bool { return f.Check == "rollout" }); len(others) > 0 {
 		t.Errorf("beside k3s's own way to roll out, doctor finds %+v", others)
 	}
 

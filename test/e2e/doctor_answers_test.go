@@ -12,7 +12,7 @@ import (
 
 	"github.com/miekg/dns"
 
-	"example.com/coredns-upstreams/internal/ctl/doctor"
+	"example.com/coredns-upstreams/internal/ctl/check"
 	"example.com/coredns-upstreams/test/e2e/harness"
 	"example.com/coredns-upstreams/test/e2e/query"
 	"example.com/coredns-upstreams/test/lab"
@@ -24,8 +24,8 @@ func (p patient) reload() {
 	p.AwaitRollout(dnsNamespace, "deployment/coredns")
 }
 
-func (p patient) has(check doctor.Check) bool {
-	return slices.ContainsFunc(p.findings(), func(f doctor.Finding) bool { return f.Check == check })
+func (p patient) has(id check.ID) bool {
+	return slices.ContainsFunc(p.findings(), func(f check.Finding) bool { return f.Check == id })
 }
 
 func askForNamesUnder(zone string) {
@@ -47,7 +47,7 @@ func TestDoctorOnWhatResolversAnswer(t *testing.T) {
 	t.Log("A resolver drops some names.")
 	p.Resolver("192.0.2.51").Set(lab.When(lab.Under("flaky.test."), lab.Silent, harness.Answering))
 	lists("192.0.2.51", "192.0.2.52")
-	var degraded doctor.Finding
+	var degraded check.Finding
 	p.Eventually("a degraded resolver", func() error {
 		askForNamesUnder("flaky.test")
 		for _, degraded = range p.findings() {

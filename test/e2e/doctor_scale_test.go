@@ -4,7 +4,10 @@ package e2e
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -13,9 +16,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
-	"example.com/coredns-upstreams/internal/ctl/cluster"
-	"example.com/coredns-upstreams/internal/ctl/doctor"
+	"example.com/coredns-upstreams/internal/ctl/check"
 	"example.com/coredns-upstreams/test/e2e/harness"
+	"example.com/coredns-upstreams/test/lab"
 )
 
 // The time is logged, not asserted: it depends on the machine.
@@ -56,7 +59,7 @@ func TestDoctorPagesThrough5000Pods(t *testing.T) {
 	findings := p.findings()
 	took, pages := time.Since(start), podListRequests(t, p.Cluster)-before
 	t.Logf("doctor read %d pods in %v pages, and took %v", pods, pages, took.Round(time.Millisecond))
-	warned := slices.DeleteFunc(findings, func(f doctor.Finding) bool { return f.Check != "dns-config-forming" })
+	warned := slices.DeleteFunc(findings, func(f check.Finding) bool { return f.Check != "dns-config-forming" })
 	if len(warned) != pods/warnedOneIn || pages < pods/pageSize {
 		t.Errorf("%d findings from %v pages, want %d from at least %d", len(warned), pages, pods/warnedOneIn, pods/pageSize)
 	}
@@ -69,14 +72,14 @@ func TestDoctorPagesThrough5000Pods(t *testing.T) {
 	}
 }
 
+var podLists = regexp.MustCompile(`^apiserver_request_total\{.*resource="pods",scope="cluster",.*verb="LIST".* (\S+)`)
+
 func podListRequests(t *testing.T, c *harness.Cluster) (count float64) {
-	metrics, err := cluster.ParseMetrics([]byte(c.Kubectl("get", "--raw", "/metrics")))
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, sample := range metrics["apiserver_request_total"] {
-		if l := sample.Labels; l["verb"] == "LIST" && l["resource"] == "pods" && l["scope"] == "cluster" {
-			count += sample.Value
+	for line := range strings.Lines(c.Kubectl("get", "--raw", "/metrics")) {
+		if found := podLists.FindStringSubmatch(line); found != nil {
+			n, err := strconv.ParseFloat(found[1], 64)
+			lab.Must(t, err)
+			count += n
 		}
 	}
 	return count

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"example.com/coredns-upstreams/internal/ctl/check"
 	"example.com/coredns-upstreams/internal/ctl/doctor"
 	"example.com/coredns-upstreams/test/e2e/harness"
 	"example.com/coredns-upstreams/test/e2e/query"
@@ -26,7 +27,7 @@ type patient struct {
 	t *testing.T
 }
 
-func (p patient) findings() []doctor.Finding {
+func (p patient) findings() []check.Finding {
 	p.t.Helper()
 	result := p.Run("", harness.UpstreamsctlPath(), "doctor", "-o", "json")
 	var report doctor.Report
@@ -36,12 +37,12 @@ func (p patient) findings() []doctor.Finding {
 	return report.Findings
 }
 
-func (p patient) awaitFinding(check doctor.Check, about string) (found doctor.Finding) {
+func (p patient) awaitFinding(id check.ID, about string) (found check.Finding) {
 	p.t.Helper()
-	p.Eventually(fmt.Sprintf("the finding %s about %s", check, about), func() error {
+	p.Eventually(fmt.Sprintf("the finding %s about %s", id, about), func() error {
 		findings := p.findings()
-		i := slices.IndexFunc(findings, func(f doctor.Finding) bool {
-			return f.Check == check && strings.Contains(f.Object+" "+f.Problem, about)
+		i := slices.IndexFunc(findings, func(f check.Finding) bool {
+			return f.Check == id && strings.Contains(f.Object+" "+f.Problem, about)
 		})
 		if i < 0 {
 			return fmt.Errorf("found only %+v", findings)
@@ -53,19 +54,19 @@ func (p patient) awaitFinding(check doctor.Check, about string) (found doctor.Fi
 }
 
 // cure awaits a finding, runs its first fix as printed but for the blanks, and sees the finding go.
-func (p patient) cure(check doctor.Check, about string, blanks ...string) {
+func (p patient) cure(id check.ID, about string, blanks ...string) {
 	p.t.Helper()
-	p.cureBy(0, check, about, blanks...)
+	p.cureBy(0, id, about, blanks...)
 }
 
-func (p patient) cureBy(fix int, check doctor.Check, about string, blanks ...string) {
+func (p patient) cureBy(fix int, id check.ID, about string, blanks ...string) {
 	p.t.Helper()
-	found := p.awaitFinding(check, about)
+	found := p.awaitFinding(id, about)
 	if fix >= len(found.Fixes) {
 		p.t.Fatalf("too few fixes: %+v", found)
 	}
 	command := strings.NewReplacer(blanks...).Replace(found.Fixes[fix].Command)
-	p.t.Logf("%s, %s: %s\n$ %s", check, found.Object, found.Problem, command)
+	p.t.Logf("%s, %s: %s\n$ %s", id, found.Object, found.Problem, command)
 	// The harness keeps upstreamsctl and the image's archive in one folder.
 	nodes := p.Nodes()
 	if !strings.Contains(found.Fixes[fix].Description, "as root") {
@@ -75,10 +76,10 @@ func (p patient) cureBy(fix int, check doctor.Check, about string, blanks ...str
 		wantExit(p.t, node.Run("", "bash", "-eo", "pipefail", "-c", `cd "$0"; PATH=$PWD:$PATH; `+command, harness.ImageArchiveDir()), 0)
 	}
 	p.Eventually("the finding to go", func() error {
-		if slices.ContainsFunc(p.findings(), func(f doctor.Finding) bool {
-			return f.Check == check && strings.Contains(f.Object+" "+f.Problem, about)
+		if slices.ContainsFunc(p.findings(), func(f check.Finding) bool {
+			return f.Check == id && strings.Contains(f.Object+" "+f.Problem, about)
 		}) {
-			return fmt.Errorf("%s is still there", check)
+			return fmt.Errorf("%s is still there", id)
 		}
 		return nil
 	})
@@ -125,9 +126,8 @@ const nodeLocalCache = `
 ---
 {apiVersion: apps/v1, kind: DaemonSet, metadata: {name: nodelocaldns, namespace: kube-system}, spec: {
   selector: {matchLabels: {app: cache}}, template: {metadata: {labels: {app: cache}}, spec: {
-    nodeSelector: {runs: nowhere},
-    containers: [{name: node-cache, image: localhost/node-cache, args: [-conf, /etc/coredns/Corefile]}],
-    volumes: [{name: config, configMap: {name: nodelocaldns}}]}}}}
+    terminationGracePeriodSeconds: 1, containers: [{name: node-cache, image: "localhost/client:e2e"}],
+    volumes: [{name: config, configMap: {name: nodelocaldns}}, {name: kube-dns, configMap: {name: kube-dns, optional: true}}]}}}}
 `
 
 func TestDoctorOnStockCoreDNS(t *testing.T) {
@@ -266,7 +266,7 @@ func TestDoctorOnFilesAndInstalls(t *testing.T) {
 	p.awaitHealth() // the image replaces forward, for as long as it has the variable
 	p.system("set", "env", "deployment/coredns", "UPSTREAMS_REPLACE_FORWARD-")
 	p.AwaitRollout("kube-system", "deployment/coredns")
-	p.cure("install-undone", "forward instead of upstreams")
+	p.cure("install-undone", "do not replace its forward")
 	p.awaitHealth()
 
 	p.ScheduleOnlyOn(p.Node(2))

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/coredns-upstreams/internal/ctl/check"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
 	"example.com/coredns-upstreams/internal/ctl/yamltext"
 	"example.com/coredns-upstreams/test/e2e/harness"
@@ -149,6 +150,22 @@ func TestGitOpsHelmValues(t *testing.T) {
 	upgrade(ownValues)
 	wantNoInterruption(t, load.Stop(), 3)
 	wantSameObjects(t, dnsObjects(c), stock)
+}
+
+func TestDoctorsHelmCommandSuitsASubchart(t *testing.T) {
+	p := patient{harness.New(t), t}
+	parent := filepath.Dir(writeTemp(t, "Chart.yaml", "{apiVersion: v2, name: platform, version: 1.0.0}"))
+	lab.Must(t, os.CopyFS(filepath.Join(parent, "charts/coredns"), os.DirFS("testdata/chart")))
+	own := writeTemp(t, "own.yaml", "coredns:"+strings.ReplaceAll("\n"+ownValues, "\n", "\n  "))
+	upgrade := func(flags ...string) {
+		wantExit(t, p.Run("", "helm", append([]string{"upgrade", "--install", "coredns", parent, "-n", dnsNamespace, "-f", own}, flags...)...), 0)
+		p.AwaitRollout(dnsNamespace, "deployment/coredns")
+	}
+	p.Apply(harness.RBAC())
+	upgrade()
+	fix := p.awaitFinding(check.DNSConfigForming, "deployment/coredns").Fixes[0]
+	upgrade("-f", writeTemp(t, "fix.yaml", p.shell(fix.Command, "IMAGE", harness.Image, "FILE", harness.KubeletResolvConf).Stdout))
+	wantExit(t, p.Upstreamsctl("verify"), 0, harness.Image)
 }
 
 func asRelease(values string) string {

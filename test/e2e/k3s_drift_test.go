@@ -99,6 +99,7 @@ func TestK3sKeepsEditsAndReportsDrift(t *testing.T) {
 	if again := k.finding("k3s has written another coredns.yaml"); again != fix {
 		t.Errorf("the fix was %q, and is %q", fix, again)
 	}
+	wantExit(t, k.Upstreamsctl("doctor"), 1, "k3s-servers", "k3s has written another coredns.yaml", fix)
 	wantExit(t, k.ctl("install"), 1, "+          limits: {memory: 180Mi}", "--accept-base")
 	wantExit(t, k.paste(fix), 0)
 	k.wantEditsKept()

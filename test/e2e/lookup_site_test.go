@@ -13,7 +13,7 @@ import (
 
 	"github.com/miekg/dns"
 
-	"example.com/coredns-upstreams/internal/ctl/lookup"
+	"example.com/coredns-upstreams/internal/ctl/check/cause"
 	"example.com/coredns-upstreams/test/e2e/harness"
 	"example.com/coredns-upstreams/test/lab"
 )
@@ -110,23 +110,23 @@ func freshIn(zone string) string {
 }
 
 // check runs lookup once, and compares the exit status, the cause, and a text of the verdict.
-func (s lookupSite) check(status int, cause lookup.Cause, text string, args ...string) error {
+func (s lookupSite) check(status int, kind cause.Cause, text string, args ...string) error {
 	result := s.Run("", harness.UpstreamsctlPath(), append([]string{"lookup", "-o", "json"}, args...)...)
 	var report struct {
-		lookup.Observation
-		Verdict lookup.Verdict
+		cause.Observation
+		Verdict cause.Verdict
 	}
 	err := json.Unmarshal([]byte(result.Stdout), &report)
-	if got := report.Verdict; err != nil || result.Status != status || got.Cause != cause || !strings.Contains(got.Sentence+" "+got.Fix, text) {
-		return fmt.Errorf("lookup %q: want exit status %d, %s and %q, got %s", args, status, cause, text, result)
+	if got := report.Verdict; err != nil || result.Status != status || got.Cause != kind || !strings.Contains(got.Sentence+" "+got.Fix, text) {
+		return fmt.Errorf("lookup %q: want exit status %d, %s and %q, got %s", args, status, kind, text, result)
 	}
-	s.t.Logf("%s: %s\nFix: %s", cause, report.Verdict.Sentence, report.Verdict.Fix)
+	s.t.Logf("%s: %s\nFix: %s", kind, report.Verdict.Sentence, report.Verdict.Fix)
 	return nil
 }
 
-func (s lookupSite) want(status int, cause lookup.Cause, text string, args ...string) {
+func (s lookupSite) want(status int, kind cause.Cause, text string, args ...string) {
 	s.t.Helper()
-	if err := s.check(status, cause, text, args...); err != nil {
+	if err := s.check(status, kind, text, args...); err != nil {
 		s.t.Error(err)
 	}
 }

@@ -5,7 +5,6 @@ package e2e
 import (
 	"encoding/hex"
 	"encoding/json"
-	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -13,7 +12,7 @@ import (
 	"github.com/miekg/dns"
 
 	"example.com/coredns-upstreams/internal/api"
-	"example.com/coredns-upstreams/internal/ctl/lookup"
+	"example.com/coredns-upstreams/internal/ctl/check/cause"
 	"example.com/coredns-upstreams/test/e2e/harness"
 	"example.com/coredns-upstreams/test/lab"
 )
@@ -22,14 +21,15 @@ func TestLookupOnStockCoreDNS(t *testing.T) {
 	s := newLookupSite(t)
 	s.ReplaceFile(harness.KubeletResolvConf, harness.ResolvConf(firstResolver))
 	s.Node(3).ReplaceFile(harness.KubeletResolvConf, harness.ResolvConf("192.0.2.54"))
-	s.deploy(quickManifest(harness.K3s))
+	s.deploy(strings.Replace(quickManifest(harness.K3s), "forward . /etc/resolv.conf\n", "forward . /etc/resolv.conf\n        forward late.example 192.0.2.53\n", 1))
 
-	s.want(0, lookup.Fine, harness.InternalAddress, "kubernetes", "--pod", "default/web")
-	s.want(1, lookup.NotInCluster, "default has no Service db", "db", "--pod", "default/web")
-	s.want(1, lookup.Forwarded, "forward routed.example 192.0.2.53", "a.routed.example")
-	s.want(1, lookup.Forwarded, "forward . 192.0.2.53", "a.stub.example")
-	s.want(1, lookup.ReplicasDiffer, "on node3", "www.outside.example")
-	s.want(1, lookup.Unexplained, "With upstreams installed", "db.corp.example")
+	s.want(0, cause.Fine, harness.InternalAddress, "kubernetes", "--pod", "default/web")
+	s.want(1, cause.NotInCluster, "default has no Service db", "db", "--pod", "default/web")
+	s.want(1, cause.Forwarded, "forward routed.example 192.0.2.53", "a.routed.example")
+	s.want(1, cause.Forwarded, "forward . 192.0.2.53", "a.stub.example")
+	s.want(1, cause.ForwardOrder, "since `forward . /etc/resolv.conf` stands above it", "a.late.example")
+	s.want(1, cause.ReplicasDiffer, "on node3", "www.outside.example")
+	s.want(1, cause.Unexplained, "With upstreams installed", "db.corp.example")
 	wantExit(t, s.Upstreamsctl("lookup", "www.outside.example"), 1, "does not run upstreams")
 	wantExit(t, s.Upstreamsctl("status"), 1, "3 replicas on node1, node2, node3: it does not run upstreams")
 	wantExit(t, s.Upstreamsctl("version"), 0, harness.StockImage+"  none")
@@ -55,24 +55,24 @@ func TestLookupNamesEachCause(t *testing.T) {
 }
 
 func (s lookupSite) causesInTheName() {
-	s.want(0, lookup.Fine, "from 192.0.2.51 through upstreams", "www.outside.example")
-	s.want(0, lookup.Fine, "that second opinion beat the denial of 192.0.2.51", freshIn("db.corp.example"))
+	s.want(0, cause.Fine, "from 192.0.2.51 through upstreams", "www.outside.example")
+	s.want(0, cause.Fine, "that second opinion beat the denial of 192.0.2.51", freshIn("db.corp.example"))
 	wantExit(s.t, s.Upstreamsctl("lookup", freshIn("db.corp.example")), 0, "(active, private zone db.corp.example.)")
 	wantExit(s.t, s.Upstreamsctl("lookup", "www.partner.example"), 1,
 		"192.0.2.52 knows www.partner.example, but 192.0.2.51 is asked first and says NXDOMAIN.", "only a private answer beats a denial")
-	s.want(1, lookup.ResolverOrder, "`forward www.partner.example 192.0.2.52`", "www.partner.example")
-	s.want(1, lookup.Unknown, "No resolver knows", "a.nowhere.example")
-	s.want(1, lookup.OtherPlugin, "The template plugin says NXDOMAIN", "a.old.example")
-	s.want(0, lookup.OtherPlugin, "from the hosts plugin", harness.Node)
+	s.want(1, cause.ResolverOrder, "`forward www.partner.example 192.0.2.52`", "www.partner.example")
+	s.want(1, cause.Unknown, "No resolver knows", "a.nowhere.example")
+	s.want(1, cause.OtherPlugin, "The template plugin says NXDOMAIN", "a.old.example")
+	s.want(0, cause.OtherPlugin, "from the hosts plugin", harness.Node)
 	for _, name := range []string{"a.routed.example", "a.stub.example", "a.stub.example"} { // the second time from that block's cache
-		s.want(1, lookup.Forwarded, "to 192.0.2.53, which says NXDOMAIN, although 192.0.2.51 knows", name)
+		s.want(1, cause.Forwarded, "to 192.0.2.53, which says NXDOMAIN, although 192.0.2.51 knows", name)
 	}
-	s.want(1, lookup.Blocked, "REFUSED (Blocked)", "a.blocked.example")
-	s.want(1, lookup.Blocked, "0.0.0.0", "a.ads.example")
-	s.want(1, lookup.NoSuchType, "no MX record", "www.outside.example", "--type", "mx")
-	s.want(1, lookup.BrokenAlias, "alias of gone.example", "a.alias.example")
-	s.want(0, lookup.Fine, harness.InternalName, harness.InternalAddress)
-	s.want(1, lookup.NotInCluster, "shop has no Service db", "db.shop.svc.cluster.local")
+	s.want(1, cause.Blocked, "REFUSED (Blocked)", "a.blocked.example")
+	s.want(1, cause.Blocked, "0.0.0.0", "a.ads.example")
+	s.want(1, cause.NoSuchType, "no MX record", "www.outside.example", "--type", "mx")
+	s.want(1, cause.BrokenAlias, "alias of gone.example", "a.alias.example")
+	s.want(0, cause.Fine, harness.InternalName, harness.InternalAddress)
+	s.want(1, cause.NotInCluster, "shop has no Service db", "db.shop.svc.cluster.local")
 	if s.Resolver(firstResolver).Saw("db.shop.svc.cluster.local.") > 0 {
 		s.t.Error("a name of the cluster has reached a resolver")
 	}
@@ -81,12 +81,12 @@ func (s lookupSite) causesInTheName() {
 	s.Eventually("a cached denial", func() error {
 		name := freshIn("new.example")
 		s.added.Store(false)
-		s.want(1, lookup.Unknown, "No resolver knows", name)
+		s.want(1, cause.Unknown, "No resolver knows", name)
 		s.added.Store(true)
-		return s.check(1, lookup.Cached, "The cache holds NXDOMAIN", name)
+		return s.check(1, cause.Cached, "The cache holds NXDOMAIN", name)
 	})
 	s.Eventually("a resolver that changes its mind", func() error {
-		return s.check(1, lookup.Intermittent, "a moment later", freshIn("flaky.example"))
+		return s.check(1, cause.Intermittent, "a moment later", freshIn("flaky.example"))
 	})
 
 	hostile := s.Upstreamsctl("lookup", "a.hostile.example")
@@ -107,11 +107,11 @@ func (s lookupSite) causesInThePod() {
 		}
 	}
 	wantExit(s.t, s.Upstreamsctl("lookup", "db", web), 0, "searches "+strings.Join(search, " ")+", with ndots 5", "db.corp.example resolves to 10.0.0.52")
-	s.want(0, lookup.Fine, "kubernetes.default.svc.cluster.local resolves", "kubernetes", web)
-	s.want(1, lookup.NotInCluster, "None of the 5 names", "cart", web)
-	s.want(0, lookup.SearchPath, "from a.wild.example.corp.example", "a.wild.example", web)
-	s.want(1, lookup.HostAlias, "192.0.2.77", "legacy", web)
-	s.want(1, lookup.NotClusterDNS, "ClusterFirstWithHostNet", harness.InternalName, "--pod=default/on-host")
+	s.want(0, cause.Fine, "kubernetes.default.svc.cluster.local resolves", "kubernetes", web)
+	s.want(1, cause.NotInCluster, "None of the 5 names", "cart", web)
+	s.want(0, cause.SearchPath, "from a.wild.example.corp.example", "a.wild.example", web)
+	s.want(1, cause.HostAlias, "192.0.2.77", "legacy", web)
+	s.want(1, cause.NotClusterDNS, "ClusterFirstWithHostNet", harness.InternalName, "--pod=default/on-host")
 	wantExit(s.t, s.Upstreamsctl("lookup", "db", "--pod=default/absent"), 1, "has no pod absent")
 }
 
@@ -136,7 +136,7 @@ func (s lookupSite) podCannotGetAroundAFilter() {
 	if saw := unfiltered.Saw(name); saw > 0 {
 		s.t.Errorf("a pod has made the replicas ask the second resolver %d times", saw)
 	}
-	if s.want(1, lookup.Blocked, "on purpose", name); unfiltered.Saw(name) == 0 {
+	if s.want(1, cause.Blocked, "on purpose", name); unfiltered.Saw(name) == 0 {
 		s.t.Error("through a port-forward, the same name does not reach the second resolver either")
 	}
 }
@@ -144,29 +144,24 @@ func (s lookupSite) podCannotGetAroundAFilter() {
 func (s lookupSite) causesInTheCluster() {
 	s.Node(3).ReplaceFile(harness.KubeletResolvConf, harness.ResolvConf("192.0.2.54"))
 	s.Eventually("node3's replica to follow its file", func() error {
-		return s.check(1, lookup.ReplicasDiffer, "on node3: 192.0.2.51 knows", freshIn("outside.example"))
+		return s.check(1, cause.ReplicasDiffer, "on node3: 192.0.2.51 knows", freshIn("outside.example"))
 	})
 	wantExit(s.t, s.Upstreamsctl("status"), 0, "2 replicas on node1, node2")
 	s.Node(3).ReplaceFile(harness.KubeletResolvConf, harness.ResolvConf(firstResolver, secondResolver))
 
 	s.Resolver(secondResolver).Stop()
 	s.Eventually("the private resolver to be missed", func() error {
-		return s.check(1, lookup.ResolverDown, "192.0.2.52 may know", freshIn("db.corp.example"))
+		return s.check(1, cause.ResolverDown, "192.0.2.52 may know", freshIn("db.corp.example"))
 	})
 	s.Resolver(secondResolver).Start()
 
 	s.editCorefile("prometheus :9153", "upstreams none.example /absent")
-	s.Eventually("the reload", func() error { return s.check(1, lookup.NoResolver, "no resolver to ask", freshIn("none.example")) })
-	s.Eventually("each replica to close its metrics port", func() error {
-		if result := s.Upstreamsctl("status"); result.Status != 1 || !strings.Contains(result.Stdout, "node3: it refuses connections on port 9153") {
-			return fmt.Errorf("%s", result)
-		}
-		return nil
-	})
+	s.Eventually("the reload", func() error { return s.check(1, cause.NoResolver, "no resolver to ask", freshIn("none.example")) })
+	wantExit(s.t, s.Upstreamsctl("status"), 1, `zone "none.example.": no active server`) // without prometheus
 
 	s.ScheduleOnlyOn()
 	s.system("scale", "deployment/coredns", "--replicas=4")
 	s.Eventually("the fourth pod", func() error {
-		return s.check(1, lookup.ReplicaNotAsked, "1 of 4 replicas cannot be asked", freshIn("outside.example"))
+		return s.check(1, cause.ReplicaNotAsked, "1 of 4 replicas cannot be asked", freshIn("outside.example"))
 	})
 }

@@ -124,7 +124,7 @@ func TestInstallWithAPrivateResolverListedSecond(t *testing.T) {
 	wantSameObjects(t, dnsObjects(c), stock)
 
 	t.Log("With private addresses it needs no setting.")
-	c.Resolver(privateResolver).Set(lab.Private(harness.Answering))
+	c.Resolver(privateResolver).Set(lab.When(lab.Under("corp.test."), lab.Private(harness.Answering), harness.Answering))
 	installed := c.Upstreamsctl("install", "--image", harness.Image, "--name", "d.corp.test", "--skip-name", "lab.test")
 	wantExit(t, installed, 0)
 	if objects := dnsObjects(c); strings.Contains(strings.ToLower(objects), "failover") {
@@ -133,8 +133,7 @@ func TestInstallWithAPrivateResolverListedSecond(t *testing.T) {
 	wantAllPrivateNames(t, c)
 	wantExit(t, c.Upstreamsctl("verify"), 0, "d.corp.test is 10.0.0.53")
 
-	t.Log("The flag brings the public addresses.")
-	c.Resolver(privateResolver).Set(harness.Answering)
+	t.Log("The flag brings its public addresses too.")
 	wantExit(t, c.Upstreamsctl("install", "--failover-nxdomain", "--name", "db.other.test"), 0)
 	wantNoInterruption(t, load.Stop(), 6)
 	wantExit(t, c.Upstreamsctl("install", "--failover-nxdomain=false", "--dry-run"), 0, "NXDOMAIN")

@@ -12,26 +12,27 @@ import (
 	"github.com/miekg/dns"
 
 	"example.com/coredns-upstreams/internal/api"
-	"example.com/coredns-upstreams/internal/ctl/lookup"
+	"example.com/coredns-upstreams/internal/api/state"
+	"example.com/coredns-upstreams/internal/ctl/snapshot"
 	"example.com/coredns-upstreams/test/lab"
 )
 
 const podUID = "7d0c1f0e-5b1a-4c56-9d0e-3f6a8b2c4d51"
 
-func lookUp(t *testing.T, server netip.AddrPort, uid string, question lookup.Question) lookup.Result {
+func lookUp(t *testing.T, server netip.AddrPort, uid string, question snapshot.Question) snapshot.Result {
 	t.Helper()
 	conn, err := net.Dial("tcp", server.String())
 	lab.Must(t, err)
 	defer conn.Close()
-	result, err := lookup.AskOver(conn, uid, question)
+	result, err := snapshot.AskOver(conn, uid, question)
 	lab.Must(t, err)
 	return result
 }
 
-func addressOf(name string) lookup.Question { return lookup.Question{Name: name, Type: dns.TypeA} }
+func addressOf(name string) snapshot.Question { return snapshot.Question{Name: name, Type: dns.TypeA} }
 
 // brief spells a result as "REPLY [< UNCACHED] | RESOLVER...", with hosts by their last number.
-func brief(result lookup.Result) string {
+func brief(result snapshot.Result) string {
 	route := func(r api.Route) string {
 		host, _, _ := strings.Cut(strings.TrimPrefix(r.Server, "127.0.0."), ":")
 		return strings.TrimSpace(fmt.Sprint(r.Outcome, " ", r.Plugin, " ", host))
@@ -109,7 +110,7 @@ forward routed `+other.Addr.String())+block("stub", "errors\ncache\n"+forward)+b
 		}
 	}
 
-	blocked := lookup.Question{Name: "b.test", Type: dns.TypeA, Client: netip.MustParseAddr("192.0.2.66")}
+	blocked := snapshot.Question{Name: "b.test", Type: dns.TypeA, Client: netip.MustParseAddr("192.0.2.66")}
 	if got := brief(lookUp(t, server.Addr, podUID, blocked)); got != "failed acl | resolved resolved" {
 		t.Errorf("for a client that acl blocks: %s", got)
 	}
@@ -173,7 +174,7 @@ func TestLookupIsOnlyForAPortForward(t *testing.T) {
 		t.Fatal(server.Log())
 	}
 	for _, addr := range []netip.AddrPort{sidecar.Addr, otherBlock} {
-		if got := lookUp(t, addr, podUID, addressOf(name)); got.Limited != lookup.NoLookups || got.Reply.Outcome != api.Resolved {
+		if got := lookUp(t, addr, podUID, addressOf(name)); got.Limited != snapshot.NoLookups || got.Reply.Outcome != api.Resolved {
 			t.Errorf("through the forward at %s: %+v", addr, got)
 		}
 	}
@@ -205,4 +206,30 @@ func TestLookupAndTheLogTellOfASecondOpinion(t *testing.T) {
 	})
 	server.AwaitLog(t, "learned that corp.example. is a private zone of "+second)
 	server.AwaitLog(t, fmt.Sprintf("a second opinion won: %s resolved a name in corp.example. that %s denied", second, first))
+}
+
+func TestAReplicaTellsItsStateAndTriesPaths(t *testing.T) {
+	t.Setenv(api.PodUIDVariable, podUID)
+	r := newRig(t, 2)
+	server := r.start(t, "")
+	// One that takes only TCP, as if UDP were blocked, and one that is not there.
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	lab.Must(t, err)
+	onlyTCP := &dns.Server{Listener: listener}
+	go func() { _ = onlyTCP.ActivateAndServe() }()
+	defer listener.Close()
+	want := []state.Path{{To: server.Addr, UDP: true, TCP: true}, {To: netip.MustParseAddrPort(listener.Addr().String()), TCP: true}, {To: r.addr(20)}}
+	ask := func(uid string) (state.State, error) {
+		conn, err := net.Dial("tcp", server.Addr.String())
+		lab.Must(t, err)
+		defer conn.Close()
+		return snapshot.StateOver(conn, uid, want[0].To, want[1].To, want[2].To)
+	}
+	got, err := ask(podUID)
+	if err != nil || got.Version == "" || len(got.Zones) != 1 || len(got.Zones[0].Candidates) < 2 || len(got.Files) == 0 || !slices.Equal(got.Paths, want) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+	if _, err := ask("another"); err == nil || !strings.Contains(err.Error(), "another UID") {
+		t.Errorf("with another UID: %v", err)
+	}
 }

@@ -124,9 +124,9 @@ func TestMetricsThroughTheProxy(t *testing.T) {
 	})
 	pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Ports: []corev1.ContainerPort{{Name: "metrics", ContainerPort: 9253}}}}}}
 	pod.Namespace, pod.Name = "dns", "p"
-	metrics, err := client.Metrics(t.Context(), pod)
-	if err != nil || metrics.Sum("asked") != 5 || metrics["asked"][1].Labels["to"] != "b" {
-		t.Errorf("got %v, %v", metrics, err)
+	metrics, err := client.Scrape(t.Context(), pod)
+	if err != nil || !strings.HasSuffix(string(metrics), "} 3\n") {
+		t.Errorf("got %q, %v", metrics, err)
 	}
 }
 
@@ -142,7 +142,7 @@ func TestRefusedConnectionIsNoMissingPermission(t *testing.T) {
 		})
 		pod := &corev1.Pod{}
 		pod.Namespace, pod.Name = "dns", "p"
-		if _, err := client.Metrics(t.Context(), pod); err == nil || err.Error() != want {
+		if _, err := client.Scrape(t.Context(), pod); err == nil || err.Error() != want {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}

@@ -20,10 +20,27 @@ type DNS struct {
 	Instances  []Instance
 	ConfigMaps []corev1.ConfigMap
 	NodeCaches []NodeCache
+	// Namespace is all that their namespace has of these kinds.
+	Namespace Contents
 	// RecordName is the ConfigMap in which an install of these instances is saved.
 	RecordName string
 	// Record is that ConfigMap, and nil where no install has begun.
 	Record *corev1.ConfigMap
+}
+
+// Contents are a namespace's objects.
+type Contents struct {
+	Workloads  []Workload
+	ConfigMaps []corev1.ConfigMap
+	Services   []corev1.Service
+}
+
+// ConfigMap is nil if there is none of that name.
+func (c Contents) ConfigMap(name string) *corev1.ConfigMap {
+	if i := slices.IndexFunc(c.ConfigMaps, func(m corev1.ConfigMap) bool { return m.Name == name }); i >= 0 {
+		return &c.ConfigMaps[i]
+	}
+	return nil
 }
 
 // Instance is a workload that runs CoreDNS.
@@ -100,10 +117,8 @@ func (c *Client) CoreDNS(ctx context.Context) (DNS, error) {
 		return DNS{}, err
 	}
 	dns, err := assemble(workloads, configMaps, services)
-	dns.NodeCaches, dns.RecordName = NodeCaches(all, configMaps), record
-	if i := slices.IndexFunc(configMaps, func(m corev1.ConfigMap) bool { return m.Name == record }); i >= 0 {
-		dns.Record = &configMaps[i]
-	}
+	dns.Namespace, dns.RecordName = Contents{all, configMaps, services}, record
+	dns.Record, dns.NodeCaches = dns.Namespace.ConfigMap(record), NodeCaches(dns.Namespace, func() []netip.Addr { return c.kubeletDNS(ctx) })
 	return dns, err
 }
 

@@ -36,5 +36,10 @@ func (c *Client) Diagnose(ctx context.Context, pod *corev1.Pod) Trouble {
 			return Trouble{Reason: waiting.Reason + ": " + oneLine(waiting.Message), Broken: true}
 		}
 	}
+	for _, condition := range pod.Status.Conditions {
+		if condition.Reason == corev1.PodReasonUnschedulable {
+			return Trouble{Reason: "no node takes it: " + oneLine(condition.Message)}
+		}
+	}
 	return Trouble{Reason: c.lastWarning(ctx, pod)}
 }

@@ -7,6 +7,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -66,6 +67,11 @@ func (c *Client) Jobs(ctx context.Context, q Query) ([]batchv1.Job, error) {
 // EndpointSlices lists EndpointSlices.
 func (c *Client) EndpointSlices(ctx context.Context, q Query) ([]discoveryv1.EndpointSlice, error) {
 	return list[discoveryv1.EndpointSlice](ctx, c, "endpointslices.discovery.k8s.io", q, c.api.DiscoveryV1().EndpointSlices(q.Namespace).List)
+}
+
+// NetworkPolicies lists NetworkPolicies.
+func (c *Client) NetworkPolicies(ctx context.Context, q Query) ([]networkingv1.NetworkPolicy, error) {
+	return list[networkingv1.NetworkPolicy](ctx, c, "networkpolicies.networking.k8s.io", q, c.api.NetworkingV1().NetworkPolicies(q.Namespace).List)
 }
 
 // ConfigMap gets a ConfigMap of CoreDNS's namespace.

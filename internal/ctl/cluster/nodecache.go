@@ -1,8 +1,8 @@
 package cluster
 
 import (
+	"encoding/json"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -12,52 +12,90 @@ import (
 	"example.com/coredns-upstreams/internal/ctl/manifest"
 )
 
-// clusterDNSVariable is what node-cache itself replaces with the address of CoreDNS.
-const clusterDNSVariable = "__PILLAR__CLUSTER__DNS__"
+// The variables that node-cache itself fills in.
+const (
+	clusterDNSVariable = "__PILLAR__CLUSTER__DNS__"
+	// upstreamVariable becomes the upstreamNameservers of the ConfigMap kube-dns, or else /etc/resolv.conf.
+	upstreamVariable = "__PILLAR__UPSTREAM__SERVERS__"
+)
 
-var rootZone = regexp.MustCompile(`^(dns://)?\.(:\d+)?,?$`)
-
-// NodeCache is the configuration of a NodeLocal DNSCache.
+// NodeCache is a NodeLocal DNSCache.
 type NodeCache struct {
+	Workload  Workload
 	ConfigMap string
 	Corefile  *corefile.File
+	// InUse says that its pods run, and that kubelet sends pods to it as far as that is known.
+	InUse    bool
+	upstream []string
 }
 
-// NodeCaches finds those whose Corefile parses.
-func NodeCaches(workloads []Workload, configMaps []corev1.ConfigMap) (caches []NodeCache) {
-	for _, configMap := range configMaps {
-		if !slices.ContainsFunc(workloads, func(w Workload) bool {
-			return w.mounts(configMap.Name) && slices.ContainsFunc(w.Template.Spec.Containers, manifest.IsNodeCache)
-		}) {
-			continue
-		}
-		if file, err := corefile.Parse(configMap.Data["Corefile"]); err == nil {
-			caches = append(caches, NodeCache{configMap.Name, file})
+// NodeCaches finds those whose Corefile parses. kubeletDNS is called only if one runs.
+func NodeCaches(namespace Contents, kubeletDNS func() []netip.Addr) (caches []NodeCache) {
+	for _, w := range namespace.Workloads {
+		i := slices.IndexFunc(w.Template.Spec.Containers, manifest.IsNodeCache)
+		for _, configMap := range namespace.ConfigMaps {
+			text, isCorefile := configMap.Data["Corefile"]
+			if i < 0 || !isCorefile || !w.mounts(configMap.Name) {
+				continue
+			}
+			if file, err := corefile.Parse(text); err == nil {
+				inUse := w.Counts().Available > 0 && mayListenOn(w.Template.Spec.Containers[i], kubeletDNS())
+				caches = append(caches, NodeCache{w, configMap.Name, file, inUse, upstreamOf(w, namespace)})
+			}
 		}
 	}
 	return caches
 }
 
-// OutsideForwards are the forwards that take the names outside the cluster.
-func (c NodeCache) OutsideForwards() (forwards []corefile.Directive) {
-	for _, block := range c.Corefile.Blocks {
-		if !slices.ContainsFunc(block.Keys, func(key corefile.Token) bool { return rootZone.MatchString(key.Text) }) {
-			continue
-		}
-		for _, d := range c.Corefile.Expand(block.Directives) {
-			if d.Name.Text == "forward" && len(d.Args) > 1 && d.Args[0].Text == "." {
-				forwards = append(forwards, d)
-			}
-		}
-	}
-	return forwards
+func mayListenOn(cache corev1.Container, addrs []netip.Addr) bool {
+	listens, known := manifest.FlagValue(cache, "localip")
+	return !known || len(addrs) == 0 || slices.ContainsFunc(strings.Split(listens, ","), func(text string) bool {
+		addr := AddressIn(text)
+		return !addr.IsValid() || slices.Contains(addrs, addr)
+	})
 }
 
-// IsTargetOf reports whether a cache's forward leads to CoreDNS.
-func (d DNS) IsTargetOf(forward corefile.Directive) bool {
-	return len(forward.Args) > 1 && slices.ContainsFunc(forward.Words()[1:], func(to string) bool {
-		return to == clusterDNSVariable || slices.Contains(d.ClusterIPs(), AddressIn(to))
-	})
+func upstreamOf(cache Workload, namespace Contents) (servers []string) {
+	if config := namespace.ConfigMap(dnsServiceName); config != nil && cache.mounts(config.Name) {
+		_ = json.Unmarshal([]byte(config.Data["upstreamNameservers"]), &servers) // node-cache too does without a list that does not parse
+	}
+	if len(servers) == 0 {
+		return []string{"/etc/resolv.conf"}
+	}
+	return servers
+}
+
+// Route is a forward of a NodeCache, and the servers that it stands for.
+type Route struct {
+	Cache   NodeCache
+	Forward corefile.Directive
+	Servers []string
+	// ToCoreDNS says that it leads to cluster DNS, and not past it.
+	ToCoreDNS bool
+}
+
+// CacheRoutes says where each cache sends a name. The root stands for all outside names.
+func (d DNS) CacheRoutes(name string) (routes []Route) {
+	for _, cache := range d.NodeCaches {
+		forwards := manifest.ForwardsIn(cache.Corefile.Text, name)
+		if len(forwards) == 0 {
+			continue
+		}
+		route := Route{Cache: cache, Forward: forwards[0], Servers: forwards[0].Words()[1:]}
+		if i := slices.Index(route.Servers, upstreamVariable); i >= 0 {
+			route.Servers = slices.Replace(route.Servers, i, i+1, cache.upstream...)
+		}
+		route.ToCoreDNS = slices.ContainsFunc(route.Servers, func(to string) bool {
+			return to == clusterDNSVariable || slices.Contains(d.ClusterIPs(), AddressIn(to))
+		})
+		routes = append(routes, route)
+	}
+	return routes
+}
+
+// Bypasses are the routes on which pods get a name past CoreDNS.
+func (d DNS) Bypasses(name string) []Route {
+	return slices.DeleteFunc(d.CacheRoutes(name), func(r Route) bool { return r.ToCoreDNS || !r.Cache.InUse })
 }
 
 // AddressIn reads a server as forward takes it: [dns://]IP[:PORT]. Anything else gives the zero address.

@@ -1,76 +1,79 @@
-// Package doctor finds what is wrong with cluster DNS, and names the fix. Read looks at the cluster
-// once; each check is a plain function of what it saw.
+// Package doctor shows all that is wrong with cluster DNS, with the cost and the fixes.
 package doctor
 
-// Check names a kind of finding. Scripts match on it, so it never changes.
-type Check string
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
 
-// Finding is one thing that is wrong.
-type Finding struct {
-	Check   Check  `json:"check"`
-	Object  string `json:"object"`
-	Problem string `json:"problem"`
-	Cost    string `json:"cost"`
-	Fixes   []Fix  `json:"fixes"` // any one will do; the first is the usual one
+	"github.com/miekg/dns"
 
-	cure cure
-}
-
-// Fix is one way to end a finding. In its command, a word in capitals is for the user to fill in.
-type Fix struct {
-	Description string `json:"description"`
-	Command     string `json:"command"`
-}
+	"example.com/coredns-upstreams/internal/ctl/check"
+	"example.com/coredns-upstreams/internal/ctl/cluster"
+	"example.com/coredns-upstreams/internal/ctl/snapshot"
+	"example.com/coredns-upstreams/internal/ctl/term"
+	"example.com/coredns-upstreams/internal/printable"
+)
 
 // Report is all that the doctor has to say.
 type Report struct {
-	Start    *Start    `json:"start,omitempty"`
-	Findings []Finding `json:"findings"`
-	Notes    []string  `json:"notes"`
+	Start *check.Start `json:"start,omitempty"`
+	check.Report
 }
 
-// checks are in order of harm.
-var checks = []struct {
-	name Check
-	run  func(*Snapshot) []Finding
-}{
-	{"service-port", checkServicePorts},
-	{"service-endpoints", checkEndpoints},
-	{"node-agent", checkAgent},
-	{"local-resolver", checkLocalResolver},
-	{"no-active-server", checkActive},
-	{"corefile", checkCorefile},
-	{"missing-image", checkImageOnNodes},
-	{"install-undone", checkInstall},
-	{"shadowed-upstreams", checkShadowed},
-	{"differing-replicas", checkDiffering},
-	{"failing-name", checkGivenNames},
-	{"unreachable-resolvers", checkReachable},
-	{"stale-pin", checkStalePins},
-	{"looping-server", checkLooping},
-	{"down-server", checkDown},
-	{"degraded-server", checkDegraded},
-	{"disagreeing-server", checkDisagreeing},
-	{"stale-file", checkStale},
-	{"unreadable-file", checkUnreadable},
-	{"rollout", checkRollout},
-	{"node-local-bypass", checkNodeLocal},
-	{"dns-config-forming", checkDNSConfigForming},
-}
+// Examiner looks at what only another command knows how to read, such as other workloads or k3s's disks.
+type Examiner func(context.Context, *cluster.Client, *snapshot.Snapshot) (check.Report, error)
 
-// Examine runs every check.
-func Examine(s *Snapshot) Report {
-	report := Report{Findings: []Finding{}, Notes: notes(s)}
-	// Replicas on one node, and workloads with one Corefile, find the same things.
-	seen := map[[2]string]bool{}
-	for _, check := range checks {
-		for _, finding := range check.run(s) {
-			if key := [2]string{finding.Object, finding.Problem}; !seen[key] {
-				seen[key], finding.Check = true, check.name
-				report.Findings = append(report.Findings, finding)
-			}
-		}
+// Run changes nothing. It looks up the names, and compares replicas that differ on them too.
+func Run(ctx context.Context, c *cluster.Client, names []string, others ...Examiner) (report Report, err error) {
+	if err := c.Require(ctx, append(c.CoreDNSPermissions(), c.Permission("list", "endpointslices.discovery.k8s.io"))...); err != nil {
+		return report, err
 	}
-	report.Start = s.start(report.Findings)
-	return report
+	s, err := snapshot.ReadAll(ctx, c)
+	if err != nil {
+		return report, err
+	}
+	s.AskToCompare(ctx, c, names...)
+	s.AskGiven(ctx, c, snapshot.Question{Type: dns.TypeA}, names...)
+	report.Report = check.Any(s)
+	for _, examine := range others {
+		found, err := examine(ctx, c, s)
+		if err != nil {
+			return report, err
+		}
+		report.Add(found)
+	}
+	report.Start = check.StartOf(s, report.Findings)
+	return report, ctx.Err()
+}
+
+// Print starts with the one command that fixes the most.
+func (r Report) Print(w io.Writer) error {
+	var out strings.Builder
+	findings := r.Findings
+	if start := r.Start; start != nil {
+		fmt.Fprintf(&out, "Start here, to fix %d of %d. %s:\n  %s\n\n", start.Findings, len(findings),
+			printable.Text(start.Description), term.Paint(w, term.Green, printable.Text(start.Command)))
+	}
+	for _, finding := range findings {
+		fmt.Fprintf(&out, "%s  %s\n", term.Paint(w, term.Red, string(finding.Check)), printable.Text(finding.Object))
+		fmt.Fprintf(&out, "  Wrong  %s\n  Cost   %s\n", printable.Text(finding.Problem), printable.Text(finding.Cost))
+		label := "Fix"
+		for _, fix := range finding.Fixes {
+			fmt.Fprintf(&out, "  %-5s  %s:\n           %s\n", label, printable.Text(fix.Description), term.Paint(w, term.Green, printable.Text(fix.Command)))
+			label = "Or"
+		}
+		out.WriteString("\n")
+	}
+	switch len(findings) {
+	case 0:
+		out.WriteString(term.Paint(w, term.Green, "No findings.") + "\n")
+	case 1:
+		out.WriteString("1 finding.\n")
+	default:
+		fmt.Fprintf(&out, "%d findings.\n", len(findings))
+	}
+	_, err := io.WriteString(w, out.String())
+	return err
 }

@@ -7,6 +7,7 @@ import (
 
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/stored"
 )
 
 // Backend is where an install is kept. It holds its lock before the Installer gets it, and decides nothing.
@@ -47,14 +48,14 @@ func (e StoreError) Error() string {
 // Checks decide whether an install may begin, and whether it may stay.
 type Checks interface {
 	// Before runs before the first change, also in a dry run. It gives the spec to install, or stops the command.
-	Before(context.Context, Proposal) (Spec, error)
+	Before(context.Context, Proposal) (stored.Spec, error)
 	// After runs after each rollout. An error rolls the install back.
-	After(ctx context.Context, last bool, spec Spec) error
+	After(ctx context.Context, last bool, spec stored.Spec) error
 }
 
 // Proposal is an install that has not begun.
 type Proposal struct {
-	Spec    Spec
+	Spec    stored.Spec
 	Request Request
 	// Installed means that CoreDNS follows the nodes' files already.
 	Installed bool
@@ -67,7 +68,7 @@ type Proposal struct {
 	ClusterDNS []netip.Addr
 	Disks      []Disk
 	// Render gives the objects as a spec would leave them. The spec needs its pin.
-	Render func(Spec) (manifest.Result, error)
+	Render func(stored.Spec) (manifest.Result, error)
 }
 
 // Disk is a machine whose files can be read.

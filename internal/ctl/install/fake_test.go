@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/stored"
 )
 
 // fault is what goes wrong at one call of a command.
@@ -56,10 +57,10 @@ type fake struct {
 
 func newFake() *fake { return &fake{written: stock, running: stock} }
 
-func (f *fake) saved() (record Record) {
+func (f *fake) saved() (record stored.Record) {
 	if f.record != "" {
 		var err error
-		if record, err = ParseRecord(f.record); err != nil {
+		if record, err = stored.Parse(f.record); err != nil {
 			panic(err)
 		}
 	}
@@ -82,18 +83,18 @@ func (*fake) Preview(_ context.Context, goal Move) (Preview, error) {
 	return Preview{Diff: string(goal.Level)}, nil
 }
 
-func (f *fake) Before(ctx context.Context, p Proposal) (Spec, error) {
+func (f *fake) Before(ctx context.Context, p Proposal) (stored.Spec, error) {
 	return p.Spec, f.call(ctx, "before", func(bool) {})
 }
 
-func (f *fake) After(ctx context.Context, last bool, _ Spec) error {
+func (f *fake) After(ctx context.Context, last bool, _ stored.Spec) error {
 	return f.call(ctx, map[bool]string{false: "check", true: "verify"}[last], func(bool) {})
 }
 
 func (f *fake) Apply(ctx context.Context, m Move) error {
 	switch {
 	case m.Saves():
-		return f.call(ctx, "save", func(bool) { f.save(f.saved().After(m)) })
+		return f.call(ctx, "save", func(bool) { f.save(m.Save(f.saved())) })
 	case m.Action == CheckServing:
 		return f.call(ctx, "check stock", func(bool) {})
 	}
@@ -124,9 +125,9 @@ func (f *fake) catchUp() {
 	f.running = f.written
 }
 
-func (f *fake) save(record Record) {
+func (f *fake) save(record stored.Record) {
 	if f.record = ""; record.Pending != nil || record.Options.Image != "" {
-		record.Format = recordFormat
+		record.Format = 1
 		text, _ := json.Marshal(record)
 		f.record = string(text)
 	}
@@ -165,7 +166,7 @@ func installing(request Request) command {
 }
 
 func installImage(image string) command {
-	return installing(Request{Spec: Spec{Options: manifest.Options{Image: image}}})
+	return installing(Request{Spec: stored.Spec{Options: manifest.Options{Image: image}}})
 }
 
 var rollBack = installing(Request{RollBack: true})

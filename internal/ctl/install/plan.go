@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/stored"
 )
 
 // Stock is where CoreDNS stands before the first step.
@@ -21,7 +22,7 @@ func Later(a, b manifest.Step) manifest.Step { return levels[max(Rank(a), Rank(b
 
 // State is what a back end has read.
 type State struct {
-	Record
+	stored.Record
 	// Reached is Stock, Image or Plugin: what the cluster's objects have.
 	Reached manifest.Step
 	// Whole says that they are set to run upstreams.
@@ -38,7 +39,7 @@ type State struct {
 
 // last is the step with which an install ends. An install changes only the pod, unless the Corefile has a
 // directive that must follow the flags, or an overlay.
-func (s State) last(wanted Spec) manifest.Step {
+func (s State) last(wanted stored.Spec) manifest.Step {
 	if s.Directive || s.Reached == manifest.Plugin || wanted.Options.OverlaysConfigMap() {
 		return manifest.Plugin
 	}
@@ -69,7 +70,7 @@ type Move struct {
 	Step   manifest.Step
 	// Level is the last step in place afterwards, for a back end that writes whole states.
 	Level manifest.Step
-	Spec  Spec
+	Spec  stored.Spec
 	// Last marks the step with which an install ends, and its check.
 	Last bool
 	// Obsolete is what earlier specs had and Spec has not. It stays until the last step, since a directive may name it.
@@ -80,8 +81,8 @@ type Move struct {
 
 // PlanInstall leads to the wanted spec from any state, and so also resumes. The cluster says where to
 // begin, not the store: another tool, or a new server, may have undone a finished install.
-func PlanInstall(s State, wanted Spec) []Move {
-	obsolete, last := s.Obsolete(wanted), s.last(wanted)
+func PlanInstall(s State, wanted stored.Spec) []Move {
+	obsolete, last := Obsolete(s.Record, wanted), s.last(wanted)
 	apply := func(step manifest.Step) Move {
 		return Move{Action: Apply, Step: step, Level: Later(step, s.Reached), Last: step == last, Spec: wanted, Obsolete: obsolete}
 	}

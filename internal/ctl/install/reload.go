@@ -9,12 +9,9 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"example.com/coredns-upstreams/internal/corefile"
 	"example.com/coredns-upstreams/internal/ctl/cluster"
-	"example.com/coredns-upstreams/internal/ctl/manifest"
-	"example.com/coredns-upstreams/internal/ctl/status"
+	"example.com/coredns-upstreams/internal/ctl/snapshot"
 )
 
 const (
@@ -47,38 +44,40 @@ type loadedCorefile struct {
 	Lameduck bool      `json:"lameduck"`
 	Source   source    `json:"source"`
 	Hash     string    `json:"hash"`
-	Failures float64   `json:"failures"`
+	Failures int       `json:"failures"`
 	Time     time.Time `json:"time"`
+}
+
+// replica is a ready pod, and what it ran before a move.
+type replica struct {
+	snapshot.Replica
+	loaded loadedCorefile
 }
 
 var loggedHash = regexp.MustCompile(`(?m)^\[INFO\] plugin/reload: Running configuration \w+ = (\w+)`)
 
-func (in *Installer) readLoaded(ctx context.Context, pod *corev1.Pod, from source) (loadedCorefile, error) {
+func (in *Installer) readLoaded(ctx context.Context, r snapshot.Replica, from source) (loadedCorefile, error) {
 	loaded := loadedCorefile{Source: from}
 	if from == fromLog {
-		container, _ := manifest.CoreDNSContainer(&pod.Spec)
-		log, err := in.Cluster.Log(ctx, pod, pod.Spec.Containers[container].Name, logLines)
+		log, err := in.Cluster.Log(ctx, r.Pod, r.Pod.Spec.Containers[r.Instance.Container].Name, logLines)
 		for _, match := range loggedHash.FindAllStringSubmatch(log, -1) {
 			loaded.Hash = match[1]
 		}
 		return loaded, err
 	}
-	metrics, err := in.Cluster.Metrics(ctx, pod)
-	for _, sample := range metrics["coredns_reload_version_info"] { // none before the first reload, and during each
-		loaded.Hash += sample.Labels["value"]
-	}
-	loaded.Failures = metrics.FailedReloads()
+	told, err := r.ReadState(ctx, in.Cluster)
+	loaded.Hash, loaded.Failures = told.CorefileHash, told.FailedReloads
 	return loaded, err
 }
 
 // loadedBy takes a pod to run its ConfigMap's Corefile, unless an earlier command was still waiting for that.
 func (in *Installer) loadedBy(ctx context.Context, r *replica) loadedCorefile {
 	var saved loadedCorefile
-	if json.Unmarshal([]byte(r.Pod.Annotations[refreshAnnotation]), &saved) == nil && in.reloaded(ctx, r.Pod, saved) != nil {
+	if json.Unmarshal([]byte(r.Pod.Annotations[refreshAnnotation]), &saved) == nil && in.reloaded(ctx, r.Replica, saved) != nil {
 		return saved
 	}
 	for _, from := range []source{fromMetrics, fromLog} {
-		if loaded, err := in.readLoaded(ctx, r.Pod, from); err == nil {
+		if loaded, err := in.readLoaded(ctx, r.Replica, from); err == nil {
 			loaded.Lameduck = drains(r.Instance)
 			return loaded
 		}
@@ -87,11 +86,12 @@ func (in *Installer) loadedBy(ctx context.Context, r *replica) loadedCorefile {
 }
 
 // reloaded is nil only with proof that the pod runs another Corefile than before.
-func (in *Installer) reloaded(ctx context.Context, pod *corev1.Pod, before loadedCorefile) error {
+func (in *Installer) reloaded(ctx context.Context, r snapshot.Replica, before loadedCorefile) error {
+	pod := r.Pod
 	if before.Source == "" {
 		return PermanentError{fmt.Errorf("neither the metrics nor the log of pod %s can be read, so nothing shows that it has reloaded its Corefile", pod.Name)}
 	}
-	switch now, err := in.readLoaded(ctx, pod, before.Source); {
+	switch now, err := in.readLoaded(ctx, r, before.Source); {
 	case err != nil:
 		return err
 	case now.Failures > before.Failures:
@@ -109,11 +109,15 @@ func (in *Installer) reloading(ctx context.Context, m Move, apply func() error) 
 		text, _ := json.Marshal(r.loaded)
 		return in.Cluster.AnnotatePod(ctx, r.Pod, refreshAnnotation, new(string(text)))
 	}
-	replicas, err := in.replicas(ctx, status.List)
+	s, err := snapshot.Read(ctx, in.Cluster, snapshot.Pods)
 	if err != nil {
 		return err
 	}
-	if err := status.ForEach(replicas, func(r *replica) error {
+	var replicas []replica
+	for _, r := range s.Ready() {
+		replicas = append(replicas, replica{Replica: r})
+	}
+	if err := snapshot.ForEach(replicas, func(r *replica) error {
 		r.loaded = in.loadedBy(ctx, r)
 		return mark(r)
 	}); err != nil {
@@ -131,7 +135,7 @@ func (in *Installer) reloading(ctx context.Context, m Move, apply func() error) 
 			return now.Workload.Ref() == r.Instance.Workload.Ref() && drains(now) != r.loaded.Lameduck
 		})
 	})
-	if err := status.ForEach(stale, mark); err != nil {
+	if err := snapshot.ForEach(stale, mark); err != nil {
 		return err
 	}
 	for _, r := range stale {
@@ -139,7 +143,7 @@ func (in *Installer) reloading(ctx context.Context, m Move, apply func() error) 
 			return err
 		}
 	}
-	return status.ForEach(replicas, func(r *replica) error { return in.Cluster.AnnotatePod(ctx, r.Pod, refreshAnnotation, nil) })
+	return snapshot.ForEach(replicas, func(r *replica) error { return in.Cluster.AnnotatePod(ctx, r.Pod, refreshAnnotation, nil) })
 }
 
 // awaitReload does not bar the way back, where no later step needs the reload.
@@ -154,7 +158,7 @@ func (in *Installer) awaitReload(ctx context.Context, m Move, r replica) error {
 		if pods[0].DeletionTimestamp != nil {
 			return errors.New("it is stopping")
 		}
-		return in.reloaded(ctx, pod, r.loaded)
+		return in.reloaded(ctx, r.Replica, r.loaded)
 	})
 	switch {
 	case err == nil, ctx.Err() != nil:

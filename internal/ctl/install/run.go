@@ -9,9 +9,11 @@ import (
 	"slices"
 	"time"
 
+	"example.com/coredns-upstreams/internal/ctl/check"
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
-	"example.com/coredns-upstreams/internal/ctl/verify"
+	"example.com/coredns-upstreams/internal/ctl/snapshot"
+	"example.com/coredns-upstreams/internal/ctl/stored"
 )
 
 var errInterrupted = errors.New("interrupted; run the command again to finish")
@@ -23,6 +25,8 @@ type Installer struct {
 	Progress *Progress
 	Timeout  time.Duration
 	Checks   Checks
+	// Left is what is wrong after an install, and was no reason to roll it back.
+	Left []check.Finding
 }
 
 // Install installs, upgrades, resumes or rolls back, and returns the diff of the whole change.
@@ -81,10 +85,10 @@ type run struct {
 	*Installer
 	backend Backend
 	dryRun  bool
-	spec    Spec // as the checks gave it
+	spec    stored.Spec // as the checks gave it
 	diff    string
 	begun   []Move
-	render  func(Spec) (manifest.Result, error)
+	render  func(stored.Spec) (manifest.Result, error)
 	agent   agentChange // as previewed
 	// verifyNames resolved under the install that is being removed.
 	verifyNames []string
@@ -188,27 +192,12 @@ func (r *run) move(ctx context.Context, m Move) error {
 	case m.Action == StartAgent:
 		return r.startAgent(ctx, r.agent.wanted)
 	case m.Action == CheckServing:
-		return r.checkServing(ctx)
+		return r.checkServing(ctx, r.verifyNames)
 	case m.Step == manifest.Drain:
 		return r.reloading(ctx, m, func() error { return r.backend.Apply(ctx, m) })
 	default:
 		return r.backend.Apply(ctx, m)
 	}
-}
-
-// checkServing only warns of outside names: the user has asked for stock CoreDNS, with the resolvers that kubelet gives it.
-func (r *run) checkServing(ctx context.Context) error {
-	err := r.AwaitChecks(ctx, func(ctx context.Context) error {
-		report, err := verify.Run(ctx, r.Cluster)
-		return errors.Join(err, report.Err(verify.Internal, verify.Endpoints))
-	})
-	if err != nil || len(r.verifyNames) == 0 {
-		return err
-	}
-	if report, _ := verify.Run(ctx, r.Cluster, r.verifyNames...); report.Err(verify.External) != nil {
-		r.Progress.Note("stock CoreDNS fails on a name that the install had saved; `upstreamsctl lookup` may say why: " + report.Err(verify.External).Error())
-	}
-	return nil
 }
 
 // NodePermissions are what the checks of an install need besides those of Require.
@@ -221,5 +210,5 @@ func (in *Installer) Require(ctx context.Context, rest ...cluster.Permission) er
 		c.Permission("patch", "pods"), c.Permission("get", "pods/proxy"),
 		c.Permission("get", "configmaps"), c.Permission("create", "configmaps"), c.Permission("patch", "configmaps"), c.Permission("delete", "configmaps"),
 	}
-	return c.Require(ctx, slices.Concat(verify.Permissions(c), c.RolloutPermissions(cluster.KindDeployment), own, rest)...)
+	return c.Require(ctx, slices.Concat(snapshot.Permissions(c), c.RolloutPermissions(cluster.KindDeployment), own, rest)...)
 }

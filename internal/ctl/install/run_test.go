@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/stored"
 	_ "example.com/coredns-upstreams/test/fixedseed"
 )
 
@@ -163,18 +164,18 @@ func TestEveryInterruptedInstallResumesAndRollsBack(t *testing.T) {
 
 func TestADryRunOnlyChecks(t *testing.T) {
 	f := newFake()
-	f.want(t, f.run(installing(Request{Spec: Spec{Options: manifest.Options{Image: "a"}}, DryRun: true}), nil), stock)
+	f.want(t, f.run(installing(Request{Spec: stored.Spec{Options: manifest.Options{Image: "a"}}, DryRun: true}), nil), stock)
 	if len(f.calls) != 1 || f.calls[0] != "before" {
 		t.Errorf("it has called %q", f.calls)
 	}
 }
 
 func TestChoicesAreSavedUntilAFlagEndsThem(t *testing.T) {
-	saved := Request{Spec: Spec{SkipNames: []string{"db.test"}, Options: manifest.Options{FailoverNXDOMAIN: true}}}.Merge(Spec{})
+	saved := Request{Spec: stored.Spec{SkipNames: []string{"db.test"}, Options: manifest.Options{FailoverNXDOMAIN: true}}}.Merge(stored.Spec{})
 	if resumed := (Request{}).Merge(saved); !resumed.Options.FailoverNXDOMAIN || len(resumed.SkipNames) != 1 {
 		t.Errorf("without flags: %+v", resumed)
 	}
-	given := Request{Spec: Spec{Names: []string{"db.test"}}, NoFailover: true}
+	given := Request{Spec: stored.Spec{Names: []string{"db.test"}}, NoFailover: true}
 	if changed := given.Merge(saved); changed.Options.FailoverNXDOMAIN || len(changed.SkipNames) != 0 {
 		t.Errorf("with flags: %+v", changed)
 	}
@@ -193,8 +194,8 @@ func TestFlagsReplaceTheirSavedValues(t *testing.T) {
 		{manifest.Options{HostFiles: []string{}, ClusterDNS: []netip.Addr{}}, true, manifest.Options{Image: "a"}},
 	} {
 		f := newFake()
-		f.want(t, f.run(installing(Request{Spec: Spec{Options: saved}}), nil), installed("a"))
-		f.want(t, f.run(installing(Request{Spec: Spec{Options: test.given}, NoMountEtc: test.noMountEtc}), nil), installed("a"))
+		f.want(t, f.run(installing(Request{Spec: stored.Spec{Options: saved}}), nil), installed("a"))
+		f.want(t, f.run(installing(Request{Spec: stored.Spec{Options: test.given}, NoMountEtc: test.noMountEtc}), nil), installed("a"))
 		if got := f.saved().Options; !reflect.DeepEqual(got, test.want) {
 			t.Errorf("it has saved %+v, want %+v", got, test.want)
 		}

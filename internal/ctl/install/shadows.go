@@ -7,11 +7,12 @@ import (
 	"strings"
 
 	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/stored"
 )
 
 // checkShadows stops a first install in which another forward would take the queries of upstreams.
 // An upgrade makes that no worse, and only says so.
-func (in *Installer) checkShadows(p Proposal, spec Spec) error {
+func (in *Installer) checkShadows(p Proposal, spec stored.Spec) error {
 	if len(p.DNS.Instances) == 0 {
 		return nil
 	}

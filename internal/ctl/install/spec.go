@@ -4,24 +4,13 @@ import (
 	"cmp"
 	"slices"
 
-	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/stored"
 )
-
-// Spec is what an install is to be. Both back ends save it.
-type Spec struct {
-	Options manifest.Options `json:"options,omitzero"`
-	// Names are asked to verify the install.
-	Names []string `json:"names,omitempty"`
-	// VerifyNames are those, and the others that resolved before the install. It is nil where none was asked.
-	VerifyNames []string `json:"verifyNames,omitzero"`
-	// SkipNames may stop resolving.
-	SkipNames []string `json:"skipNames,omitempty"`
-}
 
 // Request is what the user asks of an install.
 type Request struct {
 	// Spec has only what was given. A list that is empty but not nil clears the saved one.
-	Spec
+	stored.Spec
 	// NoMountEtc is --mount-etc=false, as opposed to no flag.
 	NoMountEtc bool
 	// Mounts is --no-mounts=false.
@@ -32,7 +21,7 @@ type Request struct {
 }
 
 // Merge lets all that was not given keep its saved value.
-func (r Request) Merge(saved Spec) Spec {
+func (r Request) Merge(saved stored.Spec) stored.Spec {
 	given, opts := r.Options, saved.Options
 	opts.Image = cmp.Or(given.Image, opts.Image)
 	opts.MountEtc = given.MountEtc || opts.MountEtc && !r.NoMountEtc
@@ -48,7 +37,7 @@ func (r Request) Merge(saved Spec) Spec {
 		opts.Resolvers = given.Resolvers
 	}
 	stillSkipped := slices.DeleteFunc(slices.Clone(saved.SkipNames), func(name string) bool { return slices.Contains(r.Names, name) })
-	return Spec{Options: opts, Names: or(r.Names, saved.Names), VerifyNames: saved.VerifyNames, SkipNames: or(r.SkipNames, stillSkipped)}
+	return stored.Spec{Options: opts, Names: or(r.Names, saved.Names), VerifyNames: saved.VerifyNames, SkipNames: or(r.SkipNames, stillSkipped)}
 }
 
 func or[T any](given, saved []T) []T {

@@ -17,7 +17,7 @@ func CoreDNSContainer(pod *corev1.PodSpec) (index int, ok bool) {
 }
 
 func runsCoreDNS(c corev1.Container) bool {
-	conf, hasConf := flagValue(c, "conf")
+	conf, hasConf := FlagValue(c, "conf")
 	image := imageBase(c.Image)
 	switch {
 	case IsNodeCache(c), runsAgent(c):
@@ -31,7 +31,7 @@ func runsCoreDNS(c corev1.Container) bool {
 
 // IsNodeCache knows NodeLocal DNSCache, which takes a Corefile too but is another program.
 func IsNodeCache(c corev1.Container) bool {
-	_, hasLocalIP := flagValue(c, "localip")
+	_, hasLocalIP := FlagValue(c, "localip")
 	return hasLocalIP || strings.Contains(imageBase(c.Image)+" "+c.Name, "node-cache")
 }
 
@@ -50,8 +50,8 @@ func imageBase(image string) string {
 	return path.Base(repository)
 }
 
-// flagValue reads a flag as Go's flag package does.
-func flagValue(c corev1.Container, name string) (value string, found bool) {
+// FlagValue reads a flag as Go's flag package does.
+func FlagValue(c corev1.Container, name string) (value string, found bool) {
 	args := slices.Concat(c.Command, c.Args)
 	for i, arg := range args {
 		flag, inline, hasInline := strings.Cut(arg, "=")
@@ -68,7 +68,7 @@ func flagValue(c corev1.Container, name string) (value string, found bool) {
 
 // corefilePath is the file that a CoreDNS container reads.
 func corefilePath(c corev1.Container) string {
-	conf, _ := flagValue(c, "conf")
+	conf, _ := FlagValue(c, "conf")
 	if conf = cmp.Or(conf, "Corefile"); path.IsAbs(conf) {
 		return path.Clean(conf)
 	}

@@ -12,10 +12,18 @@ import (
 // maxImportDepth ends a cycle of imports.
 const maxImportDepth = 4
 
-// ForwardFor is the forward that the Corefile and its imports give a name, in words. A plugin that
-// runs before it may still answer first.
-func (c CoreDNS) ForwardFor(name string) []string {
-	root := corefilePath(c.container())
+// ForwardsFor lists the forwards that the Corefile and its imports have for a name. The first takes it, unless a
+// plugin that runs before it answers.
+func (c CoreDNS) ForwardsFor(name string) []corefile.Directive {
+	return c.forwardsFor(corefilePath(c.container()), name)
+}
+
+// ForwardsIn is ForwardsFor of a Corefile whose imported files are not known.
+func ForwardsIn(text, name string) []corefile.Directive {
+	return CoreDNS{Corefile: text}.forwardsFor("", name)
+}
+
+func (c CoreDNS) forwardsFor(root, name string) []corefile.Directive {
 	blocks := c.withImports(directivesIn(c.Corefile), nil, root, maxImportDepth)
 	var own corefile.Directive
 	longest := -1
@@ -27,12 +35,9 @@ func (c CoreDNS) ForwardFor(name string) []string {
 			}
 		}
 	}
-	for _, d := range c.withImports(own.Options, blocks, root, maxImportDepth) {
-		if d.Name.Text == "forward" && len(d.Args) > 1 && new(corefile.File).Takes(d, name) {
-			return d.Words()
-		}
-	}
-	return nil
+	return slices.DeleteFunc(c.withImports(own.Options, blocks, root, maxImportDepth), func(d corefile.Directive) bool {
+		return d.Name.Text != "forward" || len(d.Args) < 2 || !new(corefile.File).Takes(d, name)
+	})
 }
 
 // withImports puts files, and the snippets among blocks, in the place of their imports.

@@ -60,7 +60,11 @@ spec:
 		"two.corp.":   ". 192.0.2.4",
 		"a.own.corp.": "",
 	} {
-		if got := strings.Join(found[0].ForwardFor(name), " "); got != want {
+		got := ""
+		if forwards := found[0].ForwardsFor(name); len(forwards) > 0 {
+			got = strings.Join(forwards[0].Words(), " ")
+		}
+		if got != want {
 			t.Errorf("%s: got %q, want %q", name, got, want)
 		}
 	}

@@ -43,6 +43,8 @@ var ErrLocked = errors.New("another upstreamsctl is working on it, or the same s
 type Host struct {
 	SSH  string // a destination for ssh; empty for this machine
 	Sudo bool
+	// Batch fails where ssh would ask for a password.
+	Batch bool
 }
 
 func (h Host) String() string { return cmp.Or(h.SSH, "this machine") }
@@ -56,7 +58,11 @@ func (h Host) command() []string {
 		return append(sudo, "sh", "-c", bootstrap)
 	}
 	remote := strings.Join(append(sudo, "sh", "-c", Quote(bootstrap)), " ")
-	return append(append([]string{"ssh"}, sshOptions...), "--", h.SSH, remote)
+	ssh := append([]string{"ssh"}, sshOptions...)
+	if h.Batch {
+		ssh = append(ssh, "-o", "BatchMode=yes")
+	}
+	return append(ssh, "--", h.SSH, remote)
 }
 
 // Shell is one login to a Host, kept for a whole command: the user is asked for a password or a key

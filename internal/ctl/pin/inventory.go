@@ -5,7 +5,8 @@ package pin
 import (
 	"cmp"
 	"context"
-	"sync"
+	"errors"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 	batchv1 "k8s.io/api/batch/v1"
@@ -14,28 +15,22 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"example.com/coredns-upstreams/internal/ctl/cluster"
-	"example.com/coredns-upstreams/internal/ctl/status"
+	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/snapshot"
 )
 
-// kubeletsAtOnce keeps many silent kubelets from adding up their timeouts.
-const kubeletsAtOnce = 32
+// permissions are what an Inventory cannot do without.
+var permissions = []cluster.Permission{{Verb: "list", Resource: "nodes"}, {Verb: "list", Resource: "events"}, {Verb: "list", Resource: "pods"}}
 
-// Permissions are what Read cannot do without.
-var Permissions = []cluster.Permission{{Verb: "list", Resource: "nodes"}, {Verb: "list", Resource: "events"}, {Verb: "list", Resource: "pods"}}
-
-// Inventory is what a cluster tells of its workloads, and of the resolvers of its nodes.
+// Inventory adds to a snapshot what the cluster tells of its other workloads.
 type Inventory struct {
-	Target   cluster.Target // printed commands go to the same cluster
-	DNS      cluster.DNS
-	Replicas []status.Replica
-	Nodes    []corev1.Node
+	snapshot.Snapshot
 	// Everywhere are the workloads of all namespaces, unless Unlisted says why they cannot be listed.
 	Everywhere []cluster.Workload
 	Unlisted   error
-	// Warnings are kubelet's messages. Pods and Jobs are read only if there is one.
-	Warnings map[types.UID]string
-	Pods     []corev1.Pod
-	Jobs     []batchv1.Job
+	// Pods and Jobs are read only if there are Warnings, which here are those of all namespaces.
+	Pods []corev1.Pod
+	Jobs []batchv1.Job
 	// KubeletFiles are the resolver files that some nodes' kubelets read.
 	KubeletFiles map[string]string
 
@@ -44,12 +39,23 @@ type Inventory struct {
 }
 
 // Read changes nothing. The cluster need not have a CoreDNS.
-func Read(ctx context.Context, c *cluster.Client, dns cluster.DNS) (*Inventory, error) {
-	inv := &Inventory{Target: c.Target, DNS: dns, release: releaseReader(ctx, c)}
-	inv.Target.Namespace = c.Namespace
+func Read(ctx context.Context, c *cluster.Client) (*Inventory, error) {
+	if err := c.Require(ctx, slices.Concat(permissions, c.CoreDNSPermissions())...); err != nil {
+		return nil, err
+	}
+	s, err := snapshot.Read(ctx, c, snapshot.States)
+	if err != nil && !errors.Is(err, manifest.ErrNoCoreDNS) {
+		return nil, err
+	}
+	return extend(ctx, c, s)
+}
+
+func extend(ctx context.Context, c *cluster.Client, s *snapshot.Snapshot) (*Inventory, error) {
+	inv := &Inventory{Snapshot: *s, release: releaseReader(ctx, c)}
 	group, reading := errgroup.WithContext(ctx)
-	group.Go(func() (err error) { inv.Replicas, err = status.Read(reading, c, dns); return err })
-	group.Go(func() (err error) { inv.Nodes, err = c.Nodes(reading, cluster.Query{}); return err })
+	if inv.Nodes == nil {
+		group.Go(func() (err error) { inv.Nodes, err = c.Nodes(reading, cluster.Query{}); return err })
+	}
 	group.Go(func() error { return inv.readWarned(reading, c) })
 	group.Go(func() (err error) {
 		if inv.Everywhere, err = c.AllWorkloads(reading, cluster.Query{}); apierrors.IsForbidden(err) {
@@ -103,23 +109,7 @@ func (inv *Inventory) askKubelets(ctx context.Context, c *cluster.Client) {
 			wanted[pod.Spec.NodeName] = true
 		}
 	}
-	inv.KubeletFiles = map[string]string{}
-	var mu sync.Mutex
-	var group errgroup.Group
-	group.SetLimit(kubeletsAtOnce)
-	for _, node := range inv.Nodes {
-		if wanted[node.Name] && cluster.NodeReady(&node) {
-			group.Go(func() error {
-				if file, err := c.KubeletResolvConf(ctx, node.Name); err == nil && file != "" {
-					mu.Lock()
-					defer mu.Unlock()
-					inv.KubeletFiles[node.Name] = file
-				}
-				return nil
-			})
-		}
-	}
-	_ = group.Wait() // none fails
+	inv.KubeletFiles, _ = snapshot.KubeletFiles(ctx, c, slices.DeleteFunc(slices.Clone(inv.Nodes), func(node corev1.Node) bool { return !wanted[node.Name] }))
 }
 
 func isStatic(pod *corev1.Pod) bool { return pod.Annotations[corev1.MirrorPodAnnotationKey] != "" }

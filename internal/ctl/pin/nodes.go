@@ -10,7 +10,7 @@ import (
 	"example.com/coredns-upstreams/internal/api"
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
-	"example.com/coredns-upstreams/internal/ctl/status"
+	"example.com/coredns-upstreams/internal/ctl/snapshot"
 	"example.com/coredns-upstreams/internal/resolvers"
 	"example.com/coredns-upstreams/internal/resolvers/resolvconf"
 )
@@ -56,17 +56,10 @@ type nodeFile struct {
 }
 
 // filesOf lists the node's files that a replica sees as they are now, by their paths on the node.
-func filesOf(r status.Replica) (files []nodeFile) {
-	for _, sample := range r.Metrics[api.SourceContentMetric] {
-		if path, isNodes := strings.CutPrefix(sample.Labels["path"], manifest.HostRoot+"/"); isNodes {
-			if api.IsAgentCopy("/" + path) {
-				path = "etc/resolv.conf"
-			}
-			files = append(files, nodeFile{"/" + path, manifest.Resolvers{
-				Nameservers: addressesIn(strings.Fields(sample.Labels["nameservers"])),
-				Search:      strings.Fields(sample.Labels["search"]),
-				Options:     strings.Fields(sample.Labels["options"]),
-			}})
+func filesOf(r snapshot.Replica) (files []nodeFile) {
+	for _, file := range r.Files {
+		if path, isNodes := snapshot.OnNode(file.Path); isNodes {
+			files = append(files, nodeFile{path, manifest.Resolvers{Nameservers: addressesIn(file.Nameservers), Search: file.Search, Options: file.Options}})
 		}
 	}
 	slices.SortFunc(files, func(a, b nodeFile) int { return strings.Compare(a.path, b.path) })
@@ -75,7 +68,7 @@ func filesOf(r status.Replica) (files []nodeFile) {
 
 // add finds kubelet's file by its name, or else by the servers of its warning, or else takes the first
 // that is more than a stub.
-func (n *nodeResolvers) add(r status.Replica, files []nodeFile, kubeletFile string) {
+func (n *nodeResolvers) add(r snapshot.Replica, files []nodeFile, kubeletFile string) {
 	isKubelets := func(f nodeFile) bool { return f.path == strings.Replace(kubeletFile, "/var/run/", "/run/", 1) }
 	switch {
 	case slices.ContainsFunc(files, isKubelets):

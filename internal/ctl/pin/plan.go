@@ -39,6 +39,8 @@ type Options struct {
 	Only []Ref
 	// Namespace, if set, is the only one to act in where Only names no workload.
 	Namespace string
+	// Install names the record of an install. New pins are marked with it, and only those so marked are taken out.
+	Install string
 }
 
 func (o Options) covers(ref Ref) bool {
@@ -239,6 +241,9 @@ func (p *planner) decideChange(s *subject, item Item) Item {
 		}
 	}
 	item.record = &record{Format: recordFormat, Before: s.before(), Pinned: config, Chosen: p.options.Resolvers.Given() && !p.options.WholeFile}
+	if item.record.Install = p.options.Install; s.ours() {
+		item.record.Install = s.record.Install
+	}
 	if s.followsNodes() {
 		item.record.Nodes = s.record.Nodes
 	}
@@ -268,6 +273,10 @@ func (inv *Inventory) PlanUnpins(options Options) (Plan, error) {
 			unreadable = errors.Join(unreadable, fmt.Errorf("%s: %w", s, s.badRecord))
 		}
 		if s.record == nil {
+			return Item{}, false
+		}
+		if options.Install != "" && s.record.Install != options.Install {
+			p.notes = append(p.notes, fmt.Sprintf("the pins that pin or an older --pin-all has made stay; `%s` takes them out", p.Target.Upstreamsctl("unpin")))
 			return Item{}, false
 		}
 		return p.decideUnpin(s), true

@@ -25,9 +25,10 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"example.com/coredns-upstreams/internal/api"
+	"example.com/coredns-upstreams/internal/api/state"
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
-	"example.com/coredns-upstreams/internal/ctl/status"
+	"example.com/coredns-upstreams/internal/ctl/snapshot"
 	_ "example.com/coredns-upstreams/test/fixedseed"
 )
 
@@ -46,7 +47,7 @@ func site(t rapid.TB, metadata, pod string) *Inventory {
 	d.Spec.Template.Spec.DNSPolicy = cmp.Or(d.Spec.Template.Spec.DNSPolicy, corev1.DNSClusterFirst)
 	inv := &Inventory{
 		Everywhere: []cluster.Workload{{Kind: cluster.KindDaemonSet, ObjectMeta: d.ObjectMeta, Template: d.Spec.Template, Object: &d}},
-		Warnings:   map[types.UID]string{},
+		Snapshot:   snapshot.Snapshot{Warnings: map[types.UID]string{}},
 		release:    func(string, string) (*release, error) { return nil, errors.New("missing permission to list secrets") },
 	}
 	for _, name := range []string{"a", "b"} {
@@ -70,16 +71,16 @@ func (inv *Inventory) run(node, kept string) *Inventory {
 
 // replica is the only one, and reads a node's stub and its real file. It has no route to IPv6.
 func (inv *Inventory) replica(node, nameservers, search string) *Inventory {
-	var zone status.Zone
+	var zone state.Zone
 	for _, addr := range addressesIn(strings.Fields(nameservers)) {
 		if addr.Is6() {
-			zone.Candidates = append(zone.Candidates, status.Candidate{Address: netip.AddrPortFrom(addr, 53).String(), State: api.Down, Reason: api.NoRoute})
+			zone.Candidates = append(zone.Candidates, state.Candidate{Address: netip.AddrPortFrom(addr, 53).String(), State: api.Down, Reason: api.NoRoute})
 		}
 	}
-	inv.Replicas = []status.Replica{{Pod: &corev1.Pod{Spec: corev1.PodSpec{NodeName: node}}, Zones: []status.Zone{zone}, Metrics: cluster.Metrics{api.SourceContentMetric: {
-		{Labels: map[string]string{"path": "/host" + nodePath, "nameservers": nameservers, "search": search}},
-		{Labels: map[string]string{"path": "/host/etc/resolv.conf", "nameservers": "127.0.0.53"}},
-		{Labels: map[string]string{"path": "/etc/resolv.conf", "nameservers": "192.0.2.99"}},
+	inv.Replicas = []snapshot.Replica{{Pod: &corev1.Pod{Spec: corev1.PodSpec{NodeName: node}}, State: state.State{Zones: []state.Zone{zone}, Files: []state.File{
+		{Path: "/host" + nodePath, Nameservers: strings.Fields(nameservers), Search: strings.Fields(search)},
+		{Path: "/host/etc/resolv.conf", Nameservers: []string{"127.0.0.53"}},
+		{Path: "/etc/resolv.conf", Nameservers: []string{"192.0.2.99"}},
 	}}}}
 	return inv
 }

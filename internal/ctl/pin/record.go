@@ -8,11 +8,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"example.com/coredns-upstreams/internal/ctl/cluster"
+	"example.com/coredns-upstreams/internal/ctl/stored"
 )
 
 const (
 	// recordAnnotation is on the workload, not on its pod template, so that a change to it alone restarts no pod.
-	recordAnnotation = "coredns-upstreams/pin"
+	recordAnnotation = stored.PinAnnotation
 	recordFormat     = 1
 	// mostNodes bounds the record. Where more nodes than that agree, the cluster is one site.
 	mostNodes = 32
@@ -45,6 +46,8 @@ type record struct {
 	// Nodes are those that were seen to have the pin's resolvers. Only they can outdate it, since any other
 	// may belong to another site. Without them, every node can.
 	Nodes []string `json:"nodes,omitempty"`
+	// Install names the record of the install whose --pin-all has made the pin, and whose uninstall takes it out.
+	Install string `json:"install,omitempty"`
 }
 
 // recordOf gives nil for a workload that has none.

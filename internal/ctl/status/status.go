@@ -1,96 +1,88 @@
-// Package status reads from each CoreDNS replica's metrics which resolvers it knows and uses.
+// Package status shows which resolvers each CoreDNS replica uses, and which release it runs.
 package status
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"io"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
-
-	"example.com/coredns-upstreams/internal/api"
+	"example.com/coredns-upstreams/internal/api/state"
+	"example.com/coredns-upstreams/internal/ctl/check"
 	"example.com/coredns-upstreams/internal/ctl/cluster"
+	"example.com/coredns-upstreams/internal/ctl/snapshot"
+	"example.com/coredns-upstreams/internal/ctl/term"
+	"example.com/coredns-upstreams/internal/printable"
 )
 
-// requestsAtOnce keeps many silent replicas from adding up their timeouts.
-const requestsAtOnce = 32
+// Report is the replicas, and the verdict on them.
+type Report struct {
+	Replicas []Replica `json:"replicas"`
+	check.Report
+	// All has Print show each replica by itself, with every file and server.
+	All bool `json:"-"`
+}
 
-// Replica is a CoreDNS pod, and what its metrics say.
+// Replica is what one tells of its servers.
 type Replica struct {
-	Instance cluster.Instance
-	Pod      *corev1.Pod
-	// Trouble is why the pod is not ready.
-	Trouble cluster.Trouble
-	// Err is why there are no metrics.
-	Err     error
-	Metrics cluster.Metrics
-	// Zones is empty when the replica does not run upstreams.
-	Zones []Zone
+	Pod   string       `json:"pod"`
+	Node  string       `json:"node"`
+	Error string       `json:"error,omitempty"` // why it serves no zone
+	Zones []state.Zone `json:"zones"`
+
+	ReplacesForward bool     `json:"replacesForward,omitempty"`
+	Notes           []string `json:"notes,omitempty"`
+
+	version string
+	working bool
 }
 
-// List finds each pod that is not on its way out, and says why one does not run. It reads no metrics.
-func List(ctx context.Context, c *cluster.Client, dns cluster.DNS) ([]Replica, error) {
-	var replicas []Replica
-	for _, instance := range dns.Instances {
-		pods, err := c.PodsOf(ctx, instance.Live)
-		if err != nil {
-			return nil, err
-		}
-		for _, pod := range pods {
-			if pod.DeletionTimestamp == nil {
-				replicas = append(replicas, Replica{Instance: instance, Pod: &pod})
-			}
-		}
+// Run changes nothing.
+func Run(ctx context.Context, c *cluster.Client) (Report, error) {
+	if err := c.Require(ctx, c.CoreDNSPermissions()...); err != nil {
+		return Report{}, err
 	}
-	slices.SortFunc(replicas, func(a, b Replica) int { return cmp.Compare(a.Pod.Name, b.Pod.Name) })
-	return replicas, ForEach(replicas, func(r *Replica) error {
-		if !cluster.PodReady(r.Pod) {
-			r.Trouble = c.Diagnose(ctx, r.Pod)
-		}
-		if r.Pod.Status.Phase != corev1.PodRunning || r.Trouble.Broken {
-			r.Err = errors.New("it is not running: " + cmp.Or(r.Trouble.Reason, string(r.Pod.Status.Phase)))
-		}
-		return ctx.Err()
-	})
-}
-
-// Read scrapes each pod of List. A pod that does not answer is no error.
-func Read(ctx context.Context, c *cluster.Client, dns cluster.DNS) ([]Replica, error) {
-	replicas, err := List(ctx, c, dns)
+	s, err := snapshot.ReadAll(ctx, c)
 	if err != nil {
-		return nil, err
+		return Report{}, err
 	}
-	return replicas, ForEach(replicas, func(r *Replica) error {
-		if r.Err == nil {
-			r.Metrics, r.Err = c.Metrics(ctx, r.Pod)
-			r.Zones = ZonesOf(r.Metrics)
+	return newReport(s.Replicas, check.Installed(s)), nil
+}
+
+func newReport(replicas []snapshot.Replica, found check.Report) Report {
+	report := Report{Replicas: []Replica{}, Report: found}
+	for _, r := range replicas {
+		replica := Replica{
+			Pod: r.Pod.Name, Node: r.Pod.Spec.NodeName, Zones: append([]state.Zone{}, r.Zones...),
+			ReplacesForward: r.ReplacesForward, Notes: r.Notes(), version: r.Version, working: r.Working(),
 		}
-		return ctx.Err()
-	})
-}
-
-// ForEach makes a request for each of some replicas, many at a time.
-func ForEach[R any](replicas []R, request func(*R) error) error {
-	var group errgroup.Group
-	group.SetLimit(requestsAtOnce)
-	for i := range replicas {
-		group.Go(func() error { return request(&replicas[i]) })
+		switch {
+		case r.Err != nil:
+			replica.Error = r.Err.Error()
+		case !cluster.PodReady(r.Pod):
+			replica.Error = "it is not ready"
+		case len(r.Zones) == 0:
+			replica.Error = "it does not run upstreams"
+		}
+		report.Replicas = append(report.Replicas, replica)
 	}
-	return group.Wait()
+	return report
 }
 
-// NoPodError ends a command that finds no replica.
-func NoPodError(dns cluster.DNS) error {
-	return fmt.Errorf("%s has no pod; `upstreamsctl doctor` may tell why", dns.Instances[0].Live)
+// Failed also counts a replica that is not seen to work.
+func (r Report) Failed() bool {
+	return len(r.Faults()) > 0 || slices.ContainsFunc(r.Replicas, func(replica Replica) bool { return !replica.working })
 }
 
-// Image is what the replica's CoreDNS container was started from.
-func (r Replica) Image() string { return cluster.ImageOf(r.Pod) }
-
-// Working reports whether the replica runs upstreams, with an active server for every zone.
-func (r Replica) Working() bool {
-	return len(r.Zones) > 0 && !slices.ContainsFunc(r.Zones, func(z Zone) bool { return len(z.In(api.Active)) == 0 })
+// Print shows the replicas, and then each fault.
+func (r Report) Print(w io.Writer) error {
+	show := r.printBrief
+	if r.All {
+		show = r.printAll
+	}
+	err := show(w)
+	for _, fault := range r.Faults() {
+		fmt.Fprintf(w, "\n%s %s\n", term.Paint(w, term.Red, "problem:"), printable.Text(fault.String()))
+	}
+	return err
 }

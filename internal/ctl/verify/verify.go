@@ -1,23 +1,21 @@
-// Package verify proves that a cluster's CoreDNS runs upstreams and answers.
+// Package verify shows, check by check, that a cluster's CoreDNS runs upstreams and answers.
 package verify
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"io"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
-	"k8s.io/apimachinery/pkg/types"
-
+	"example.com/coredns-upstreams/internal/api"
+	"example.com/coredns-upstreams/internal/api/state"
+	"example.com/coredns-upstreams/internal/ctl/check"
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
-	"example.com/coredns-upstreams/internal/ctl/status"
+	"example.com/coredns-upstreams/internal/ctl/snapshot"
+	"example.com/coredns-upstreams/internal/ctl/term"
 )
-
-// DefaultName is reserved by IANA, and has an address.
-const DefaultName = "example.com"
 
 // Check is one thing that must hold.
 type Check string
@@ -31,6 +29,12 @@ const (
 	Endpoints Check = "endpoints"
 )
 
+// checkOf says which check fails on a fault, where that is not Spec.
+var checkOf = map[check.ID]Check{
+	check.ServicePort: Endpoints, check.ServiceEndpoints: Endpoints, check.UDPBlocked: Endpoints,
+	check.DNSConfigForming: Events, check.NoActiveServer: External,
+}
+
 // Result is the outcome of one check on one object.
 type Result struct {
 	Check  Check  `json:"check"`
@@ -42,97 +46,111 @@ type Result struct {
 // Report is the outcome of all checks.
 type Report struct {
 	Checks []Result `json:"checks"`
+	// Notes are the warnings, and what was not tested.
+	Notes []string `json:"notes"`
 }
 
-// Err has a line for each failure among the given checks, and is nil if there is none.
-func (r Report) Err(checks ...Check) error {
-	var failures []error
-	for _, check := range checks {
-		for _, result := range r.Checks {
-			if !result.OK && result.Check == check {
-				failures = append(failures, fmt.Errorf("%s of %s: %s", check, result.Object, result.Detail))
-			}
-		}
+// Run asks for the names. Without any it asks for those that the install has saved, or else for the default.
+func Run(ctx context.Context, c *cluster.Client, names []string) (Report, error) {
+	if err := c.Require(ctx, snapshot.Permissions(c)...); err != nil {
+		return Report{}, err
 	}
-	return errors.Join(failures...)
-}
-
-// All lists every check.
-var All = []Check{Spec, Events, Internal, External, Endpoints}
-
-func (r *Report) add(check Check, object, fine string, problem error) {
-	if problem != nil {
-		fine = problem.Error()
+	s, err := snapshot.Read(ctx, c, snapshot.Everything)
+	switch saved := s.Record.Saved().VerifyNames; {
+	case err != nil:
+		return Report{}, err
+	case names != nil:
+	case s.BadRecord != nil:
+		return Report{}, fmt.Errorf("%w\nWith --name, verify does not need it", s.BadRecord)
+	case saved != nil:
+		names = saved
+	default:
+		names = []string{snapshot.DefaultName}
 	}
-	r.Checks = append(r.Checks, Result{check, object, problem == nil, fine})
-}
-
-// Permissions are what Run needs.
-func Permissions(c *cluster.Client) []cluster.Permission {
-	return append(c.CoreDNSPermissions(),
-		c.Permission("list", "events"), c.Permission("list", "endpointslices.discovery.k8s.io"), c.Permission("create", "pods/portforward"))
-}
-
-// Run makes every check, and asks for each external name.
-// Its error means that it could not look; what it found is in the report.
-func Run(ctx context.Context, c *cluster.Client, external ...string) (report Report, err error) {
-	dns, err := c.CoreDNS(ctx)
-	if err != nil {
-		return report, err
-	}
-	warnings, err := c.DNSConfigWarnings(ctx, c.Namespace)
-	if err != nil {
-		return report, err
-	}
-	endpoints, err := c.EndpointSlices(ctx, c.Here())
-	if err != nil {
-		return report, err
-	}
-	// Only its metrics show that a pod runs forward as upstreams. Where they cannot be read, the template decides.
-	var replicas []status.Replica
-	if !dns.Applied(manifest.Plugin) {
-		if replicas, err = status.Read(ctx, c, dns); err != nil {
-			return report, err
-		}
-	}
-	for _, instance := range dns.Instances {
-		pods, err := c.PodsOf(ctx, instance.Live)
-		if err != nil {
-			return report, err
-		}
-		pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil })
-		detail, problem := checkWorkload(instance, pods, replicas)
-		report.add(Spec, instance.Live.String(), detail, problem)
-		alone := !instance.Patched() && status.ReplacingOf(instance, replicas).On
-		report.addEvents(pods, warnings, alone || instance.WithoutMounts())
-		report.Checks = append(report.Checks, askAll(ctx, c, instance, pods, external)...)
-		report.addEndpoints(instance, endpoints)
+	s.AskExpected(ctx, c, names...)
+	report := newReport(s, check.Installed(s))
+	if len(names) == 0 {
+		report.Notes = append(report.Notes, "no name outside the cluster resolved before the install, so none is asked; --name gives one")
 	}
 	return report, ctx.Err()
 }
 
-func (r *Report) addEvents(pods []corev1.Pod, warnings map[types.UID]string, withoutMounts bool) {
-	for _, pod := range pods {
-		switch message, warned := warnings[pod.UID]; {
-		case !warned:
-			r.add(Events, "pod/"+pod.Name, "no DNSConfigForming", nil)
-		case withoutMounts && manifest.InheritsResolvers(&pod.Spec):
-			r.add(Events, "pod/"+pod.Name, "DNSConfigForming, which does not end without the mounts", nil)
-		default:
-			r.add(Events, "pod/"+pod.Name, "", errors.New("DNSConfigForming: "+message))
+func newReport(s *snapshot.Snapshot, found check.Report) Report {
+	report := Report{Notes: append(found.Remarks(), untested(s))}
+	for _, fault := range found.Faults() {
+		if fault.Check != check.FailingName { // each answer has a row
+			report.Checks = append(report.Checks, Result{cmp.Or(checkOf[fault.Check], Spec), fault.Object, false, fault.Detail()})
 		}
 	}
+	failed := slices.Clone(report.Checks)
+	pass := func(check Check, object, detail string) {
+		if !slices.ContainsFunc(failed, func(r Result) bool { return r.Check == check }) {
+			report.Checks = append(report.Checks, Result{check, object, true, detail})
+		}
+	}
+	for _, instance := range s.DNS.Instances {
+		pass(Spec, instance.Live.String(), describe(instance))
+		for _, r := range s.ReplicasOf(instance) {
+			if s.Warnings[r.Pod.UID] == "" {
+				pass(Events, "pod/"+r.Pod.Name, "no DNSConfigForming")
+			} else {
+				pass(Events, "pod/"+r.Pod.Name, "DNSConfigForming, which does not end without the mounts")
+			}
+		}
+		for _, service := range instance.Services {
+			if cluster.ServesDNS(service) {
+				pass(Endpoints, "service/"+service.Name, "ready for UDP and TCP")
+			}
+		}
+	}
+	for _, a := range s.Expected {
+		report.Checks = append(report.Checks, resultOf(a, a.Name == s.InternalName()))
+	}
+	return report
 }
 
-func (r *Report) addEndpoints(instance cluster.Instance, endpoints []discoveryv1.EndpointSlice) {
-	serving := false
-	for _, service := range instance.Services {
-		if cluster.ServesDNS(service) {
-			serving = true
-			r.add(Endpoints, "service/"+service.Name, "ready for UDP and TCP", checkEndpoints(service, endpoints))
+func describe(instance cluster.Instance) string {
+	if instance.Applied(manifest.Plugin) {
+		return instance.Image()
+	}
+	return instance.Image() + "; forward runs as upstreams"
+}
+
+// resultOf wants proof, so it also fails where the replica could not be asked.
+func resultOf(a snapshot.Answer, internal bool) Result {
+	result := Result{External, "pod/" + a.Replica.Pod.Name, a.Failure() == "", a.Name + ": " + a.Failure()}
+	if internal {
+		result.Check = Internal
+	}
+	if i := slices.IndexFunc(a.Reply.Records, func(r api.Record) bool { return r.Type == "A" || r.Type == "AAAA" }); i >= 0 {
+		result.Detail = a.Name + " is " + a.Reply.Records[i].Data
+	}
+	return result
+}
+
+func untested(s *snapshot.Snapshot) string {
+	for _, r := range s.Replicas {
+		if slices.ContainsFunc(r.Paths, func(path state.Path) bool { return path.UDP || path.TCP }) {
+			return "UDP was tested only from CoreDNS's own pods, to each other and to their Service; the way from other pods was not tested"
 		}
 	}
-	if !serving {
-		r.add(Endpoints, instance.Live.String(), "", errors.New("no Service with port 53 selects its pods"))
+	return "UDP was not tested, nor the way from other pods: the names were asked over TCP, through a port-forward"
+}
+
+// Failed reports whether any check has.
+func (r Report) Failed() bool {
+	return slices.ContainsFunc(r.Checks, func(result Result) bool { return !result.OK })
+}
+
+// Print shows a row for each result.
+func (r Report) Print(w io.Writer) error {
+	table := term.NewTable("RESULT", "CHECK", "OBJECT", "DETAIL")
+	for _, result := range r.Checks {
+		colour, verdict := term.Green, "ok"
+		if !result.OK {
+			colour, verdict = term.Red, "FAILED"
+		}
+		table.Row(colour, verdict, string(result.Check), result.Object, result.Detail)
 	}
+	return table.Print(w)
 }

@@ -20,7 +20,7 @@ import (
 
 const (
 	// labelPrefix is followed by the image's version: during an upgrade a node needs one label for each.
-	labelPrefix = "coredns-upstreams/image-"
+	labelPrefix = cluster.ImageLabelPrefix
 	labelValue  = "true"
 	// copyPrefix marks the archives that we have put on a node, and may remove.
 	copyPrefix = "upstreamsctl-image-"

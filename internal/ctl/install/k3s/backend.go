@@ -16,6 +16,7 @@ import (
 	"example.com/coredns-upstreams/internal/ctl/install"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
 	"example.com/coredns-upstreams/internal/ctl/nodefs"
+	"example.com/coredns-upstreams/internal/ctl/stored"
 )
 
 // backend makes a move by writing a file to every server and waiting until k3s has applied it.
@@ -26,7 +27,7 @@ type backend struct {
 	// These are empty with --no-wait.
 	dns          cluster.DNS // as last read
 	clusterNodes []corev1.Node
-	record       install.Record
+	record       stored.Record
 
 	// base is the coredns.yaml that this command patches, or goes back to.
 	base string
@@ -59,7 +60,7 @@ func (b *backend) readCluster(ctx context.Context, hosts Hosts) error {
 	}
 	b.Progress.Note(notes...)
 	b.clusterNodes = m.nodes
-	if b.record, err = install.LoadRecord(ctx, b.Cluster); err != nil {
+	if b.record, err = stored.Load(ctx, b.Cluster); err != nil {
 		return err
 	}
 	if hosts.Unnamed {
@@ -95,11 +96,11 @@ func (b *backend) liveClusterIP(base addOn) (addr netip.Addr) {
 
 func (b *backend) Apply(ctx context.Context, m install.Move) error {
 	if m.Saves() {
-		b.record = b.record.After(m)
+		b.record = m.Save(b.record)
 		if p := b.record.Pending; p != nil && p.Upgrade && b.working != nil {
 			p.K3sFile = b.working.text
 		}
-		return install.SaveRecord(ctx, b.Cluster, b.record)
+		return stored.Save(ctx, b.Cluster, b.record)
 	}
 	file, err := b.fileFor(m)
 	if err != nil {

@@ -8,9 +8,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"example.com/coredns-upstreams/internal/ctl/install"
+	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
 	"example.com/coredns-upstreams/internal/ctl/nodefs"
+	"example.com/coredns-upstreams/internal/ctl/stored"
 )
 
 // k3s's --disable goes by the file's name without its last extension. So --disable=coredns deletes the objects and
@@ -24,8 +25,8 @@ const (
 
 // disablesCoreDNS goes by the folder alone for a server that has no Node to show its flags.
 func (s *server) disablesCoreDNS(nodes []corev1.Node) bool {
-	flags := flagsOf(nodeOf(nodes, s.machine))
-	return s.baseSum == "" && (flags.disables(addOnName) || flags == nil && s.staged)
+	flags := cluster.K3sFlagsOf(nodeOf(nodes, s.machine))
+	return s.baseSum == "" && (flags.Disables(addOnName) || flags == nil && s.staged)
 }
 
 // disabledError is a server on which k3s must not manage CoreDNS.
@@ -97,7 +98,7 @@ func (b *backend) removeDisabled(ctx context.Context) (diff string, err error) {
 	if !b.record.K3s { // it may be that of a live install on the user's own CoreDNS
 		return diff, nil
 	}
-	return diff, install.SaveRecord(ctx, b.Cluster, install.Record{})
+	return diff, stored.Save(ctx, b.Cluster, stored.Record{})
 }
 
 func deleteCommand(manifests string) string {

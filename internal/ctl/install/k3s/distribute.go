@@ -12,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/install"
 	"example.com/coredns-upstreams/internal/ctl/nodefs"
 	"example.com/coredns-upstreams/internal/ctl/term"
@@ -38,10 +39,10 @@ func (n *node) holdsArchive(manifestsDir, label string) bool {
 }
 
 // copySteps put the image on each node and then label it. They are not rolled back: a k3s that imports
-// only when it starts needs the archive to stay. Without archives they label the nodes that hold one already.
+// only when it starts needs the archive to stay. Without archives they go by those that nodes hold already.
 func (b *backend) copySteps(archives *Archives, label string) (steps []install.Step, err error) {
 	if archives == nil {
-		return b.labelSteps(label), nil
+		return b.spreadSteps(label)
 	}
 	dir, ok := imagesDir(b.dir)
 	if !ok {
@@ -58,10 +59,11 @@ func (b *backend) copySteps(archives *Archives, label string) (steps []install.S
 			return nil, fmt.Errorf("%s holds no archive for %s, which is %s", archives.source, n, n.machine.Hardware)
 		}
 		steps = append(steps, install.Step{Name: "archive to " + n.String(), Take: func(ctx context.Context) error {
-			if err := n.copy(file, path.Join(dir, archiveFor(label))); err != nil {
+			content, err := os.ReadFile(file)
+			if err != nil {
 				return err
 			}
-			return b.label(ctx, n, label)
+			return b.give(ctx, n, path.Join(dir, archiveFor(label)), content, label)
 		}})
 	}
 	if len(steps) == 0 {
@@ -103,20 +105,58 @@ func (b *backend) whyNoArchive(n *node) string {
 	if clusterNode == nil && b.Cluster != nil {
 		return fmt.Sprintf("%s (%s) is no node of the cluster, as with --disable-agent", n, n.machine.Hostname)
 	}
-	if flag := ownRuntimeFlag(clusterNode); flag != "" {
+	if flag := cluster.K3sOwnRuntimeFlag(clusterNode); flag != "" {
 		return fmt.Sprintf("%s runs k3s with %s, and so imports no archives", n, flag)
 	}
 	return ""
 }
 
-// labelSteps fix a label that is lost, or that an earlier version did not save.
-func (b *backend) labelSteps(label string) (steps []install.Step) {
-	for _, n := range b.nodes() {
-		if b.whyNoArchive(n) == "" && n.holdsArchive(b.dir, label) && n.labelProblem(nodeOf(b.clusterNodes, n.machine), label) != "" {
-			steps = append(steps, install.Step{Name: "label " + n.String(), Take: func(ctx context.Context) error { return b.label(ctx, n, label) }})
+// spreadSteps give a new or rebuilt node the archive of another, and fix a label that is lost or was never saved.
+func (b *backend) spreadSteps(label string) (steps []install.Step, err error) {
+	dir, known := imagesDir(b.dir)
+	if label == "" || !known {
+		return nil, nil
+	}
+	file, usable := path.Join(dir, archiveFor(label)), slices.DeleteFunc(b.nodes(), func(n *node) bool { return b.whyNoArchive(n) != "" })
+	holders := slices.DeleteFunc(slices.Clone(usable), func(n *node) bool { return !n.holdsArchive(b.dir, label) })
+	for _, n := range usable {
+		i := slices.IndexFunc(holders, func(other *node) bool {
+			return architectures[other.machine.Hardware] == architectures[n.machine.Hardware]
+		})
+		switch {
+		case slices.Contains(holders, n):
+			if n.labelProblem(nodeOf(b.clusterNodes, n.machine), label) != "" {
+				steps = append(steps, install.Step{Name: "label " + n.String(), Take: func(ctx context.Context) error { return b.label(ctx, n, label) }})
+			}
+		case i >= 0:
+			steps = append(steps, install.Step{Name: fmt.Sprintf("archive from %s to %s", holders[i], n), Take: func(ctx context.Context) error {
+				content, err := holders[i].Read(file)
+				if err != nil {
+					return err
+				}
+				return b.give(ctx, n, file, content, label)
+			}})
+		case b.Cluster != nil && !slices.ContainsFunc(b.clusterNodes, func(node corev1.Node) bool { return node.Labels[label] == labelValue }):
+			return nil, fmt.Errorf("no node has the archive of the image %s, so CoreDNS cannot run: give it with --image-archive", b.spec.Options.Image)
+		default:
+			b.Progress.Note(fmt.Sprintf("%s lacks the archive of the image %s, so CoreDNS cannot run there; give it with --image-archive", n, b.spec.Options.Image))
 		}
 	}
-	return steps
+	return steps, nil
+}
+
+// give puts an archive on a node, and then labels it.
+func (b *backend) give(ctx context.Context, n *node, file string, content []byte, label string) error {
+	old, err := n.Sum(file)
+	if err == nil && old != nodefs.SumOf(content) {
+		if err = n.CreateFolder(path.Dir(file)); err == nil {
+			err = n.Write(file, bytes.NewReader(content), nodefs.Replacing{Sum: old})
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return b.label(ctx, n, label)
 }
 
 // label goes on where the label cannot be saved, as on a read-only /etc: the install works all the same.
@@ -129,21 +169,6 @@ func (b *backend) label(ctx context.Context, n *node, label string) error {
 		return nil
 	}
 	return b.Cluster.LabelNode(ctx, clusterNode.Name, label, new(labelValue))
-}
-
-func (n *node) copy(local, there string) error {
-	content, err := os.ReadFile(local)
-	if err != nil {
-		return err
-	}
-	old, err := n.Sum(there)
-	if err != nil || old == nodefs.SumOf(content) {
-		return err
-	}
-	if err := n.CreateFolder(path.Dir(there)); err != nil {
-		return err
-	}
-	return n.Write(there, bytes.NewReader(content), nodefs.Replacing{Sum: old})
 }
 
 func imageLabels(node corev1.Node) (labels []string) {

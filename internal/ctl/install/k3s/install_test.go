@@ -17,6 +17,7 @@ import (
 	"example.com/coredns-upstreams/internal/ctl/install/preflight"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
 	"example.com/coredns-upstreams/internal/ctl/nodefs"
+	"example.com/coredns-upstreams/internal/ctl/stored"
 )
 
 func readFixture(t *testing.T, name string) string {
@@ -63,7 +64,7 @@ func seed(t *testing.T, files map[string]string, from string, request InstallReq
 }
 
 func withOptions(opts manifest.Options) InstallRequest {
-	return InstallRequest{Request: install.Request{Spec: install.Spec{Options: opts}}}
+	return InstallRequest{Request: install.Request{Spec: stored.Spec{Options: opts}}}
 }
 
 func TestSeedingGivesTheSameBytesHoweverTheFileWasSaved(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
+	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/nodefs"
 )
 
@@ -30,7 +31,7 @@ func isYAML(file string) bool {
 	return slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(path.Ext(file)))
 }
 
-func dropInDir(node *corev1.Node) string { return configOf(node) + ".d" }
+func dropInDir(node *corev1.Node) string { return cluster.K3sConfigOf(node) + ".d" }
 
 func dropInName(label string) string {
 	return dropInPrefix + strings.TrimPrefix(label, labelPrefix) + ".yaml"
@@ -42,15 +43,15 @@ func dropInText(label string) string {
 }
 
 func startsWithLabel(node *corev1.Node, label string) bool {
-	return slices.Contains(flagsOf(node).values("node-label"), label+"="+labelValue)
+	return slices.Contains(cluster.K3sFlagsOf(node).Values("node-label"), label+"="+labelValue)
 }
 
 // saveLabel makes k3s set the label whenever it starts.
 func (n *node) saveLabel(node *corev1.Node, label string) error {
 	dir, text := dropInDir(node), dropInText(label)
 	// The path is from the Node, which must not be able to point us at a folder such as /etc/cron.d.
-	if !path.IsAbs(dir) || !isYAML(configOf(node)) {
-		return fmt.Errorf("%s: k3s's configuration, %q, is not a .yaml file with a full path", n, configOf(node))
+	if !path.IsAbs(dir) || !isYAML(cluster.K3sConfigOf(node)) {
+		return fmt.Errorf("%s: k3s's configuration, %q, is not a .yaml file with a full path", n, cluster.K3sConfigOf(node))
 	}
 	file := path.Join(dir, dropInName(label))
 	old, err := n.Sum(file)

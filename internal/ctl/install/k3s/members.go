@@ -91,13 +91,6 @@ func nameIn(nodes []corev1.Node, machine nodefs.Machine) (name string, found boo
 	return "", false
 }
 
-// isServer leaves out a node that runs only etcd: it applies no manifests.
-func isServer(node corev1.Node) bool {
-	_, controlPlane := node.Labels["node-role.kubernetes.io/control-plane"]
-	_, master := node.Labels["node-role.kubernetes.io/master"]
-	return controlPlane || master
-}
-
 func (m members) vouchesFor(n *node) bool {
 	return slices.ContainsFunc(m.authorities, func(root []byte) bool { return bytes.Equal(root, n.authority) })
 }
@@ -136,7 +129,7 @@ func (f *fleet) checkOneCluster() error {
 // appliesNothing knows an agent, or a server that runs only etcd, among the hosts that were given as servers.
 func (m members) appliesNothing(s *server) bool {
 	if node := nodeOf(m.nodes, s.machine); node != nil {
-		return s.missing && !isServer(*node)
+		return s.missing && !cluster.IsServer(*node)
 	}
 	return s.missing && m.vouchesFor(s.node)
 }
@@ -153,7 +146,7 @@ func (m members) leftOut(servers []*server, unread int) (names []string) {
 		}
 	}
 	for _, node := range m.nodes {
-		if isServer(node) && !slices.Contains(given, node.Name) {
+		if cluster.IsServer(node) && !slices.Contains(given, node.Name) {
 			names = append(names, node.Name)
 		}
 	}

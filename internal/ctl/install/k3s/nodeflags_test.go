@@ -8,15 +8,18 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"example.com/coredns-upstreams/internal/ctl/cluster"
 )
 
 func nodeWithArgs(args string) *corev1.Node {
 	node := serverNode("a")
-	node.Annotations = map[string]string{argsAnnotation: args}
+	node.Annotations = map[string]string{"k3s.io/node-args": args}
 	return &node
 }
 
 func TestWhatANodesFlagsSay(t *testing.T) {
+	const defaultConfig = "/etc/rancher/k3s/config.yaml"
 	for args, want := range map[string]string{
 		``:                      "false  " + defaultConfig,
 		`["agent", "--docker"]`: "false --docker " + defaultConfig,
@@ -31,14 +34,14 @@ func TestWhatANodesFlagsSay(t *testing.T) {
 		`["--container-runtime-endpoint", "", "--disable-agent"]`:             "false  " + defaultConfig,
 	} {
 		node := nodeWithArgs(args)
-		if got := fmt.Sprint(flagsOf(node).disables(addOnName), " ", ownRuntimeFlag(node), " ", configOf(node)); got != want {
+		if got := fmt.Sprint(cluster.K3sFlagsOf(node).Disables(addOnName), " ", cluster.K3sOwnRuntimeFlag(node), " ", cluster.K3sConfigOf(node)); got != want {
 			t.Errorf("%s: got %q, want %q", args, got, want)
 		}
 	}
 	node := nodeWithArgs(`["--config", "/a"]`)
-	node.Annotations[envAnnotation], node.Status.NodeInfo.ContainerRuntimeVersion = `{"K3S_CONFIG_FILE": "/env"}`, "docker://27.1"
-	if configOf(node) != "/env" || ownRuntimeFlag(node) != "--docker" {
-		t.Errorf("got %s and %s", configOf(node), ownRuntimeFlag(node))
+	node.Annotations["k3s.io/node-env"], node.Status.NodeInfo.ContainerRuntimeVersion = `{"K3S_CONFIG_FILE": "/env"}`, "docker://27.1"
+	if cluster.K3sConfigOf(node) != "/env" || cluster.K3sOwnRuntimeFlag(node) != "--docker" {
+		t.Errorf("got %s and %s", cluster.K3sConfigOf(node), cluster.K3sOwnRuntimeFlag(node))
 	}
 }
 
@@ -90,7 +93,7 @@ func TestSavingALabel(t *testing.T) {
 		putFile(t, config+".d/zzz.yaml", text)
 		wantProblem("zzz.yaml replaces the list")
 	}
-	node.Annotations[argsAnnotation] = fmt.Sprintf(`["--config", %q, "--node-label", "%s=true"]`, config, label)
+	node.Annotations["k3s.io/node-args"] = fmt.Sprintf(`["--config", %q, "--node-label", "%s=true"]`, config, label)
 	wantProblem("")
 
 	for _, other := range []string{"https://config.example/k3s.yaml", "config.yaml", filepath.Join(t.TempDir(), "cron")} {

@@ -12,6 +12,7 @@ import (
 
 	"example.com/coredns-upstreams/internal/ctl/install"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/stored"
 	"example.com/coredns-upstreams/internal/resolvers"
 )
 
@@ -27,11 +28,11 @@ func (b *backend) Propose(p *install.Proposal) {
 			p.Disks = append(p.Disks, install.Disk{Name: s.String(), ResolvConf: s.kubeletFile(), Read: s.nameservers})
 		}
 	}
-	p.Render = func(spec install.Spec) (manifest.Result, error) { return b.specFor(spec).render(p.Last) }
+	p.Render = func(spec stored.Spec) (manifest.Result, error) { return b.specFor(spec).render(p.Last) }
 }
 
 // specFor adds what only k3s needs.
-func (b *backend) specFor(wanted install.Spec) Spec {
+func (b *backend) specFor(wanted stored.Spec) Spec {
 	var saved Spec
 	if b.previous != nil {
 		saved = b.previous.Spec
@@ -86,7 +87,7 @@ func (b *backend) Preview(ctx context.Context, goal install.Move) (preview insta
 }
 
 // prepare makes sure that k3s can take the spec.
-func (b *backend) prepare(wanted install.Spec, last manifest.Step) error {
+func (b *backend) prepare(wanted stored.Spec, last manifest.Step) error {
 	b.spec = b.specFor(wanted)
 	final, err := b.spec.render(last)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/install"
 	"example.com/coredns-upstreams/internal/ctl/nodefs"
+	"example.com/coredns-upstreams/internal/ctl/stored"
 )
 
 const plainName = `[A-Za-z0-9_][A-Za-z0-9_.-]*`
@@ -26,7 +27,7 @@ func isSavable(manifestsDir string) bool {
 }
 
 // reach is the one way from saved text to ssh.
-func (h Hosts) reach(saved install.SavedHost) (nodefs.Host, error) {
+func (h Hosts) reach(saved stored.Host) (nodefs.Host, error) {
 	if !plainHost.MatchString(saved.SSH) {
 		return nodefs.Host{}, fmt.Errorf("the host %.80q, which is saved in the ConfigMap %s, is no plain host name", saved.SSH, cluster.DefaultRecordName)
 	}
@@ -34,7 +35,7 @@ func (h Hosts) reach(saved install.SavedHost) (nodefs.Host, error) {
 }
 
 // recall takes the servers of the last install, unless they are named. hostname is this machine's.
-func (h Hosts) recall(saved install.SavedHosts, hostname string) (Hosts, error) {
+func (h Hosts) recall(saved stored.Hosts, hostname string) (Hosts, error) {
 	if !h.Unnamed {
 		return h, nil
 	}
@@ -60,7 +61,7 @@ func (h Hosts) recall(saved install.SavedHosts, hostname string) (Hosts, error) 
 }
 
 // recallHere also shows where the command will log in although nobody has named the place.
-func (h Hosts) recallHere(saved install.SavedHosts, progress *install.Progress) (Hosts, error) {
+func (h Hosts) recallHere(saved stored.Hosts, progress *install.Progress) (Hosts, error) {
 	hostname, _ := os.Hostname()
 	h, err := h.recall(saved, hostname)
 	if err == nil && h.Unnamed && h.Servers[0].SSH != "" {
@@ -74,13 +75,13 @@ func (h Hosts) recallHere(saved install.SavedHosts, progress *install.Progress) 
 }
 
 // savedHosts gives none where the record cannot be read: a command that needs the record says so itself.
-func savedHosts(ctx context.Context, client *cluster.Client) install.SavedHosts {
-	record, _ := install.LoadRecord(ctx, client.Only(deploymentName))
+func savedHosts(ctx context.Context, client *cluster.Client) stored.Hosts {
+	record, _ := stored.Load(ctx, client.Only(deploymentName))
 	return record.Hosts
 }
 
 // addSavedAgents logs in to the agents that may hold an archive. It passes over one that has gone, and says so.
-func (f *fleet) addSavedAgents(ctx context.Context, hosts Hosts, saved install.SavedHosts, m members) (notes []string) {
+func (f *fleet) addSavedAgents(ctx context.Context, hosts Hosts, saved stored.Hosts, m members) (notes []string) {
 	for _, one := range saved.Agents {
 		if slices.ContainsFunc(f.nodes(), func(n *node) bool { return n.SSH == one.SSH || n.machine.Hostname == one.Hostname }) {
 			continue
@@ -92,7 +93,7 @@ func (f *fleet) addSavedAgents(ctx context.Context, hosts Hosts, saved install.S
 	return notes
 }
 
-func (f *fleet) addSavedAgent(ctx context.Context, hosts Hosts, saved install.SavedHost, m members) error {
+func (f *fleet) addSavedAgent(ctx context.Context, hosts Hosts, saved stored.Host, m members) error {
 	host, err := hosts.reach(saved)
 	if err != nil {
 		return err
@@ -110,18 +111,18 @@ func (f *fleet) addSavedAgent(ctx context.Context, hosts Hosts, saved install.Sa
 }
 
 // remember gives what to save. An agent stays saved until the uninstall, since it may hold an archive.
-func (f *fleet) remember(before install.SavedHosts) (saved install.SavedHosts, notes []string) {
-	plain := func(nodes []*node) (hosts []install.SavedHost) {
+func (f *fleet) remember(before stored.Hosts) (saved stored.Hosts, notes []string) {
+	plain := func(nodes []*node) (hosts []stored.Host) {
 		for _, n := range nodes {
 			if plainHost.MatchString(n.SSH) {
-				hosts = append(hosts, install.SavedHost{SSH: n.SSH, Sudo: n.Sudo, Hostname: n.machine.Hostname})
+				hosts = append(hosts, stored.Host{SSH: n.SSH, Sudo: n.Sudo, Hostname: n.machine.Hostname})
 			} else if n.SSH != "" {
 				notes = append(notes, fmt.Sprintf("%q is no plain host name and is not saved, so later commands need it again", n.SSH))
 			}
 		}
 		return hosts
 	}
-	saved = install.SavedHosts{Servers: plain(f.nodes()[:len(f.servers)]), Agents: plain(f.agents)}
+	saved = stored.Hosts{Servers: plain(f.nodes()[:len(f.servers)]), Agents: plain(f.agents)}
 	if isSavable(f.dir) {
 		saved.ManifestsDir = f.dir
 	} else {
@@ -134,7 +135,7 @@ func (f *fleet) remember(before install.SavedHosts) (saved install.SavedHosts, n
 		saved.Servers = nil
 	}
 	for _, old := range before.Agents {
-		again := func(now install.SavedHost) bool { return now.SSH == old.SSH || now.Hostname == old.Hostname }
+		again := func(now stored.Host) bool { return now.SSH == old.SSH || now.Hostname == old.Hostname }
 		if plainHost.MatchString(old.SSH) && !slices.ContainsFunc(slices.Concat(saved.Servers, saved.Agents), again) {
 			saved.Agents = append(saved.Agents, old)
 		}

@@ -5,8 +5,8 @@ import (
 	"reflect"
 	"testing"
 
-	"example.com/coredns-upstreams/internal/ctl/install"
 	"example.com/coredns-upstreams/internal/ctl/nodefs"
+	"example.com/coredns-upstreams/internal/ctl/stored"
 )
 
 func unnamed() Hosts { return Hosts{Servers: []nodefs.Host{{}}, Dir: DefaultDir, Unnamed: true} }
@@ -18,11 +18,11 @@ func TestOnlyAPlainHostIsTakenFromTheCluster(t *testing.T) {
 			"a|b", "it's", `a"b`, "%h", "~", "*", "a\x00", "a\x1b[2J", "é", "ssh://a%20b", "[one]", "/bin/false"},
 	} {
 		for _, host := range hosts {
-			if _, err := unnamed().recall(install.SavedHosts{Servers: []install.SavedHost{{SSH: host}}}, "laptop"); (err == nil) != plain {
+			if _, err := unnamed().recall(stored.Hosts{Servers: []stored.Host{{SSH: host}}}, "laptop"); (err == nil) != plain {
 				t.Errorf("%q: got %v", host, err)
 			}
 			f := &fleet{servers: []*server{{node: someNode("other")}, {node: someNode(host)}}}
-			if saved, _ := f.remember(install.SavedHosts{}); (len(saved.Servers) > 0) != plain {
+			if saved, _ := f.remember(stored.Hosts{}); (len(saved.Servers) > 0) != plain {
 				t.Errorf("%q: saved %v", host, saved)
 			}
 		}
@@ -30,9 +30,9 @@ func TestOnlyAPlainHostIsTakenFromTheCluster(t *testing.T) {
 }
 
 func TestRecall(t *testing.T) {
-	saved := install.SavedHosts{
-		Servers:      []install.SavedHost{{SSH: "me@one", Sudo: true, Hostname: "one"}},
-		Agents:       []install.SavedHost{{SSH: "four", Hostname: "four"}},
+	saved := stored.Hosts{
+		Servers:      []stored.Host{{SSH: "me@one", Sudo: true, Hostname: "one"}},
+		Agents:       []stored.Host{{SSH: "four", Hostname: "four"}},
 		ManifestsDir: "/data/server/manifests",
 	}
 	for name, test := range map[string]struct {
@@ -65,8 +65,8 @@ func TestOnlyAManifestsFolderIsTakenFromTheCluster(t *testing.T) {
 		"/it's k3s/server/manifests/": true, "/etc/profile.d": false, "server/manifests": false,
 		"/server/manifests/../../etc": false, "/myserver/manifests": false,
 	} {
-		_, err := unnamed().recall(install.SavedHosts{ManifestsDir: dir}, "laptop")
-		saved, _ := (&fleet{servers: []*server{{node: someNode("one")}}, dir: dir}).remember(install.SavedHosts{})
+		_, err := unnamed().recall(stored.Hosts{ManifestsDir: dir}, "laptop")
+		saved, _ := (&fleet{servers: []*server{{node: someNode("one")}}, dir: dir}).remember(stored.Hosts{})
 		if (err == nil) != want || (saved.ManifestsDir == dir) != want {
 			t.Errorf("%s: saved as %q, and recalled with %v", dir, saved.ManifestsDir, err)
 		}

@@ -10,6 +10,7 @@ import (
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/install"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/stored"
 )
 
 func (b *backend) Read(ctx context.Context) (state install.State, err error) {
@@ -48,10 +49,10 @@ func (b *backend) recall(ctx context.Context) (err error) {
 	case r.Pending != nil, b.previous == nil, b.Cluster == nil:
 	case install.StateOf(b.dns).Whole:
 		if b.working, err = b.serving(ctx); b.working.sum() != b.previous.sum() {
-			r.Options, r.Pending = b.working.Spec.Options, &install.Pending{Spec: r.Spec, Upgrade: true}
+			r.Options, r.Pending = b.working.Spec.Options, &stored.Pending{Spec: r.Spec, Upgrade: true}
 		}
 	case r.Options.Image == "": // no install was ever verified
-		r.Pending = &install.Pending{}
+		r.Pending = &stored.Pending{}
 	}
 	saved := &r.Options
 	if r.Pending != nil {

@@ -10,15 +10,16 @@ import (
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/install"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/stored"
 )
 
 type backend struct {
 	*install.Installer
 	given  manifest.Options
 	dns    cluster.DNS // as last read
-	record install.Record
+	record stored.Record
 	// removed is what an uninstall has changed so far.
-	removed []install.Change
+	removed []stored.Change
 }
 
 // Install installs, upgrades or rolls back, and returns the diff of the whole change.
@@ -69,7 +70,7 @@ func (b *backend) open(ctx context.Context, dryRun bool) error {
 	if err != nil {
 		return err
 	}
-	b.record, err = install.LoadRecord(ctx, b.Cluster)
+	b.record, err = stored.Load(ctx, b.Cluster)
 	if live := dns.Instances[0].Image(); b.record.Pending == nil && isOurImage(live, "", b.record.Options.Image) {
 		b.record.Options.Image = live
 	}
@@ -92,8 +93,8 @@ func (b *backend) state() install.State {
 
 func (b *backend) Propose(p *install.Proposal) {
 	p.DNS, p.ClusterDNS = b.dns, b.dns.ClusterIPs()
-	p.Render = func(spec install.Spec) (manifest.Result, error) {
-		return b.render(b.dns, install.Move{Step: p.Last, Last: true, Spec: spec, Obsolete: b.record.Obsolete(spec)})
+	p.Render = func(spec stored.Spec) (manifest.Result, error) {
+		return b.render(b.dns, install.Move{Step: p.Last, Last: true, Spec: spec, Obsolete: install.Obsolete(b.record, spec)})
 	}
 }
 
@@ -119,8 +120,8 @@ func (b *backend) Preview(ctx context.Context, goal install.Move) (install.Previ
 // Apply patches the objects one by one, ConfigMaps first, and lets each workload roll out before the next.
 func (b *backend) Apply(ctx context.Context, m install.Move) error {
 	if m.Saves() {
-		b.record = b.record.After(m)
-		return install.SaveRecord(ctx, b.Cluster, b.record)
+		b.record = m.Save(b.record)
+		return stored.Save(ctx, b.Cluster, b.record)
 	}
 	if m.Action != install.Apply && len(b.toUndo(m)) == 0 {
 		return nil
@@ -176,7 +177,7 @@ func (b *backend) patch(ctx context.Context, m install.Move, ref manifest.Ref) e
 		return nil
 	}
 	if b.remember(m, change); m.Action == install.Apply {
-		if err := install.SaveRecord(ctx, b.Cluster, b.record); err != nil {
+		if err := stored.Save(ctx, b.Cluster, b.record); err != nil {
 			return err
 		}
 	}

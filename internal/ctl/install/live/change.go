@@ -9,16 +9,16 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"example.com/coredns-upstreams/internal/ctl/cluster"
-	"example.com/coredns-upstreams/internal/ctl/install"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/stored"
 )
 
 // fields is a mapping of an object. Undoing is the same for every kind and field, so it is not typed.
 type fields = map[string]any
 
 // newChange is false when the objects differ in nothing that a user sets.
-func newChange(step manifest.Step, before, after *unstructured.Unstructured) (install.Change, bool) {
-	change := install.Change{Step: step, Kind: cluster.Kind(before.GetKind()), Name: before.GetName()}
+func newChange(step manifest.Step, before, after *unstructured.Unstructured) (stored.Change, bool) {
+	change := stored.Change{Step: step, Kind: cluster.Kind(before.GetKind()), Name: before.GetName()}
 	change.Before, change.After = differing(settable(before), settable(after))
 	return change, len(change.Before)+len(change.After) > 0
 }

@@ -17,6 +17,7 @@ import (
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/install"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/stored"
 )
 
 func must[T any](value T, err error) T {
@@ -38,8 +39,8 @@ func addrs(words string) (all []netip.Addr) {
 }
 
 // installOn takes the steps on a stream, and passes their changes through a saved record.
-func installOn(objects *manifest.Stream, opts manifest.Options) (*manifest.Stream, []install.Change) {
-	record := install.Record{Format: 1}
+func installOn(objects *manifest.Stream, opts manifest.Options) (*manifest.Stream, []stored.Change) {
+	record := stored.Record{Format: 1}
 	opts.Resolvers.Nameservers = addrs("192.0.2.1")
 	for _, step := range manifest.Steps {
 		next := must(manifest.Patch(objects, opts, step)).Stream
@@ -50,11 +51,11 @@ func installOn(objects *manifest.Stream, opts manifest.Options) (*manifest.Strea
 		}
 		objects = next
 	}
-	return objects, must(install.ParseRecord(string(must(json.Marshal(record))))).Changes
+	return objects, must(stored.Parse(string(must(json.Marshal(record))))).Changes
 }
 
-func uninstallFrom(objects *manifest.Stream, changes []install.Change, notes io.Writer) *manifest.Stream {
-	b := backend{record: install.Record{Changes: changes}}
+func uninstallFrom(objects *manifest.Stream, changes []stored.Change, notes io.Writer) *manifest.Stream {
+	b := backend{record: stored.Record{Changes: changes}}
 	for _, step := range slices.Backward(manifest.Steps) {
 		dns := cluster.DNS{Objects: objects, Instances: []cluster.Instance{{CoreDNS: must(manifest.Find(objects))[0]}}}
 		result := must(b.wanted(dns, install.Move{Action: install.Remove, Step: step}))
@@ -94,13 +95,13 @@ func TestUninstallKeepsEditsMadeBetweenUpgrades(t *testing.T) {
 	random := rand.New(rand.NewPCG(7, 7))
 	for range 60 {
 		live, want := readStream("stock.yaml"), readStream("stock.yaml")
-		var changes []install.Change
+		var changes []stored.Change
 		for round := range 1 + random.IntN(3) {
 			opts := manifest.Options{Image: "registry.example/upstreams:" + string(rune('a'+round)), MountEtc: random.IntN(2) == 0}
 			if random.IntN(2) == 0 {
 				opts.HostFiles, opts.Overlays = []string{"/run/own.conf"}, []manifest.Overlay{overlay}
 			}
-			var made []install.Change
+			var made []stored.Change
 			live, made = installOn(live, opts)
 			changes = append(changes, made...)
 			edit := edits[random.IntN(len(edits))]
@@ -133,12 +134,12 @@ func TestUninstallOfFieldsThatWereEditedToo(t *testing.T) {
 
 func TestVersion1RecordUninstalls(t *testing.T) {
 	text := string(must(os.ReadFile("testdata/v1.record.json")))
-	record := must(install.ParseRecord(text))
+	record := must(stored.Parse(text))
 	wantSame(t, uninstallFrom(readStream("v1.installed.yaml"), append(record.Changes, record.Pending.Changes...), io.Discard), readStream("stock.yaml"))
 	if record.Options.Image != "registry.example/upstreams:1" || record.Pending.Options.Image != "registry.example/upstreams:2" {
 		t.Errorf("options %v, pending %v", record.Options, record.Pending.Options)
 	}
-	if _, err := install.ParseRecord(`{"format": 2, "changes": "of another shape"}`); err == nil || !strings.Contains(err.Error(), "use a newer one") {
+	if _, err := stored.Parse(`{"format": 2, "changes": "of another shape"}`); err == nil || !strings.Contains(err.Error(), "use a newer one") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"example.com/coredns-upstreams/internal/ctl/cluster"
-	"example.com/coredns-upstreams/internal/ctl/install"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/stored"
 )
 
 func TestAResumedUpgradeLeavesThePinAndTheOverlaysAlone(t *testing.T) {
@@ -25,7 +25,7 @@ func TestAResumedUpgradeLeavesThePinAndTheOverlaysAlone(t *testing.T) {
 		"a new overlay":         {old, with("192.0.2.1", "new"), with("", "new")},
 		"a first install":       {with("", ""), old, old},
 	} {
-		b := backend{dns: dns, record: install.Record{Spec: install.Spec{Options: test.saved}, Changes: changes}}
+		b := backend{dns: dns, record: stored.Record{Spec: stored.Spec{Options: test.saved}, Changes: changes}}
 		if got := b.unlessInPlace(test.pending); !reflect.DeepEqual(got, test.want) {
 			t.Errorf("%s: it applies %+v, want %+v", name, got, test.want)
 		}

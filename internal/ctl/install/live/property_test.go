@@ -14,6 +14,7 @@ import (
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/install"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/stored"
 	_ "example.com/coredns-upstreams/test/fixedseed"
 )
 
@@ -39,11 +40,11 @@ func (*inMemory) Preview(context.Context, install.Move) (install.Preview, error)
 	return install.Preview{}, nil
 }
 
-func (*inMemory) Before(_ context.Context, p install.Proposal) (install.Spec, error) {
+func (*inMemory) Before(_ context.Context, p install.Proposal) (stored.Spec, error) {
 	return p.Spec, nil
 }
 
-func (*inMemory) After(context.Context, bool, install.Spec) error {
+func (*inMemory) After(context.Context, bool, stored.Spec) error {
 	return nil
 }
 
@@ -62,7 +63,7 @@ func (m *inMemory) save() {
 
 func (m *inMemory) Apply(ctx context.Context, move install.Move) error {
 	if move.Saves() {
-		m.record = m.record.After(move)
+		m.record = move.Save(m.record)
 		m.write(m.save)
 	}
 	for i := 0; move.Action <= install.Restore && i < len(m.objects.Objects()); i++ {
@@ -88,7 +89,7 @@ func (m *inMemory) run(request *install.Request, writes int) (err error) {
 	ctx, kill := context.WithCancel(context.Background())
 	defer kill()
 	in := &install.Installer{Progress: install.NewProgress(io.Discard), Checks: m}
-	m.backend, m.writes, m.kill = &backend{Installer: in, record: must(install.ParseRecord(m.stored))}, writes, kill
+	m.backend, m.writes, m.kill = &backend{Installer: in, record: must(stored.Parse(m.stored))}, writes, kill
 	if request == nil {
 		_, err = in.Uninstall(ctx, m, false)
 	} else {

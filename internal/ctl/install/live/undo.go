@@ -10,12 +10,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"example.com/coredns-upstreams/internal/corefile"
-	"example.com/coredns-upstreams/internal/ctl/install"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/stored"
 )
 
 // undo takes an object's changes out of it, last first. Its notes name the fields that were edited since, and stay.
-func undo(object *unstructured.Unstructured, changes []install.Change, isCorefile func(key string) bool) (notes []string, err error) {
+func undo(object *unstructured.Unstructured, changes []stored.Change, isCorefile func(key string) bool) (notes []string, err error) {
 	var u undoer
 	for _, c := range slices.Backward(changes) {
 		if object.GetKind() != string(c.Kind) || object.GetName() != c.Name {

@@ -10,11 +10,12 @@ import (
 	"example.com/coredns-upstreams/internal/ctl/cluster/clustertest"
 	"example.com/coredns-upstreams/internal/ctl/install"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/stored"
 )
 
 func TestUninstallWarnsOfANodeCacheThatForwardsToCoreDNS(t *testing.T) {
 	live, changes := installOn(readStream("stock.yaml"), manifest.Options{Image: "a:1"})
-	record := must(json.Marshal(install.Record{Format: 1, Changes: changes}))
+	record := must(json.Marshal(stored.Record{Format: 1, Changes: changes}))
 	for outside, warns := range map[string]bool{"203.0.113.10": true, "__PILLAR__CLUSTER__DNS__": true, "/etc/resolv.conf": false, "192.0.2.1": false} {
 		state := string(live.Bytes()) + fmt.Sprintf(`---
 {apiVersion: v1, kind: ConfigMap, metadata: {name: %s}, data: {%s: %q}}
@@ -39,7 +40,7 @@ func TestUninstallWarnsOnlyOfTheFailoverThatItRemoves(t *testing.T) {
 	for byInstall, stock := range map[bool]*manifest.Stream{true: readStream("stock.yaml"), false: own} {
 		opts := manifest.Options{Image: "a:1", FailoverNXDOMAIN: byInstall}
 		live, changes := installOn(stock, opts)
-		record := must(json.Marshal(install.Record{Format: 1, Spec: install.Spec{Options: opts}, Changes: changes}))
+		record := must(json.Marshal(stored.Record{Format: 1, Spec: stored.Spec{Options: opts}, Changes: changes}))
 		state := fmt.Sprintf("%s---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}, data: {%s: %q}}", live.Bytes(), cluster.DefaultRecordName, cluster.RecordKey, record)
 		var said strings.Builder
 		installer := &install.Installer{Cluster: clustertest.Connect(t, func() string { return state }), Progress: install.NewProgress(&said)}

@@ -12,6 +12,7 @@ import (
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/install"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/stored"
 )
 
 // wanted gives the objects as a move is to leave them.
@@ -59,7 +60,7 @@ func (b *backend) unlessInPlace(opts manifest.Options) manifest.Options {
 	return opts
 }
 
-func (b *backend) pending() []install.Change {
+func (b *backend) pending() []stored.Change {
 	if b.record.Pending == nil {
 		return nil
 	}
@@ -67,7 +68,7 @@ func (b *backend) pending() []install.Change {
 }
 
 // remember keeps a change for the move that may undo it.
-func (b *backend) remember(m install.Move, change install.Change) {
+func (b *backend) remember(m install.Move, change stored.Change) {
 	switch m.Action {
 	case install.Apply:
 		b.record.Pending.Changes = append(b.record.Pending.Changes, change)
@@ -79,9 +80,9 @@ func (b *backend) remember(m install.Move, change install.Change) {
 
 // toUndo lists the changes that a move takes out. Those of later steps are among them, since several
 // upgrades change one field in turn, in the step image and in the step plugin.
-func (b *backend) toUndo(m install.Move) (changes []install.Change) {
+func (b *backend) toUndo(m install.Move) (changes []stored.Change) {
 	if m.Action == install.Restore {
-		return slices.DeleteFunc(slices.Clone(b.removed), func(c install.Change) bool { return c.Step != m.Step })
+		return slices.DeleteFunc(slices.Clone(b.removed), func(c stored.Change) bool { return c.Step != m.Step })
 	}
 	all := b.pending()
 	if m.Action == install.Remove {

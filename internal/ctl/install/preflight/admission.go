@@ -11,10 +11,11 @@ import (
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/install"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/stored"
 )
 
 // checkAdmission stops an install whose pods could never be made. Where the mounts are why, it says so.
-func (c *checker) checkAdmission(ctx context.Context, p install.Proposal, spec install.Spec) error {
+func (c *checker) checkAdmission(ctx context.Context, p install.Proposal, spec stored.Spec) error {
 	result, err := p.Render(spec)
 	if err != nil {
 		return err

@@ -2,7 +2,6 @@ package preflight
 
 import (
 	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
 
@@ -11,7 +10,8 @@ import (
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/install"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
-	"example.com/coredns-upstreams/internal/ctl/verify"
+	"example.com/coredns-upstreams/internal/ctl/snapshot"
+	"example.com/coredns-upstreams/internal/ctl/stored"
 	"example.com/coredns-upstreams/internal/resolvers/resolvconf"
 )
 
@@ -27,7 +27,7 @@ func (a answer) resolves() bool { return a.Outcome == api.Resolved }
 
 func (a answer) private() bool { return a.Private() }
 
-func (a answer) failure() string { return verify.Failure(a.Answer) }
+func (a answer) failure() string { return snapshot.Failure(a.Answer) }
 
 func (a answer) listed() []api.ResolverAnswer {
 	return slices.DeleteFunc(slices.Clone(a.resolvers), func(r api.ResolverAnswer) bool { return r.State == api.Skipped })
@@ -50,13 +50,6 @@ func (a answer) better(wanted func(api.Answer) bool) (api.ResolverAnswer, bool) 
 }
 
 func isResolved(a api.Answer) bool { return a.Outcome == api.Resolved }
-
-func addressOf(r api.ResolverAnswer) string {
-	if withPort, err := netip.ParseAddrPort(r.Address); err == nil && withPort.Port() == 53 {
-		return withPort.Addr().String()
-	}
-	return r.Address
-}
 
 func about(answers []answer, name string) []answer {
 	return slices.DeleteFunc(slices.Clone(answers), func(a answer) bool { return a.name != name })
@@ -151,7 +144,7 @@ func (b baseline) compare(answers []answer, hasFailover bool) (f findings) {
 				lost = fmt.Errorf("%s: a public address on %s, but it had a private one before\n%s", name, a.node, fix(a, api.Answer.Private, hasFailover))
 			case a.resolves():
 				if other, found := a.better(api.Answer.Private); found && !a.private() {
-					f.notes = append(f.notes, fmt.Sprintf("pods get a public address for %s, although %s has a private one", name, addressOf(other)))
+					f.notes = append(f.notes, fmt.Sprintf("pods get a public address for %s, although %s has a private one", name, snapshot.ServerName(other.Address)))
 				}
 			case !required && !b.anywhere(name) && !b.sometimes(a, isResolved):
 			case b.resolved(name, a.node) || nowhere && b.anywhere(name) || b.sometimes(a, isResolved):
@@ -173,7 +166,7 @@ func (b baseline) compare(answers []answer, hasFailover bool) (f findings) {
 func fix(a answer, wanted func(api.Answer) bool, hasFailover bool) string {
 	const ownForward = "give its zone a forward of its own in the Corefile"
 	other, found := a.better(wanted)
-	text := fmt.Sprintf("%s of %s has the answer: ", addressOf(other), sourceName(other.Source))
+	text := fmt.Sprintf("%s of %s has the answer: ", snapshot.ServerName(other.Address), sourceName(other.Source))
 	switch {
 	case len(a.resolvers) == 0 || a.Plugin != api.UpstreamsPlugin:
 		text = "See what `upstreamsctl lookup` says of it"
@@ -194,7 +187,7 @@ func fix(a answer, wanted func(api.Answer) bool, hasFailover bool) string {
 }
 
 // leftovers names what is wrong after an install, and is no reason to roll it back.
-func leftovers(answers []answer, spec install.Spec) (notes []string) {
+func leftovers(answers []answer, spec stored.Spec) (notes []string) {
 	for _, name := range spec.Names {
 		if all := about(answers, canonical(name)); len(all) > 0 && !slices.ContainsFunc(all, answer.resolves) {
 			notes = append(notes, fmt.Sprintf("%s did not resolve before this command and still does not, so `verify` fails; `upstreamsctl lookup` says why", name))

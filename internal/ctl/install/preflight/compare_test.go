@@ -14,6 +14,7 @@ import (
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/install"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/stored"
 	_ "example.com/coredns-upstreams/test/fixedseed"
 )
 
@@ -86,7 +87,7 @@ func TestCompare(t *testing.T) {
 }
 
 func TestLeftovers(t *testing.T) {
-	spec := install.Spec{Names: []string{db}, Options: manifest.Options{HostFiles: []string{"/etc/dns/"}}}
+	spec := stored.Spec{Names: []string{db}, Options: manifest.Options{HostFiles: []string{"/etc/dns/"}}}
 	if got := leftovers([]answer{says("a", denied), says("b", public).then("/host/etc/dns/resolv.conf", public)}, spec); got != nil {
 		t.Errorf("one node has both: %q", got)
 	}

@@ -10,6 +10,7 @@ import (
 	"example.com/coredns-upstreams/internal/api"
 	"example.com/coredns-upstreams/internal/ctl/install"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/snapshot"
 	"example.com/coredns-upstreams/internal/resolvers"
 )
 
@@ -61,7 +62,7 @@ func (o observed) checkLead(answers []answer, opts manifest.Options) error {
 		listed = slices.DeleteFunc(listed, func(r api.ResolverAnswer) bool { return api.IsAgentSocket(r.Source) })
 		if i := slices.IndexFunc(listed, inOwn); i > 0 {
 			return fmt.Errorf("on %s, kubelet reads %s, but CoreDNS prefers %s of %s to its %s: choose the file that leads on all nodes with --host-file",
-				a.node, own, addressOf(listed[0]), sourceName(listed[0].Source), addressOf(listed[i]))
+				a.node, own, snapshot.ServerName(listed[0].Address), sourceName(listed[0].Source), snapshot.ServerName(listed[i].Address))
 		}
 	}
 	return nil

@@ -2,7 +2,6 @@ package preflight
 
 import (
 	"context"
-	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
@@ -12,9 +11,8 @@ import (
 
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/install"
-	"example.com/coredns-upstreams/internal/ctl/lookup"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
-	"example.com/coredns-upstreams/internal/ctl/verify"
+	"example.com/coredns-upstreams/internal/ctl/snapshot"
 )
 
 const (
@@ -47,10 +45,10 @@ func namesFor(p install.Proposal, services []corev1.Service, nodes []corev1.Node
 	for _, text := range p.Spec.Names {
 		add(name{text, fromFlag})
 	}
-	add(sample(externalNames(services, lookup.ClusterDomain(p.DNS.Instances[0].Corefile)))...)
+	add(sample(externalNames(services, snapshot.ClusterDomain(p.DNS.Instances[0].Corefile)))...)
 	add(sample(registries(nodes, p.Spec.Options.Image, p.DNS.Instances[0].Image()))...)
 	if !p.Spec.Options.Resolvers.None {
-		add(name{verify.DefaultName, "the default"})
+		add(name{snapshot.DefaultName, "the default"})
 	}
 	if p.Resumed {
 		for _, text := range p.Spec.VerifyNames {
@@ -93,7 +91,7 @@ func sample(all []name) []name {
 	names, domains := map[string]bool{}, map[string]bool{}
 	for _, n := range all {
 		labels := strings.Split(n.text, ".")
-		if _, err := netip.ParseAddr(n.text); err == nil || len(labels) < 2 || lookup.CheckName(n.text) != nil || names[n.text] {
+		if _, err := netip.ParseAddr(n.text); err == nil || len(labels) < 2 || snapshot.CheckName(n.text) != nil || names[n.text] {
 			continue
 		}
 		domain := strings.Join(labels[len(labels)-2:], ".")
@@ -113,17 +111,4 @@ func canonical(text string) string {
 		return text
 	}
 	return strings.ToLower(strings.TrimSuffix(text, "."))
-}
-
-// SavedNames are those that verify asks when it is given none. There are none if none resolved before the install.
-func SavedNames(dns cluster.DNS) ([]string, error) {
-	record, err := install.RecordOf(dns)
-	switch saved := record.Saved(); {
-	case err != nil:
-		return nil, fmt.Errorf("%w\nWith --name, verify does not need it", err)
-	case saved.VerifyNames != nil:
-		return saved.VerifyNames, nil
-	default:
-		return []string{verify.DefaultName}, nil
-	}
 }

@@ -9,26 +9,19 @@ import (
 
 	"example.com/coredns-upstreams/internal/ctl/install"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/snapshot"
 	"example.com/coredns-upstreams/internal/resolvers/resolvconf"
 )
 
 const stays = "a forward to " + etcFile + " cannot become upstreams"
 
-// evidence is how a resolverList came about.
-type evidence string
-
-const (
-	fromPin     evidence = "dnsConfig"
-	fromEvent   evidence = "kubelet's warning"
-	fromMetrics evidence = "CoreDNS's metrics"
-	fromFile    evidence = "the server's file"
-)
+const fromFile snapshot.Evidence = "the server's file"
 
 // resolverList is the resolvers that a CoreDNS on some node has now.
 type resolverList struct {
 	node  string
 	addrs []netip.Addr
-	from  evidence
+	from  snapshot.Evidence
 }
 
 // observed is what is known of the resolvers before an install.
@@ -37,6 +30,7 @@ type observed struct {
 	nodes []install.Disk
 	// pods is what each has in its own resolver file, and inUse what it has found in the node's.
 	pods, inUse []resolverList
+	replicas    []snapshot.Replica
 	clusterDNS  []netip.Addr
 	// following means that CoreDNS already follows the nodes' files.
 	following bool
@@ -70,7 +64,7 @@ func (o observed) choosePin(opts manifest.Options) (manifest.Options, error) {
 		return opts, nil
 	}
 	if o.keepsForward {
-		guessed := !given && len(o.inFiles()) == 0 && len(now) > 0 && now[0].from == fromMetrics
+		guessed := !given && len(o.inFiles()) == 0 && len(now) > 0 && now[0].from == snapshot.FromMetrics
 		if guessed && len(pin) < resolvconf.LibcLimit { // metrics show only the servers that were asked
 			return opts, fmt.Errorf("%s, and would have only %s, which may not be all of its resolvers: give a copy of a node's file with --resolv-conf, or --nameserver", stays, join(pin))
 		}
@@ -80,7 +74,7 @@ func (o observed) choosePin(opts manifest.Options) (manifest.Options, error) {
 	}
 	for _, list := range now {
 		for _, addr := range list.addrs {
-			if !slices.Contains(pin, addr) && !o.follows(list, addr, opts) {
+			if !slices.Contains(pin, addr) && !o.unreachable(addr) && !o.follows(list, addr, opts) {
 				return opts, fmt.Errorf("CoreDNS on %s would lose its resolver %s: keep it with --nameserver %[2]s", list.node, addr)
 			}
 		}
@@ -108,7 +102,7 @@ func (o observed) follows(list resolverList, addr netip.Addr, opts manifest.Opti
 	if node.Read != nil {
 		return slices.Contains(listedOn(node, opts), addr)
 	}
-	return list.from != fromPin && seesFileOf(node, opts)
+	return list.from != snapshot.FromPin && seesFileOf(node, opts)
 }
 
 // now is the usable part of what the pods tell, or else of what kubelet would give them.
@@ -122,7 +116,7 @@ func (o observed) now(opts manifest.Options) []resolverList {
 func (o observed) inFiles() (all []resolverList) {
 	for _, node := range o.nodes {
 		if node.Read != nil && node.ResolvConf != "" {
-			addrs := node.Read(node.ResolvConf)
+			addrs := o.reachableFirst(node.Read(node.ResolvConf))
 			all = append(all, resolverList{node.Name, addrs[:min(len(addrs), resolvconf.LibcLimit)], fromFile})
 		}
 	}
@@ -150,12 +144,22 @@ func (o observed) defaultPin(now []resolverList, opts manifest.Options) []netip.
 				}
 			}
 		}
-		if len(now) > 0 && now[0].from == fromPin {
+		if len(now) > 0 && now[0].from == snapshot.FromPin {
 			break
 		}
 	}
-	opts.Resolvers.Nameservers = addrs
+	opts.Resolvers.Nameservers = o.reachableFirst(addrs)
 	return o.pin(opts)
+}
+
+// unreachable reports whether every replica shows that it cannot reach a resolver.
+func (o observed) unreachable(addr netip.Addr) bool {
+	return len(o.replicas) > 0 && !slices.ContainsFunc(o.replicas, func(r snapshot.Replica) bool { return r.WhyUnreachable(addr) == "" })
+}
+
+func (o observed) reachableFirst(addrs []netip.Addr) []netip.Addr {
+	last := slices.DeleteFunc(slices.Clone(addrs), func(addr netip.Addr) bool { return !o.unreachable(addr) })
+	return append(slices.DeleteFunc(slices.Clone(addrs), o.unreachable), last...)
 }
 
 func (o observed) pin(opts manifest.Options) []netip.Addr {

@@ -7,9 +7,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/install"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/snapshot"
 )
 
 const resolvedFile = "/run/systemd/resolve/resolv.conf"
@@ -30,7 +30,9 @@ func on(file string, pods ...resolverList) observed {
 	return o
 }
 
-func seen(node, words string) resolverList { return resolverList{node, addrs(words), fromEvent} }
+func seen(node, words string) resolverList {
+	return resolverList{node, addrs(words), snapshot.FromEvent}
+}
 
 func pinned(words string) manifest.Options {
 	return manifest.Options{Resolvers: manifest.Resolvers{Nameservers: addrs(words)}}
@@ -52,7 +54,7 @@ func TestChoosePin(t *testing.T) {
 	withForward := func(o observed) observed { o.keepsForward = true; return o }
 	two := seen("a", "192.0.2.1 192.0.2.2")
 	sites := on(etcFile, two, seen("b", "192.0.2.3"), seen("c", "192.0.2.4"), seen("d", "192.0.2.5"))
-	installed := on(etcFile, resolverList{"a", two.addrs, fromPin})
+	installed := on(etcFile, resolverList{"a", two.addrs, snapshot.FromPin})
 	installed.following = true
 	noMounts := pinned("192.0.2.1")
 	noMounts.NoMounts = true
@@ -75,13 +77,13 @@ func TestChoosePin(t *testing.T) {
 		"k3s's fallback":               {on("/var/lib/rancher/k3s/agent/etc/resolv.conf", two), pinned(""), "192.0.2.1 192.0.2.2"},
 		"another last resort":          {on(etcFile, two), pinned("192.0.2.9"), "192.0.2.9"},
 		"other resolvers of a forward": {withForward(on(etcFile, two)), pinned("192.0.2.9"), "error: would have only 192.0.2.9"},
-		"a forward, and only metrics":  {withForward(on(etcFile, resolverList{"a", two.addrs, fromMetrics})), pinned(""), "error: may not be all"},
+		"a forward, and only metrics":  {withForward(on(etcFile, resolverList{"a", two.addrs, snapshot.FromMetrics})), pinned(""), "error: may not be all"},
 		"a site without a resolver":    {on(etcFile, two), manifest.Options{Resolvers: manifest.Resolvers{None: true}}, ""},
 		"no mounts":                    {sites, manifest.Options{NoMounts: true}, ""},
 		"no mounts, and too few":       {on(etcFile, two), noMounts, "error: --nameserver 192.0.2.2"},
 		"an unknown kubelet":           {on("", two), pinned("192.0.2.1"), "error: --nameserver 192.0.2.2"},
 		"gone from the file":           {withDisk(on(etcFile, two), "192.0.2.1"), pinned("192.0.2.1"), "error: --nameserver 192.0.2.2"},
-		"the user's own pin":           {on(etcFile, resolverList{"a", two.addrs, fromPin}), pinned("192.0.2.1"), "error: --nameserver 192.0.2.2"},
+		"the user's own pin":           {on(etcFile, resolverList{"a", two.addrs, snapshot.FromPin}), pinned("192.0.2.1"), "error: --nameserver 192.0.2.2"},
 		"a new pin once installed":     {installed, pinned("192.0.2.9"), "192.0.2.9"},
 	} {
 		opts, err := test.observed.choosePin(test.given)
@@ -118,7 +120,7 @@ func TestKubeletsFileLeads(t *testing.T) {
 }
 
 func TestTableHasTheAddressesThatAreKnown(t *testing.T) {
-	o := on(etcFile, seen("a", "192.0.2.1"), resolverList{"b", addrs("192.0.2.2"), fromMetrics})
+	o := on(etcFile, seen("a", "192.0.2.1"), resolverList{"b", addrs("192.0.2.2"), snapshot.FromMetrics})
 	var text strings.Builder
 	if err := o.table(pinned("192.0.2.1")).Print(&text); err != nil {
 		t.Fatal(err)
@@ -131,12 +133,22 @@ func TestTableHasTheAddressesThatAreKnown(t *testing.T) {
 	}
 }
 
-func TestStubZonesAreNoResolversOfTheNode(t *testing.T) {
-	metrics, err := cluster.ParseMetrics([]byte(`coredns_proxy_conn_cache_misses_total{to="192.0.2.1:53"} 1
-coredns_proxy_conn_cache_misses_total{to="192.0.2.2:53"} 1
-coredns_proxy_conn_cache_misses_total{to="192.0.2.3:853"} 1
-coredns_forward_healthcheck_failures_total{to="[2001:db8::1]:53"} 1
-`))
-	custom := corev1.ConfigMap{Data: map[string]string{"a.override": "forward corp.test 192.0.2.2:53 # not 192.0.2.1\n", "NodeHosts": "192.0.2.1 node\n"}}
-	wantOutcome(t, "metrics", join(forwardedTo(metrics, []corev1.ConfigMap{custom})), err, "192.0.2.1 2001:db8::1")
+func TestThePinTakesReachableResolversFirst(t *testing.T) {
+	var listed []netip.Addr
+	for _, text := range []string{"2001:db8::1", "2001:db8::2", "192.0.2.1", "192.0.2.2"} {
+		listed = append(listed, netip.MustParseAddr(text))
+	}
+	pod := &corev1.Pod{Status: corev1.PodStatus{PodIPs: []corev1.PodIP{{IP: "10.42.0.5"}}}}
+	o := observed{replicas: []snapshot.Replica{{Pod: pod}}, pods: []resolverList{{"a", listed[:3], snapshot.FromEvent}}, nodes: []install.Disk{{Name: "a", ResolvConf: etcFile}}}
+	want := func(what, pin string) {
+		opts, err := o.choosePin(manifest.Options{})
+		if got := join(opts.Resolvers.Nameservers); err != nil || got != pin {
+			t.Errorf("%s: got %s, %v", what, got, err)
+		}
+	}
+	want("by kubelet's warning", "192.0.2.1 2001:db8::1 2001:db8::2")
+	o.nodes[0].Read = func(string) []netip.Addr { return listed }
+	want("by the node's file", "192.0.2.1 192.0.2.2 2001:db8::1")
+	pod.Status.PodIPs = append(pod.Status.PodIPs, corev1.PodIP{IP: "2001:db8:42::5"})
+	want("on a dual-stack pod", "2001:db8::1 2001:db8::2 192.0.2.1")
 }

@@ -4,17 +4,18 @@ package preflight
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/install"
-	"example.com/coredns-upstreams/internal/ctl/verify"
+	"example.com/coredns-upstreams/internal/ctl/snapshot"
+	"example.com/coredns-upstreams/internal/ctl/stored"
+	"example.com/coredns-upstreams/internal/resolvers/resolvconf"
 )
-
-// requestsAtOnce bounds the requests to pods or kubelets that are in flight together.
-const requestsAtOnce = 16
 
 // checker remembers what Before has found, for After to compare with.
 type checker struct {
@@ -29,18 +30,14 @@ type checker struct {
 // New gives the checks for one command.
 func New(in *install.Installer) install.Checks { return &checker{Installer: in} }
 
-func (c *checker) Before(ctx context.Context, p install.Proposal) (spec install.Spec, err error) {
+func (c *checker) Before(ctx context.Context, p install.Proposal) (spec stored.Spec, err error) {
 	spec, c.installed = p.Spec, p.Installed
 	if err := spec.Options.Validate(); err != nil {
 		return spec, err
 	}
 	var names []name
 	if c.Cluster != nil {
-		if c.nodes, err = c.Cluster.Nodes(ctx, cluster.Query{Labels: corev1.LabelOSStable + "!=windows"}); err != nil {
-			return spec, err
-		}
-		// The names go first: the metrics of a CoreDNS show only the resolvers that it has asked.
-		if names, err = c.askBefore(ctx, p); err != nil {
+		if names, err = c.takeBaseline(ctx, p); err != nil {
 			return spec, err
 		}
 	}
@@ -53,6 +50,9 @@ func (c *checker) Before(ctx context.Context, p install.Proposal) (spec install.
 	for _, file := range spec.Options.KubeletFiles[len(p.Spec.Options.KubeletFiles):] {
 		c.Progress.Sayf("kubelet reads %s, so that file ranks before %s", file, etcFile)
 	}
+	if p.Request.Options.Resolvers.Given() && len(spec.Options.Resolvers.Nameservers) > resolvconf.LibcLimit { // a file, of which not all fit
+		spec.Options.Resolvers.Nameservers = c.observed.reachableFirst(spec.Options.Resolvers.Nameservers)
+	}
 	if spec.Options, err = c.observed.choosePin(spec.Options); err != nil {
 		return spec, err
 	}
@@ -60,12 +60,32 @@ func (c *checker) Before(ctx context.Context, p install.Proposal) (spec install.
 	if c.Cluster == nil {
 		return spec, nil
 	}
+	for _, route := range p.DNS.Bypasses(".") {
+		c.Progress.Note(fmt.Sprintf("NodeLocal DNSCache sends outside names to %s, past CoreDNS, so the install alone changes nothing for them", strings.Join(route.Servers, " ")))
+	}
 	spec = c.noteNames(p, spec, names)
 	return spec, c.checkAdmission(ctx, p, spec)
 }
 
+// takeBaseline goes on where CoreDNS cannot be asked: that may be why the user installs.
+func (c *checker) takeBaseline(ctx context.Context, p install.Proposal) ([]name, error) {
+	s, err := snapshot.Read(ctx, c.Cluster, snapshot.Pods)
+	if err != nil {
+		return nil, err
+	}
+	if c.nodes, err = c.Cluster.Nodes(ctx, cluster.Query{Labels: corev1.LabelOSStable + "!=windows"}); err != nil {
+		return nil, err
+	}
+	names := c.findNames(ctx, p)
+	c.baseline = newBaseline(p, names)
+	if c.baseline.answers, err = c.ask(ctx, s, true); err != nil && ctx.Err() == nil {
+		c.Progress.Note("a name that stops resolving may go unnoticed: " + err.Error())
+	}
+	return names, ctx.Err()
+}
+
 // noteNames shows how the names resolve now, and changes the spec by what that tells.
-func (c *checker) noteNames(p install.Proposal, spec install.Spec, names []name) install.Spec {
+func (c *checker) noteNames(p install.Proposal, spec stored.Spec, names []name) stored.Spec {
 	if len(names) > 0 {
 		c.Progress.Table(c.baseline.table(names))
 	}
@@ -82,13 +102,17 @@ func (c *checker) noteNames(p install.Proposal, spec install.Spec, names []name)
 	return spec
 }
 
-func (c *checker) After(ctx context.Context, last bool, spec install.Spec) error {
+func (c *checker) After(ctx context.Context, last bool, spec stored.Spec) error {
 	var (
 		answers []answer
 		found   findings
 	)
-	err := c.AwaitChecks(ctx, func(ctx context.Context) (err error) {
-		if answers, err = c.askAfter(ctx); err != nil {
+	err := c.AwaitChecks(ctx, func(ctx context.Context) error {
+		s, err := snapshot.Read(ctx, c.Cluster, snapshot.Everything)
+		if err == nil {
+			answers, err = c.ask(ctx, s, false)
+		}
+		if err != nil {
 			return err
 		}
 		found = c.baseline.compare(answers, spec.Options.FailoverNXDOMAIN)
@@ -98,8 +122,7 @@ func (c *checker) After(ctx context.Context, last bool, spec install.Spec) error
 		case !last: // an overlay on the Corefile may yet bring a name that did not resolve before
 			return errors.Join(found.lost...)
 		}
-		report, err := verify.Run(ctx, c.Cluster)
-		return errors.Join(slices.Concat(found.lost, found.missing, []error{err, report.Err(verify.All...)})...)
+		return errors.Join(slices.Concat(found.lost, found.missing, []error{c.Verify(ctx, s)})...)
 	})
 	if err != nil {
 		return err

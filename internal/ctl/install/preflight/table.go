@@ -9,6 +9,7 @@ import (
 	"example.com/coredns-upstreams/internal/api"
 	"example.com/coredns-upstreams/internal/ctl/install"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/snapshot"
 	"example.com/coredns-upstreams/internal/ctl/term"
 )
 
@@ -54,7 +55,7 @@ func (o observed) table(opts manifest.Options) *term.Table {
 	pin := cmp.Or(join(o.pin(opts)), "none")
 	switch {
 	case opts.NoMounts && opts.Resolvers.Given():
-		t.add("every node", row{"afterwards", pin, string(fromPin)})
+		t.add("every node", row{"afterwards", pin, string(snapshot.FromPin)})
 	case opts.NoMounts:
 		for _, list := range now {
 			t.add(list.node, row{"afterwards", join(list.addrs), "kubelet"})
@@ -65,7 +66,7 @@ func (o observed) table(opts manifest.Options) *term.Table {
 				t.add(node.Name, r)
 			}
 		}
-		t.add("every node", row{"last resort", pin, string(fromPin)})
+		t.add("every node", row{"last resort", pin, string(snapshot.FromPin)})
 	}
 	return t.table()
 }
@@ -73,7 +74,7 @@ func (o observed) table(opts manifest.Options) *term.Table {
 // afterwards has addresses where the node's disk can be read, or a pod on the node has shown them.
 func (o observed) afterwards(node install.Disk, now []resolverList, opts manifest.Options) row {
 	r := row{when: "afterwards", from: kubeletFile(node)}
-	i := slices.IndexFunc(now, func(list resolverList) bool { return list.node == node.Name && list.from != fromPin })
+	i := slices.IndexFunc(now, func(list resolverList) bool { return list.node == node.Name && list.from != snapshot.FromPin })
 	switch {
 	case node.Read != nil:
 		r.addresses, r.from = cmp.Or(join(o.usable(listedOn(node, opts), opts)), "none"), "the node's files"
@@ -84,7 +85,7 @@ func (o observed) afterwards(node install.Disk, now []resolverList, opts manifes
 		r.addresses = "all that the file lists"
 	case o.following:
 		r.addresses, r.from = join(now[i].addrs), "the node's files"
-	case now[i].from == fromEvent:
+	case now[i].from == snapshot.FromEvent:
 		r.addresses = join(now[i].addrs) + " and those that kubelet left out"
 	default:
 		r.addresses = join(now[i].addrs)
@@ -102,9 +103,9 @@ func tableInUse(answers []answer) *term.Table {
 			var words []string
 			for _, r := range a.listed() {
 				if r.Source == source && r.State == api.Active {
-					words = append(words, addressOf(r))
+					words = append(words, snapshot.ServerName(r.Address))
 				} else if r.Source == source {
-					words = append(words, fmt.Sprintf("%s (%s)", addressOf(r), r.State))
+					words = append(words, fmt.Sprintf("%s (%s)", snapshot.ServerName(r.Address), r.State))
 				}
 			}
 			t.add(a.node, row{"in use", strings.Join(words, " "), sourceName(source)})

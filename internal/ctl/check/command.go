@@ -1,0 +1,82 @@
+package check
+
+import (
+	"encoding/json"
+	"slices"
+
+	"example.com/coredns-upstreams/internal/ctl/cluster"
+	"example.com/coredns-upstreams/internal/ctl/shell"
+)
+
+func (s facts) kubectl(args ...string) string {
+	return s.Target.Kubectl(s.Target.Namespace, args...)
+}
+
+type operation struct {
+	Op    string `json:"op"`
+	Path  string `json:"path"`
+	Value any    `json:"value"`
+}
+
+// jsonPatch sets fields. A strategic merge would confuse the two ports that are both 53.
+func (s facts) jsonPatch(object string, operations ...operation) string {
+	patch, _ := json.Marshal(operations) // only strings and numbers
+	return s.kubectl("patch", object, "--type", "json", "-p", string(patch))
+}
+
+// install is the fix that installs, or installs again with more flags, in the way that lasts on
+// this cluster.
+func (s facts) install(instance cluster.Instance, description string, flags ...string) Fix {
+	owner, _ := instance.Owner()
+	if (!s.installed() || owner == cluster.OwnerHelm) && !slices.Contains(flags, "--image") && !slices.Contains(flags, "--image-archive") { // nothing has saved the image
+		image := "IMAGE"
+		if s.hasPlugin(instance) {
+			image = instance.Image()
+		}
+		flags = append([]string{"--image", image}, flags...)
+	}
+	where := s.Target.OwnFlags()
+	switch owner {
+	case cluster.OwnerK3s:
+		return Fix{description + ", with an --ssh for each k3s server", shell.Join(slices.Concat([]string{"upstreamsctl", "k3s", "install", "--ssh", "SERVER"}, where, flags)...)}
+	case cluster.OwnerHelm:
+		if instance.Template.Spec.DNSConfig == nil && !slices.Contains(flags, "--nameserver") {
+			flags = append(flags, "--resolv-conf", "FILE")
+		}
+		return s.byValues(instance, description, flags...)
+	default:
+		if s.DNS.FromManifests(instance) {
+			description += " (" + cluster.SyncNote + ")"
+		}
+		return Fix{description, shell.Join(slices.Concat([]string{"upstreamsctl", "install"}, where, flags)...)}
+	}
+}
+
+// byValues is a fix to a CoreDNS that comes from a chart. It takes the flags of patch.
+func (s facts) byValues(instance cluster.Instance, description string, flags ...string) Fix {
+	release, form, then := instance.Live.Annotations[cluster.HelmRelease], "helm-values", ", by giving these values to helm upgrade, as in docs/helm.md"
+	if release == "rke2-coredns" {
+		form, then = "rke2", ", by putting this in the servers' manifests folder, as in docs/helm.md"
+	}
+	rendered := shell.Join(slices.Concat([]string{"helm", "get", "manifest", release, "-n", s.Target.Namespace}, s.Target.Flags("--kube-context"))...)
+	if release == "" { // another tool, such as Argo CD, has rendered the chart
+		rendered, then = "helm template RELEASE CHART -f VALUES", ", by adding these values to the chart's, as in docs/helm.md"
+	}
+	return Fix{description + then, shell.Pipe(rendered, shell.Join(slices.Concat([]string{"upstreamsctl", "patch", "-o", form}, flags)...))}
+}
+
+// byKubectl is a fix to CoreDNS's own objects, with a warning where it will not last.
+func byKubectl(instance cluster.Instance, description, command string) Fix {
+	switch owner, _ := instance.Owner(); owner {
+	case cluster.OwnerK3s:
+		description += " (k3s undoes this at its next start, unless `upstreamsctl k3s install` makes the change)"
+	case cluster.OwnerHelm:
+		description += " (put the same in the release's values, or the next helm upgrade undoes it or fails with a conflict)"
+	case cluster.OwnerNobody:
+	}
+	return Fix{description, command}
+}
+
+func configMapOf(instance cluster.Instance) string {
+	return "configmap/" + instance.ConfigMap.GetName()
+}

@@ -1,0 +1,81 @@
+package check
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+
+	"example.com/coredns-upstreams/internal/ctl/cluster"
+	"example.com/coredns-upstreams/internal/ctl/snapshot"
+)
+
+func checkEndpoints(s facts) (findings []Finding) {
+	for _, instance := range s.DNS.Instances {
+		services := slices.DeleteFunc(slices.Clone(instance.Services), func(service corev1.Service) bool { return !cluster.ServesDNS(service) })
+		if len(services) == 0 {
+			findings = append(findings, s.noService(instance))
+		}
+		for _, service := range services {
+			if s.hasReadyEndpoint(instance, service) {
+				continue
+			}
+			why, fixes := s.whyNoPodIsReady(instance)
+			findings = append(findings, Finding{
+				Object:  "service/" + service.Name,
+				Problem: "It has no ready endpoint: " + why + ".",
+				Cost:    "Every query to " + service.Spec.ClusterIP + " fails.",
+				Fixes:   fixes,
+			})
+		}
+	}
+	return findings
+}
+
+// hasReadyEndpoint goes by the pods where the endpoints may not be read.
+func (s facts) hasReadyEndpoint(instance cluster.Instance, service corev1.Service) bool {
+	if s.Endpoints == nil {
+		return slices.ContainsFunc(s.ReplicasOf(instance), func(r snapshot.Replica) bool { return cluster.PodReady(r.Pod) })
+	}
+	return slices.ContainsFunc(s.Endpoints, func(slice discoveryv1.EndpointSlice) bool { return cluster.ReadyFor(service, slice) })
+}
+
+// noService looks for the Service that was meant for the workload: one of its name, or of the usual one, that selects nothing.
+func (s facts) noService(instance cluster.Instance) Finding {
+	for _, service := range s.DNS.Namespace.Services {
+		meant := service.Name == instance.Live.Name || strings.Contains(service.Name, "kube-dns")
+		if !meant || !cluster.ServesDNS(service) || slices.ContainsFunc(s.DNS.Namespace.Workloads, func(w cluster.Workload) bool { return w.SelectedBy(&service) }) {
+			continue
+		}
+		object, selector := "service/"+service.Name, instance.Live.Selector.MatchLabels
+		if len(selector) == 0 {
+			selector = instance.Template.Labels
+		}
+		return Finding{
+			Object:  object,
+			Problem: "It has no ready endpoint: its selector matches no CoreDNS.",
+			Cost:    "Every query to " + service.Spec.ClusterIP + " fails.",
+			Fixes:   []Fix{byKubectl(instance, "Select "+instance.Live.String(), s.jsonPatch(object, operation{"add", "/spec/selector", selector}))},
+		}
+	}
+	return Finding{
+		Object:  instance.Live.String(),
+		Problem: "No Service with port 53 selects its pods.",
+		Cost:    "No pod's query reaches it.",
+		Fixes:   []Fix{{"Apply the Service of its manifests again", s.kubectl("apply", "-f", "FILE")}},
+	}
+}
+
+func (s facts) whyNoPodIsReady(instance cluster.Instance) (string, []Fix) {
+	workload, replicas := instance.Live.String(), s.ReplicasOf(instance)
+	switch {
+	case instance.Live.Kind == cluster.KindDeployment && instance.Live.Counts().Wanted == 0:
+		return workload + " has 0 replicas", []Fix{{"Start some", s.kubectl("scale", workload, "--replicas", "2")}}
+	case len(replicas) == 0:
+		return workload + " has no pod", []Fix{{"See what keeps its pods from being made", s.kubectl("describe", workload)}}
+	default:
+		return fmt.Sprintf("pod %s is not ready (%s)", replicas[0].Pod.Name, whyUnready(replicas[0])), s.makeReady(replicas[0])
+	}
+}

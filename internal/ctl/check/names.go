@@ -1,0 +1,39 @@
+package check
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/miekg/dns"
+
+	"example.com/coredns-upstreams/internal/ctl/check/cause"
+)
+
+func checkNames(s facts) (findings []Finding) {
+	failing := func(name, problem, fix string) {
+		if !slices.ContainsFunc(findings, func(f Finding) bool { return f.Object == name }) {
+			findings = append(findings, Finding{
+				Object: name, Problem: problem, Cost: "Pods cannot resolve this name.", Fixes: []Fix{{fix, s.Target.Upstreamsctl("lookup", name)}},
+			})
+		}
+	}
+	for _, a := range s.Given {
+		if a.Replica.Pod != s.Given[0].Replica.Pod { // every replica has each name
+			break
+		}
+		// A name may exist without an address, as a zone's own does.
+		switch verdict := cause.Diagnose(cause.Observe(s.Snapshot, a.Name, dns.TypeA, nil)); {
+		case verdict.Resolves, verdict.Cause == cause.NoSuchType, verdict.Cause == cause.ReplicaNotAsked:
+		case verdict.Cause == cause.ReplicasDiffer && len(checkDiffering(s)) > 0:
+		default:
+			failing(a.Name, verdict.Sentence, strings.TrimSuffix(verdict.Fix, ".")+". To see each resolver's answer")
+		}
+	}
+	for _, a := range s.Expected {
+		if a.Err == nil && a.Failure() != "" {
+			failing(a.Name, fmt.Sprintf("It must resolve, but pod %s gives no address (%s).", a.Replica.Pod.Name, a.Failure()), "See why")
+		}
+	}
+	return findings
+}

@@ -1,0 +1,81 @@
+package check
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"example.com/coredns-upstreams/internal/ctl/snapshot"
+	"example.com/coredns-upstreams/internal/ctl/term"
+)
+
+const costWithoutUDP = "Nearly every DNS query that goes that way fails, although checks over TCP pass."
+
+// checkUDP has proof where one replica reaches another over TCP only. A NetworkPolicy is only a warning:
+// not every network enforces it.
+func checkUDP(s facts) (findings []Finding) {
+	var blocked []string
+	for _, r := range s.Replicas {
+		for _, path := range r.Paths {
+			if path.TCP && !path.UDP {
+				blocked = append(blocked, path.To.String())
+			}
+		}
+		if policy := s.policyWithoutUDP(r); policy != "" {
+			findings = append(findings, Finding{
+				Object:  policy,
+				Problem: fmt.Sprintf("It guards the pods of %s, and no NetworkPolicy lets UDP in to their port %d.", r.Instance.Live, r.Port()),
+				Cost:    costWithoutUDP,
+				Fixes:   []Fix{{"Allow that port over UDP too", s.kubectl("edit", policy)}},
+			})
+		}
+	}
+	if slices.Sort(blocked); len(blocked) > 0 && len(checkServicePorts(s)) == 0 {
+		findings = slices.Insert(findings, 0, Finding{
+			Object:  s.DNS.Instances[0].Live.String(),
+			Problem: fmt.Sprintf("UDP is blocked on the way to %s: CoreDNS's own pods get replies from there only over TCP.", term.Some(slices.Compact(blocked))),
+			Cost:    costWithoutUDP,
+			Fixes:   []Fix{{"Let UDP through, in the nodes' firewalls, the cloud's security groups and these", s.kubectl("get", "networkpolicies")}},
+			Fault:   true,
+		})
+	}
+	return findings
+}
+
+// policyWithoutUDP names one that isolates the replica, unless any lets somebody's UDP in.
+func (s facts) policyWithoutUDP(r snapshot.Replica) (object string) {
+	for _, policy := range s.Policies {
+		selector, err := metav1.LabelSelectorAsSelector(&policy.Spec.PodSelector)
+		if err != nil || !selector.Matches(labels.Set(r.Pod.Labels)) || !slices.Contains(policy.Spec.PolicyTypes, networkingv1.PolicyTypeIngress) {
+			continue
+		}
+		for _, rule := range policy.Spec.Ingress {
+			if len(rule.Ports) == 0 || slices.ContainsFunc(rule.Ports, func(port networkingv1.NetworkPolicyPort) bool { return admitsUDP(port, r) }) {
+				return ""
+			}
+		}
+		object = "networkpolicy/" + policy.Name
+	}
+	return object
+}
+
+func admitsUDP(allowed networkingv1.NetworkPolicyPort, r snapshot.Replica) bool {
+	switch port := int32(r.Port()); {
+	case allowed.Protocol == nil || *allowed.Protocol != corev1.ProtocolUDP:
+		return false
+	case allowed.Port == nil:
+		return true
+	case allowed.Port.Type == intstr.String:
+		return slices.ContainsFunc(r.Pod.Spec.Containers[r.Instance.Container].Ports, func(p corev1.ContainerPort) bool {
+			return p.Name == allowed.Port.StrVal && p.Protocol == corev1.ProtocolUDP
+		})
+	default:
+		return allowed.Port.IntVal <= port && port <= *cmp.Or(allowed.EndPort, &allowed.Port.IntVal)
+	}
+}

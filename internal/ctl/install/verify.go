@@ -1,0 +1,85 @@
+package install
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/miekg/dns"
+
+	"example.com/coredns-upstreams/internal/ctl/check"
+	"example.com/coredns-upstreams/internal/ctl/snapshot"
+)
+
+// needed are the checks that an install is rolled back for. The other faults are not of its making.
+var needed = []check.ID{
+	check.ServicePort, check.ServiceEndpoints, check.Corefile, check.UnreadyReplica, check.NotInstalled, check.InstallUndone,
+	check.FailingName, check.Rollout, check.DNSConfigForming,
+}
+
+// Verify gives the verdict of every other command on a snapshot of Everything. What it lets pass, it keeps in Left.
+func (in *Installer) Verify(ctx context.Context, s *snapshot.Snapshot) (err error) {
+	in.Left, err = in.judge(ctx, s, needed...)
+	return err
+}
+
+func (in *Installer) judge(ctx context.Context, s *snapshot.Snapshot, needed ...check.ID) (left []check.Finding, err error) {
+	s.Record.Pending = nil // it is this command's own
+	s.AskExpected(ctx, in.Cluster)
+	for _, f := range check.Installed(s).Findings {
+		if f.Fault && slices.Contains(needed, f.Check) {
+			err = errors.Join(err, fmt.Errorf("%s of %s: %s", f.Check, f.Object, f.Problem))
+		} else if f.Fault || f.Check == check.NodeLocalBypass {
+			left = append(left, f)
+		}
+	}
+	for _, a := range s.Expected {
+		if a.Err != nil {
+			err = errors.Join(err, fmt.Errorf("cannot ask pod %s: %w", a.Replica.Pod.Name, a.Err))
+		}
+	}
+	return left, err
+}
+
+// checkServing only warns of outside names: the user has asked for stock CoreDNS, with the resolvers that kubelet gives it.
+func (in *Installer) checkServing(ctx context.Context, outside []string) error {
+	var s *snapshot.Snapshot
+	err := in.AwaitChecks(ctx, func(ctx context.Context) (err error) {
+		if s, err = snapshot.Read(ctx, in.Cluster, snapshot.Everything); err == nil {
+			_, err = in.judge(ctx, s, check.ServicePort, check.ServiceEndpoints, check.FailingName)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for _, a := range snapshot.AskAll(ctx, in.Cluster, s.Ready(), snapshot.Question{Plain: true}, outside...) {
+		if a.Failure() != "" {
+			in.Progress.Note(fmt.Sprintf("stock CoreDNS fails on a name that the install had saved; `upstreamsctl lookup` may say why: %s: %s", a.Name, a.Failure()))
+		}
+	}
+	return nil
+}
+
+// checkHasPlugin wants proof of each pod, since a stock image comes up just as well.
+func (in *Installer) checkHasPlugin(ctx context.Context) error {
+	s, err := snapshot.Read(ctx, in.Cluster, snapshot.States)
+	if err != nil {
+		return err
+	}
+	return snapshot.ForEach(s.Ready(), func(r *snapshot.Replica) error {
+		switch {
+		case r.Version != "":
+			return nil
+		case r.Err == nil:
+			return PermanentError{fmt.Errorf("the image %s is a CoreDNS without the upstreams plugin", r.Instance.Image())}
+		}
+		// An image from before replicas told their state still answers a lookup.
+		if a := snapshot.AskAll(ctx, in.Cluster, []snapshot.Replica{*r}, snapshot.Question{Type: dns.TypeNS}, ".")[0]; a.Err == nil && a.Limited != snapshot.NoLookups {
+			return nil
+		}
+		return fmt.Errorf("nothing shows that the image %s has the upstreams plugin: pod %s does not answer as upstreams, and its metrics cannot be read: %w",
+			r.Instance.Image(), r.Pod.Name, r.Err)
+	})
+}

@@ -1,0 +1,79 @@
+package pin
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"example.com/coredns-upstreams/internal/ctl/check"
+	"example.com/coredns-upstreams/internal/ctl/cluster"
+	"example.com/coredns-upstreams/internal/ctl/snapshot"
+)
+
+// Examine tells doctor of the workloads that warn, or whose pin is out of date.
+func Examine(ctx context.Context, c *cluster.Client, s *snapshot.Snapshot) (check.Report, error) {
+	if err := c.Require(ctx, permissions...); err != nil {
+		return check.Report{}, err
+	}
+	inv, err := extend(ctx, c, s)
+	if err != nil {
+		return check.Report{}, err
+	}
+	return inv.findings()
+}
+
+func (inv *Inventory) findings() (report check.Report, err error) {
+	plan, err := inv.PlanPins(Options{})
+	for _, item := range plan.Items {
+		if item.Action == Unpin {
+			report.Findings = append(report.Findings, inv.withFixes(item, check.Finding{
+				Check: check.StalePin, Problem: "It still has a pin, although " + item.Reason + ".", Cost: "Its pods may ask the nodes' resolvers instead of cluster DNS.",
+			}))
+		}
+		if item.Stale != nil {
+			meant := check.Fix{Description: "If they are meant, say so", Command: inv.Target.Kubectl(item.Namespace, "annotate", item.Object(), SkipAnnotation+"=true")}
+			report.Findings = append(report.Findings, inv.withFixes(item, check.Finding{
+				Check: check.StalePin, Problem: fmt.Sprintf("Its dnsConfig pins %s, which the nodes no longer list.", strings.Join(item.Stale, " ")),
+				Cost: "Once those servers are gone, its lookups wait for each of them, or fail.", Fixes: []check.Fix{meant},
+			}))
+		}
+		if item.Warning != "" {
+			finding := check.Forming(item.Nodes, item.Warning)
+			if cure := inv.KubeletCure(item.Nodes); item.Changes() {
+				finding.Fixes = []check.Fix{{Description: cure.Description, Command: cure.Command}}
+			}
+			report.Findings = append(report.Findings, inv.withFixes(item, finding))
+		}
+	}
+	if inv.Unlisted != nil {
+		report.Notes = []string{"pins were not checked: " + inv.Unlisted.Error()}
+	}
+	return report, err
+}
+
+// withFixes names the workload, and puts what pin --all does or advises before the finding's own fixes.
+func (inv *Inventory) withFixes(item Item, finding check.Finding) check.Finding {
+	if finding.Object = item.Object(); item.Namespace != inv.Target.Namespace {
+		finding.Object += " in " + item.Namespace
+	}
+	var fixes []check.Fix
+	if item.Changes() {
+		description := "Pin " + strings.Join(item.Nameservers, " ") + "; its pods restart"
+		if item.Action == Unpin {
+			description = "Take the pin out; its pods restart"
+		}
+		fixes, finding.Cure = []check.Fix{{Description: description, Command: inv.Target.Upstreamsctl("pin", "--workload", item.String())}}, check.ByPins
+	}
+	for i, advice := range item.Advice {
+		fix := check.Fix{Description: advice.Description, Command: advice.Command}
+		if advice.YAML != "" {
+			fix.Description, fix.Command = strings.Replace(fix.Description, "Add this", "Add what this prints", 1), inv.Target.Upstreamsctl("pin", "--workload", item.String(), "--dry-run")
+		}
+		if i == 0 {
+			fix.Description = strings.ToUpper(item.Reason[:1]) + item.Reason[1:] + ". " + fix.Description
+		}
+		fixes = append(fixes, fix)
+	}
+	finding.Fixes = append(fixes, finding.Fixes...)
+	return finding
+}
