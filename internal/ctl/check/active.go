@@ -8,9 +8,11 @@ import (
 
 	"example.com/coredns-upstreams/internal/api"
 	"example.com/coredns-upstreams/internal/api/state"
+	"example.com/coredns-upstreams/internal/ctl/manifest"
 	"example.com/coredns-upstreams/internal/resolvers"
 )
 
+// checkActive only warns at a site that was said to have no resolver.
 func checkActive(s facts) (findings []Finding) {
 	for r, zone := range s.Zones() {
 		// A pod that has just started is not through its first loop checks.
@@ -33,6 +35,7 @@ func checkActive(s facts) (findings []Finding) {
 			Problem: fmt.Sprintf("CoreDNS has no working resolver for the zone %q (%s).", zone.Name, cmp.Or(strings.Join(states, "; "), "no file lists one")),
 			Cost:    "Every outside name fails there.",
 			Fixes:   append(s.agentForNoServer(r, zone), fixes...),
+			Fault:   r.Pod.Spec.DNSConfig == nil || !slices.Contains(r.Pod.Spec.DNSConfig.Nameservers, manifest.Nowhere.String()),
 		})
 	}
 	return findings

@@ -47,7 +47,7 @@ var checks = []check{
 	{UDPBlocked, checkUDP},
 	{"node-agent", faults(checkAgent)},
 	{"local-resolver", checkLocalResolver},
-	{NoActiveServer, faults(checkActive)},
+	{NoActiveServer, checkActive},
 	{Corefile, faults(checkCorefile)},
 	{MissingImage, checkImage},
 	{UnreadyReplica, faults(checkReady)},

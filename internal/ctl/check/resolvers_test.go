@@ -9,6 +9,7 @@ import (
 
 	"example.com/coredns-upstreams/internal/api"
 	"example.com/coredns-upstreams/internal/api/state"
+	"example.com/coredns-upstreams/internal/ctl/manifest"
 	"example.com/coredns-upstreams/internal/ctl/snapshot"
 )
 
@@ -35,7 +36,10 @@ func TestAPodThatHasJustStartedHasNoActiveServerYet(t *testing.T) {
 	first.State, first.Reason = api.Standby, api.Unchecked
 	wantReport(t, s)
 	first.State, first.Reason = api.Down, api.Timeout
+	wantFaults(t, s, NoActiveServer)
+	s.Replicas[0].Pod.Spec.DNSConfig.Nameservers = []string{manifest.Nowhere.String()}
 	wantReport(t, s, "no-active-server")
+	wantFaults(t, s)
 }
 
 func TestDegradedServerIsAFindingAndASuspectOneIsNot(t *testing.T) {

@@ -3,6 +3,7 @@ package snapshot
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"example.com/coredns-upstreams/internal/api"
@@ -67,7 +68,7 @@ func (s *Snapshot) InternalName() string {
 func (s *Snapshot) AskExpected(ctx context.Context, c *cluster.Client, names ...string) {
 	// A CoreDNS that the user has named need not be the cluster's.
 	if s.Target.CoreDNS == "" || strings.Contains(s.DNS.Instances[0].Corefile, api.KubernetesPlugin) {
-		names = append([]string{s.InternalName()}, names...)
+		names = slices.Compact(append([]string{s.InternalName()}, names...))
 	}
 	s.Expected = AskAll(ctx, c, s.Ready(), Question{Plain: true}, names...)
 }
