@@ -55,11 +55,13 @@ func differing(before, after fields) (was, became fields) {
 	return was, became
 }
 
+// differingItems keeps the names of the other items too where one is removed, so that it can return to its place.
 func differingItems(list string, before, after []any) (was, became []any) {
 	was, became = []any{}, []any{}
-	for _, name := range namesOf(list, before, after) {
+	names := namesOf(list, before, after)
+	for _, name := range names {
 		a, b := item(list, before, name), item(list, after, name)
-		if reflect.DeepEqual(a, b) {
+		if reflect.DeepEqual(a, b) && len(names) == len(after) {
 			continue
 		}
 		if x, y, ok := both[fields](a, b); ok {

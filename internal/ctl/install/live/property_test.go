@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -158,7 +159,7 @@ func TestAnInstallLeavesNothingOfEarlierOnesAndCanBeRolledBack(t *testing.T) {
 			}
 		}
 		for range rapid.IntRange(1, 3).Draw(t, "rounds") {
-			before, request := m.behaviour(), drawRequest(t)
+			before, pod, request := m.behaviour(), m.read().Instances[0].Template.Spec, drawRequest(t)
 			err := m.run(request, rapid.IntRange(1, 10).Draw(t, "writes"))
 			if err != nil && rapid.Bool().Draw(t, "try another") {
 				request = drawRequest(t)
@@ -169,6 +170,10 @@ func TestAnInstallLeavesNothingOfEarlierOnesAndCanBeRolledBack(t *testing.T) {
 					err = m.run(rollBack, enough)
 				}
 				want(err, before)
+				// In another order, the pods that still serve would be replaced.
+				if got := m.read().Instances[0].Template.Spec; !reflect.DeepEqual(got, pod) {
+					t.Fatalf("got the pod %v, want %v", got.Containers[0].VolumeMounts, pod.Containers[0].VolumeMounts)
+				}
 				continue
 			}
 			fresh := newInMemory(directive)

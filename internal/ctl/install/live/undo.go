@@ -102,7 +102,7 @@ func (u *undoer) items(path, list string, now, before, after []any) (result []an
 		switch {
 		case was == nil && became != nil: // half of an item is of no use, so one that we added goes whole
 		case is == nil && became == nil:
-			result = append(result, was)
+			result = slices.Insert(result, placeOf(list, name, before, result), was)
 		case is != nil && became != nil:
 			result = append(result, u.value(fmt.Sprintf("%s[%s]", path, name), "", is, was, became))
 		default:
@@ -110,6 +110,17 @@ func (u *undoer) items(path, list string, now, before, after []any) (result []an
 		}
 	}
 	return result
+}
+
+// placeOf is where an item returns to: behind the nearest that stood before it.
+func placeOf(list, name string, before, now []any) int {
+	names := namesOf(list, before)
+	for _, earlier := range slices.Backward(names[:slices.Index(names, name)]) {
+		if i := slices.Index(namesOf(list, now), earlier); i >= 0 {
+			return i + 1
+		}
+	}
+	return 0
 }
 
 // isOurImage knows another tag of the image that replaced the stock one, as `kubectl set image` leaves it.
