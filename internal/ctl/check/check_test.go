@@ -234,3 +234,11 @@ func TestNotesSayWhatWasNotChecked(t *testing.T) {
 	s.DNS.Namespace.ConfigMaps = []corev1.ConfigMap{{ObjectMeta: metav1.ObjectMeta{Name: "kubeadm-config"}}}
 	wantNotes(t, s, "coredns-1 were not checked: forbidden", "kubeadm upgrade")
 }
+
+func TestAnAddressOfTheCorefileIsTakenOutThere(t *testing.T) {
+	s := healthy(t)
+	s.Replicas[0].Instance.Corefile = ".:53 {\n    forward . /etc/resolv.conf 192.0.2.9\n}\n"
+	zone := &s.Replicas[0].Zones[0]
+	zone.Candidates = append(zone.Candidates, state.Candidate{Address: "192.0.2.9:53", Source: nodeFile, State: api.Down, Reason: api.Timeout})
+	wantReport(t, s, "(from the Corefile) is down: timeout. $ kubectl")
+}

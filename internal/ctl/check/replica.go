@@ -32,6 +32,9 @@ func sourceName(path string) string {
 }
 
 func serverName(r snapshot.Replica, c state.Candidate) string {
+	if inCorefile(r, c) {
+		return c.Address + " (from the Corefile)"
+	}
 	if c.Source == pinnedFile && r.Inherits() {
 		return c.Address + " (from kubelet's copy of the node's file)"
 	}
@@ -53,10 +56,10 @@ func (s facts) restart(r snapshot.Replica, description string) Fix {
 
 // remove is the fix that takes a server out of the source that lists it.
 func (s facts) remove(r snapshot.Replica, zone state.Zone, c state.Candidate, description string) Fix {
-	if file, isNodes := snapshot.OnNode(c.Source); isNodes {
+	if file, isNodes := snapshot.OnNode(c.Source); isNodes && !inCorefile(r, c) {
 		return removeFromNode(r.Pod.Spec.NodeName, file, zone, c, description)
 	}
-	if c.Source != pinnedFile {
+	if c.Source != pinnedFile || inCorefile(r, c) {
 		return byKubectl(r.Instance, description+": take it out of the Corefile", s.kubectl("edit", configMapOf(r.Instance)))
 	}
 	if r.Inherits() {
