@@ -112,7 +112,7 @@ func TestInstallOnKubeadm(t *testing.T) {
 	first := startCtl(t, "install", "--image", harness.Image).until(": image", "waiting")
 	wantExit(t, c.Upstreamsctl("install", "--image", harness.Image), 1, "another upstreamsctl is working on this cluster")
 	first.kill()
-	wantExit(t, c.Upstreamsctl("verify"), 1, "an install has begun and not finished")
+	wantExit(t, c.Upstreamsctl("verify"), 1, "An install has begun and not finished")
 	wantExit(t, c.Upstreamsctl("doctor"), 1, "install-undone")
 	wantExit(t, c.Upstreamsctl("install"), 0)
 	wantExit(t, c.Upstreamsctl("verify"), 0)

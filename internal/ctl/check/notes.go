@@ -8,6 +8,7 @@ import (
 	"example.com/coredns-upstreams/internal/api/state"
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/snapshot"
+	"example.com/coredns-upstreams/internal/ctl/term"
 	"example.com/coredns-upstreams/internal/resolvers"
 )
 
@@ -23,6 +24,9 @@ func (s facts) unchecked() (notes []string) {
 		for _, lack := range r.Notes() {
 			notes = append(notes, fmt.Sprintf("%s: %s", r.Instance.Live, lack))
 		}
+	}
+	if silent := s.silentPaths(); len(silent) > 0 {
+		notes = append(notes, "it is not known that pods reach "+term.Some(silent)+": CoreDNS's own pods got no reply from there")
 	}
 	answers := slices.Concat(s.Expected, s.Compared, s.Given)
 	if i := slices.IndexFunc(answers, func(a snapshot.Answer) bool { return a.Err != nil && a.Replica.Running() }); i >= 0 {

@@ -34,6 +34,17 @@ func TestUDPIsBlockedOnlyWhereTCPGetsThrough(t *testing.T) {
 	}
 }
 
+func TestAReplicaThatNothingReachesIsAWarning(t *testing.T) {
+	s := healthy(t)
+	s.Replicas = append(s.Replicas, s.Replicas[0])
+	s.Replicas[0].Paths = []state.Path{{To: netip.MustParseAddrPort("10.42.0.9:53")}}
+	wantReport(t, s, "get no reply from 10.42.0.9:53, over UDP or TCP")
+
+	s.Policies = []networkingv1.NetworkPolicy{decode[networkingv1.NetworkPolicy](t, "{spec: {policyTypes: [Egress]}}")}
+	wantReport(t, s)
+	wantNotes(t, s, "it is not known that pods reach 10.42.0.9:53")
+}
+
 func TestANetworkPolicyWithoutUDPIsAWarning(t *testing.T) {
 	const tcp = "{policyTypes: [Ingress], ingress: [{ports: [{port: 53, protocol: TCP}]}]}"
 	with := func(port string) string {
@@ -76,6 +87,10 @@ func TestANodeLocalCacheIsAFindingOnlyWhereItGoesPastCoreDNS(t *testing.T) {
 	wantReport(t, withCache(t, healthy(t), "'[]'", "'"+toCoreDNS+"'"))
 	wantReport(t, withCache(t, healthy(t), "'[]'", "'"+toCoreDNS+"'", "{configMap: {name: kube-dns}}", "{}"), "node-local-bypass")
 	wantReport(t, withCache(t, healthy(t), "numberAvailable: 1", ""))
+	clusterDNS := healthy(t).DNS.ClusterIPs()[0].String()
+	wantReport(t, withCache(t, healthy(t), "volumes:", "dnsPolicy: None, dnsConfig: {nameservers: ["+clusterDNS+"]}, volumes:"))
+	wantReport(t, withCache(t, healthy(t), "__PILLAR__UPSTREAM__SERVERS__", "192.0.2.9 "+clusterDNS), "node-local-bypass")
+	wantReport(t, withCache(t, healthy(t), "__PILLAR__UPSTREAM__SERVERS__", clusterDNS+` 192.0.2.9 {\n policy sequential\n }`))
 	wantReport(t, withCache(t, healthy(t), "169.254.20.10,", ""))
 
 	wantReport(t, withCache(t, stock(t)))

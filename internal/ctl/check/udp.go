@@ -45,7 +45,29 @@ func checkUDP(s facts) (findings []Finding) {
 			Fault:   true,
 		})
 	}
+	// Where nothing gets through, a policy may just keep CoreDNS itself from sending.
+	if silent := s.silentPaths(); len(silent) > 0 && len(s.Policies) == 0 && len(s.Ready()) > 1 && len(checkServicePorts(s))+len(checkEndpoints(s)) == 0 {
+		findings = append(findings, Finding{
+			Object:  s.DNS.Instances[0].Live.String(),
+			Problem: fmt.Sprintf("CoreDNS's own pods get no reply from %s, over UDP or TCP.", term.Some(silent)),
+			Cost:    "Unless a rule stops only those pods, every DNS query that goes that way fails.",
+			Fixes:   []Fix{{"Let port 53 through, in the nodes' firewalls and the cloud's security groups. These are the pods", s.kubectl("get", "pods", "-o", "wide")}},
+		})
+	}
 	return findings
+}
+
+// silentPaths are the replicas and Services that a replica has tried, and heard nothing from.
+func (s facts) silentPaths() (silent []string) {
+	for _, r := range s.Replicas {
+		for _, path := range r.Paths {
+			if !path.TCP && !path.UDP {
+				silent = append(silent, path.To.String())
+			}
+		}
+	}
+	slices.Sort(silent)
+	return slices.Compact(silent)
 }
 
 // policyWithoutUDP names one that isolates the replica, unless any lets somebody's UDP in.

@@ -85,12 +85,27 @@ func (d DNS) CacheRoutes(name string) (routes []Route) {
 		if i := slices.Index(route.Servers, upstreamVariable); i >= 0 {
 			route.Servers = slices.Replace(route.Servers, i, i+1, cache.upstream...)
 		}
-		route.ToCoreDNS = slices.ContainsFunc(route.Servers, func(to string) bool {
-			return to == clusterDNSVariable || slices.Contains(d.ClusterIPs(), AddressIn(to))
+		route.ToCoreDNS = !slices.ContainsFunc(route.usual(), func(to string) bool {
+			return to != clusterDNSVariable && !slices.Contains(d.ClusterIPs(), AddressIn(to))
 		})
 		routes = append(routes, route)
 	}
 	return routes
+}
+
+// usual are the servers that get queries while all work.
+func (r Route) usual() []string {
+	servers, pod := slices.Clone(r.Servers), r.Cache.Workload.Template.Spec
+	if i := slices.Index(servers, "/etc/resolv.conf"); i >= 0 && pod.DNSPolicy == corev1.DNSNone && pod.DNSConfig != nil {
+		servers = slices.Replace(servers, i, i+1, pod.DNSConfig.Nameservers...)
+	}
+	isOrdered := func(option corefile.Directive) bool {
+		return option.Name.Text == "policy" && slices.Contains(option.Words(), "sequential")
+	}
+	if len(servers) > 1 && slices.ContainsFunc(r.Forward.Options, isOrdered) {
+		return servers[:1]
+	}
+	return servers
 }
 
 // Bypasses are the routes on which pods get a name past CoreDNS.
