@@ -10,6 +10,7 @@ import (
 
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/snapshot"
+	"example.com/coredns-upstreams/internal/ctl/term"
 )
 
 func checkEndpoints(s facts) (findings []Finding) {
@@ -20,6 +21,7 @@ func checkEndpoints(s facts) (findings []Finding) {
 		}
 		for _, service := range services {
 			if s.hasReadyEndpoint(instance, service) {
+				findings = append(findings, s.nodesLeftOut(instance, service)...)
 				continue
 			}
 			why, fixes := s.whyNoPodIsReady(instance)
@@ -32,6 +34,30 @@ func checkEndpoints(s facts) (findings []Finding) {
 		}
 	}
 	return findings
+}
+
+// nodesLeftOut finds the nodes whose pods a Service sends only to a replica of their own, which they lack.
+func (s facts) nodesLeftOut(instance cluster.Instance, service corev1.Service) []Finding {
+	if policy := service.Spec.InternalTrafficPolicy; policy == nil || *policy != corev1.ServiceInternalTrafficPolicyLocal {
+		return nil
+	}
+	var without []string
+	for _, node := range s.Nodes {
+		serves := func(r snapshot.Replica) bool { return r.Pod.Spec.NodeName == node.Name }
+		if cluster.NodeReady(&node) && !slices.ContainsFunc(s.Ready(), serves) {
+			without = append(without, node.Name)
+		}
+	}
+	if len(without) == 0 {
+		return nil
+	}
+	object := "service/" + service.Name
+	return []Finding{{
+		Object:  object,
+		Problem: "Its internalTrafficPolicy is Local, and these nodes have no ready replica: " + term.Some(without) + ".",
+		Cost:    "Every query to " + service.Spec.ClusterIP + " from a pod there fails.",
+		Fixes:   []Fix{byKubectl(instance, "Let it use the replicas of all nodes", s.jsonPatch(object, operation{"add", "/spec/internalTrafficPolicy", "Cluster"}))},
+	}}
 }
 
 // hasReadyEndpoint goes by the pods where the endpoints may not be read.

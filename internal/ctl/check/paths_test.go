@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 
@@ -117,4 +118,23 @@ func TestARolloutThatMakesNoPodIsAFault(t *testing.T) {
 	s := healthy(t)
 	s.DNS.Instances[0].Live.Object.(*appsv1.Deployment).Status.UpdatedReplicas = 0
 	wantFaults(t, s, UnreadyReplica)
+}
+
+func TestALocalServiceNeedsAReplicaOnEachNode(t *testing.T) {
+	s := healthy(t)
+	s.Nodes = decode[[]corev1.Node](t, `[{metadata: {name: a}, status: {conditions: [{type: Ready, status: "True"}]}},
+		{metadata: {name: b}, status: {conditions: [{type: Ready, status: "True"}]}}, {metadata: {name: off}}]`)
+	wantFaults(t, s)
+	s.DNS.Instances[0].Services[0].Spec.InternalTrafficPolicy = new(corev1.ServiceInternalTrafficPolicyLocal)
+	wantFaults(t, s, ServiceEndpoints)
+	wantReport(t, s, "have no ready replica: b.")
+}
+
+func TestAPausedRolloutToStockIsAWarning(t *testing.T) {
+	s, next := healthy(t), healthy(t, ourImage, "coredns/coredns:1.15.0").DNS.Instances[0]
+	next.Live.Object.(*appsv1.Deployment).Spec.Paused = true
+	s.DNS.Instances[0], s.DNS.Record = next, &corev1.ConfigMap{}
+	if report := Any(s); !slices.ContainsFunc(report.Findings, func(f Finding) bool { return f.Check == InstallUndone && strings.Contains(f.Problem, "next pods") }) {
+		t.Errorf("got %+v", report.Findings)
+	}
 }

@@ -17,7 +17,7 @@ func checkOwnPin(s facts) (findings []Finding) {
 			findings = append(findings, Finding{
 				Object:  r.Instance.Live.String(),
 				Problem: fmt.Sprintf("Its dnsConfig pins %s, which are down and which the nodes no longer list.", strings.Join(dead, " ")),
-				Cost:    "CoreDNS has no last resort for a node whose files list no working resolver.",
+				Cost:    "CoreDNS has no last resort for a node whose files list no working resolver. If anything puts the stock image back, no outside name resolves.",
 				Fixes:   []Fix{s.pinOthers(r, zone, "", "Pin the resolvers that CoreDNS uses now")},
 			})
 		}

@@ -2,6 +2,7 @@ package check
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"example.com/coredns-upstreams/internal/ctl/manifest"
@@ -46,6 +47,16 @@ func checkInstall(s facts) (findings []Finding) {
 				Cost:    "CoreDNS does not follow the nodes' resolvers.",
 				Fixes:   []Fix{s.install(r.Instance, "Install again")},
 				Fault:   s.installed() || r.Instance.Patched() || !r.RunsUpstreams(),
+			})
+		}
+	}
+	for _, instance := range s.DNS.Instances {
+		if held := instance.Live.Held(); held != "" && s.installed() && !s.hasPlugin(instance) && slices.ContainsFunc(s.ReplicasOf(instance), showsPlugin) {
+			findings = append(findings, Finding{
+				Object:  instance.Live.String(),
+				Problem: fmt.Sprintf("Its next pods will run %s, which lacks upstreams. The old ones stay for now, since %s.", instance.Image(), held),
+				Cost:    "The install is undone when the rollout goes on.",
+				Fixes:   []Fix{s.install(instance, "Let the rollout go on, and install again")},
 			})
 		}
 	}

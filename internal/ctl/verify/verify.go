@@ -89,7 +89,11 @@ func newReport(s *snapshot.Snapshot, found check.Report) Report {
 		}
 	}
 	for _, instance := range s.DNS.Instances {
-		pass(Spec, instance.Live.String(), describe(instance))
+		running := instance // a paused rollout leaves the template ahead of the pods
+		if replicas := s.ReplicasOf(instance); len(replicas) > 0 {
+			running = replicas[0].Instance
+		}
+		pass(Spec, instance.Live.String(), describe(running))
 		for _, r := range s.ReplicasOf(instance) {
 			if s.Warnings[r.Pod.UID] == "" {
 				pass(Events, "pod/"+r.Pod.Name, "no DNSConfigForming")

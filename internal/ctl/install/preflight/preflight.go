@@ -97,7 +97,10 @@ func (c *checker) noteNames(p install.Proposal, spec stored.Spec, names []name) 
 	// Running a finished install again changes nothing, not even its record.
 	isNew := !p.Installed || spec.Options.Image != p.DNS.Instances[0].Image()
 	if isNew && (len(c.baseline.answers) > 0 || len(names) == 0) || p.Request.Names != nil || p.Request.SkipNames != nil {
-		spec.VerifyNames = c.baseline.toSave(names)
+		// A repair during an outage finds that nothing resolves, and must not forget what did.
+		if saved := c.baseline.toSave(names); len(saved) > 0 || len(spec.VerifyNames) == 0 || p.Request.Names != nil || p.Request.SkipNames != nil {
+			spec.VerifyNames = saved
+		}
 	}
 	return spec
 }
