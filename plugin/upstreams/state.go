@@ -16,7 +16,7 @@ import (
 const (
 	// mostPaths bounds what one request makes the replica send.
 	mostPaths = 4
-	// pathTimeout is for each message. UDP gets pathTries of them, so that a loss does not pass for a block.
+	// pathTimeout is for each of pathTries messages. Neither a loss nor a kube-proxy that lags is to pass for a block.
 	pathTimeout = 600 * time.Millisecond
 	pathTries   = 3
 )
@@ -34,17 +34,21 @@ func ownState(ctx context.Context, paths []netip.AddrPort) (state.State, error) 
 	return own, err
 }
 
-// tryPath sends the opcode of a lookup, which any CoreDNS refuses at once and none passes on.
+// tryPath tries UDP last, so that a Service that has just come up does not seem to block it.
 func tryPath(ctx context.Context, to netip.AddrPort) state.Path {
-	replies := func(network string) bool {
-		message := new(dns.Msg).SetQuestion(".", dns.TypeNULL)
-		message.Opcode = api.LookupOpcode
-		_, _, err := (&dns.Client{Net: network, Timeout: pathTimeout}).ExchangeContext(ctx, message, to.String())
-		return err == nil
+	return state.Path{To: to, TCP: replies(ctx, "tcp", to), UDP: replies(ctx, "udp", to)}
+}
+
+// replies sends the opcode of a lookup, which any CoreDNS refuses at once and none passes on.
+func replies(ctx context.Context, network string, to netip.AddrPort) bool {
+	message := new(dns.Msg).SetQuestion(".", dns.TypeNULL)
+	message.Opcode = api.LookupOpcode
+	for range pathTries {
+		next := time.After(pathTimeout) // also after a refusal, which is how a Service without endpoints answers
+		if _, _, err := (&dns.Client{Net: network, Timeout: pathTimeout}).ExchangeContext(ctx, message, to.String()); err == nil {
+			return true
+		}
+		<-next
 	}
-	path := state.Path{To: to, TCP: replies("tcp"), UDP: replies("udp")}
-	for tries := 1; tries < pathTries && path.TCP && !path.UDP; tries++ {
-		path.UDP = replies("udp")
-	}
-	return path
+	return false
 }

@@ -101,6 +101,7 @@ func (s lookupSite) deploy(manifest string) {
 	s.Apply(strings.NewReplacer("lameduck 5s", "lameduck 1s", "  revisionHistoryLimit: 0\n", "  replicas: 3\n").Replace(manifest))
 	s.AddNodeHosts()
 	s.AwaitRollout(dnsNamespace, "deployment/coredns")
+	s.AwaitAnswer(harness.DNS, harness.InternalName, harness.InternalAddress)
 }
 
 // freshIn is a name of a zone that no cache holds.

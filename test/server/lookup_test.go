@@ -212,11 +212,17 @@ func TestAReplicaTellsItsStateAndTriesPaths(t *testing.T) {
 	t.Setenv(api.PodUIDVariable, podUID)
 	r := newRig(t, 2)
 	server := r.start(t, "")
-	// One that takes only TCP, as if UDP were blocked, and one that is not there.
+	// One that takes only TCP, as if UDP were blocked, and one that is not there. The first drops a connection
+	// before it answers, as does a Service that kube-proxy has not set up yet.
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	lab.Must(t, err)
 	onlyTCP := &dns.Server{Listener: listener}
-	go func() { _ = onlyTCP.ActivateAndServe() }()
+	go func() {
+		if first, err := listener.Accept(); err == nil {
+			first.Close()
+			_ = onlyTCP.ActivateAndServe()
+		}
+	}()
 	defer listener.Close()
 	want := []state.Path{{To: server.Addr, UDP: true, TCP: true}, {To: netip.MustParseAddrPort(listener.Addr().String()), TCP: true}, {To: r.addr(20)}}
 	ask := func(uid string) (state.State, error) {

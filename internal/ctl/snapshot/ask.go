@@ -21,7 +21,7 @@ import (
 const (
 	// askTimeout outlasts CoreDNS's own five seconds and then a silent resolver's two.
 	askTimeout = 12 * time.Second
-	// stateTimeout outlasts the three seconds in which a replica tries its paths.
+	// stateTimeout outlasts the four seconds in which a replica tries its paths.
 	stateTimeout = 6 * time.Second
 	// maxReport is far more than the largest replies of a node's resolvers come to.
 	maxReport = 16 << 20
