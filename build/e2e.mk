@@ -15,7 +15,7 @@ e2e: e2e-files ## Run the cluster tests, or in one cluster those matching RUN=PA
 	$(e2e_env) $(if $(KEPT),ENTER="$(CURDIR)/$(e2e_files)/enter") \
 		test/e2e/side-by-side "$(CURDIR)/$(e2e_files)/e2e.test" "$(CURDIR)/$(e2e_files)/logs" "$$RUN"
 
-e2e-up: e2e-files ## Keep a cluster for an hour, for `.tools/e2e/enter COMMAND` and `make e2e KEPT=1`
+e2e-up: e2e-files ## Keep a cluster for an hour, for `.tools/e2e/enter COMMAND` and `make e2e KEPT=1` (POLICY=1 for the Policy tests)
 	$(e2e_env) test/e2e/cluster bash -ec 'mkfifo "$$LAB/down"; ln -sf "$$LAB/enter" $(e2e_files)/enter; \
 		echo "The cluster is up."; read -t 3600 <>"$$LAB/down" || true; rm $(e2e_files)/enter'
 

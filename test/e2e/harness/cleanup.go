@@ -23,6 +23,9 @@ const ofTests = "metadata.namespace!=" + clientNamespace +
 	",metadata.name!=kube-apiserver-legacy-service-account-token-tracking"
 
 func (c *Cluster) deleteObjects() {
+	if hasPolicies() {
+		c.Kubectl("delete", "--all", "mutatingadmissionpolicybindings,mutatingadmissionpolicies")
+	}
 	c.Kubectl("delete", "--all-namespaces", "--wait=false", "--field-selector", ofTests,
 		"deployments,replicasets,daemonsets,statefulsets,cronjobs,jobs,poddisruptionbudgets,services,configmaps,secrets")
 	c.Eventually("the test's pods to go", func() error {

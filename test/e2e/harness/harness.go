@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -91,6 +92,9 @@ func prepare() (err error) {
 // but for namespaces, RBAC and custom resources.
 func New(t *testing.T) *Cluster {
 	t.Helper()
+	if test, _, _ := strings.Cut(t.Name(), "/"); strings.Contains(test, "Policy") != hasPolicies() {
+		t.Fatal("tests with Policy in their name, and no others, need a cluster with POLICY=1")
+	}
 	c := &Cluster{t: t}
 	for number := 1; number <= nodeCount; number++ {
 		c.nodes = append(c.nodes, newMachine(c, number))
@@ -109,6 +113,10 @@ func New(t *testing.T) *Cluster {
 		c.deleteObjects()
 	})
 	return c
+}
+
+func hasPolicies() bool {
+	return clientset.Discovery().RESTClient().Get().AbsPath("/apis/admissionregistration.k8s.io/v1beta1/mutatingadmissionpolicies").Do(background).Error() == nil
 }
 
 // Client has all permissions.
