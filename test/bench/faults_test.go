@@ -42,7 +42,7 @@ func check(t *testing.T, cases []fault, name string) {
 				t.Fatal("it cannot start")
 			}
 			got := s.measure()
-			t.Logf("%s: median %v, %v; %v", f.name, got.median, got, got.replies)
+			t.Logf("%s: %s; %v", f.name, got.withMedian(), got.replies)
 			if got.failed+got.wrong > 0 || !s.process.Running() {
 				t.Errorf("of %d clients, %d failed and %d got a wrong answer; still running: %v", got.clients, got.failed, got.wrong, s.process.Running())
 			}

@@ -50,38 +50,47 @@ func shortMilliseconds(d time.Duration) string {
 	return fmt.Sprintf("%.0f", milliseconds(d))
 }
 
-func scoreTable(rows []row, who []subject, cell func(score) string) string {
-	header := []string{"case", "clients"}
-	for _, forwarder := range who {
-		header = append(header, forwarder.name)
-	}
-	results := newTable(header...)
+// peerTable leaves out the number of clients, because all its cases run at the usual rate.
+func peerTable(rows []row, who []subject) string {
+	results := newTable(append([]string{"case"}, namesOf(who)...)...)
 	for _, r := range rows {
-		cells := []string{r.name, fmt.Sprint(r.scores[0].clients)}
-		for _, s := range r.scores {
-			if s.started {
-				cells = append(cells, cell(s))
-			} else {
-				cells = append(cells, "cannot start")
-			}
-		}
-		results.row(cells...)
+		results.row(append([]string{r.name}, r.cells(score.String)...)...)
 	}
 	return results.String()
 }
 
-func peerTable(rows []row, who []subject) string { return scoreTable(rows, who, score.String) }
-
 func detailedTable(rows []row) string {
-	return scoreTable(rows, corednsSubjects, func(s score) string {
-		return fmt.Sprintf("%s / %s / %s / %.2f / %.0f%%%s", shortMilliseconds(s.median), shortMilliseconds(s.p99), shortMilliseconds(s.slowest),
-			s.load, 100*float64(s.toSecond)/float64(s.clients), s.mistakes())
-	})
+	results := newTable(append([]string{"case", "clients"}, namesOf(corednsSubjects)...)...)
+	for _, r := range rows {
+		results.row(append([]string{r.name, fmt.Sprint(r.scores[0].clients)}, r.cells(score.withMedian)...)...)
+	}
+	return results.String()
+}
+
+func namesOf(who []subject) (names []string) {
+	for _, forwarder := range who {
+		names = append(names, forwarder.name)
+	}
+	return names
+}
+
+// cells has one for each forwarder.
+func (r row) cells(show func(score) string) (cells []string) {
+	for _, s := range r.scores {
+		if s.started {
+			cells = append(cells, show(s))
+		} else {
+			cells = append(cells, "cannot start")
+		}
+	}
+	return cells
 }
 
 func (s score) String() string {
-	return fmt.Sprintf("%s / %s / %.2f%s", shortMilliseconds(s.p99), shortMilliseconds(s.slowest), s.load, s.mistakes())
+	return fmt.Sprintf("%s/%s/%.2f%s", shortMilliseconds(s.p99), shortMilliseconds(s.slowest), s.load, s.mistakes())
 }
+
+func (s score) withMedian() string { return shortMilliseconds(s.median) + "/" + s.String() }
 
 func (s score) mistakes() (text string) {
 	if s.wrong > 0 {

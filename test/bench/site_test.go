@@ -139,7 +139,6 @@ func (s *site) meanwhile(rate int, duration time.Duration, zone string) {
 type score struct {
 	started                bool
 	clients, failed, wrong int
-	toSecond               int // clients whose name the second resolver saw
 	median, p99, slowest   time.Duration
 	load                   float64
 	names                  []string
@@ -180,7 +179,6 @@ func (s *site) measure() score {
 			got.wrong++
 		case right:
 		}
-		got.toSecond += min(s.resolvers[1].Saw(r.name), 1)
 	}
 	got.load = float64(s.upstreamQueries()-before) / float64(queries)
 	return got
