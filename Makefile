@@ -28,6 +28,7 @@ test: build ## Run the tests that need only Go, with the race detector
 	else \
 		echo 'No C compiler, so no race detector.'; go test -count=1 ./...; \
 	fi
+	go test -C test/evaluator -count=1 ./...
 
 test-node: resolved ## Test against systemd-resolved, dnsmasq, Unbound and faults, in network namespaces (root)
 	go test -tags=grpcnotrace,netns -count=1 -p 1 -parallel 4 ./test/node ./test/agent

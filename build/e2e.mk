@@ -7,7 +7,7 @@ e2e_images := $(e2e_files)/images
 e2e_env := IMAGES="$(CURDIR)/$(e2e_images)"
 addon_module := test/e2e/standin/addon
 
-.PHONY: e2e e2e-up e2e-down e2e-files lint-addon
+.PHONY: e2e e2e-up e2e-down e2e-files lint-modules
 
 e2e: e2e-files ## Run the cluster tests, or in one cluster those matching RUN=PATTERN (as root, with K8S_BIN set)
 	go test -c -vet=off -ldflags '-s -w' -tags=grpcnotrace,e2e -o $(e2e_files)/e2e.test ./test/e2e
@@ -47,7 +47,6 @@ $(e2e_images)/client.tar: go.mod $(wildcard test/e2e/client/* test/e2e/query/*) 
 $(e2e_files)/addon: $(wildcard $(addon_module)/*)
 	go build -C $(addon_module) -ldflags '-s -w' -o "$(CURDIR)/$@" .
 
-lint: lint-addon
-lint-addon:
-	go vet -C $(addon_module) ./...
-	cd $(addon_module) && $(GOLANGCI_LINT) run ./...
+lint: lint-modules
+lint-modules:
+	for module in $(addon_module) test/evaluator; do (cd $$module && go vet ./... && $(GOLANGCI_LINT) run ./...) || exit; done

@@ -25,6 +25,7 @@ func TestDeployIsUpToDate(t *testing.T) {
 		"patches/coredns-deployment.yaml": "patch inputs/k3s.yaml" + patched + " -o strategic --object deployment/coredns",
 		"patches/node-exporter.yaml":      "pin inputs/node-exporter.yaml" + pinned + " -o strategic",
 		"agent/daemonset.yaml":            "patch inputs/k3s.yaml" + patched + " --node-agent -o agent",
+		"policy/coredns-upstreams.yaml":   "patch inputs/k3s.yaml" + patched + " -o policy",
 		"helm/values.yaml":                "patch inputs/chart.yaml" + patched + " --cluster-dns 10.96.0.10 -o helm-values",
 		"flux/helmrelease.yaml":           "patch inputs/helmrelease.yaml" + patched,
 		"rke2/rke2-coredns-config.yaml":   "patch inputs/rke2.yaml" + patched + " --cluster-dns 10.43.0.10 -o rke2",

@@ -15,16 +15,18 @@ import (
 	"example.com/coredns-upstreams/internal/ctl/chart"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
 	"example.com/coredns-upstreams/internal/ctl/patch"
+	"example.com/coredns-upstreams/internal/ctl/policy"
 	"example.com/coredns-upstreams/internal/ctl/term"
 )
 
 // manifestOutput says how a change to manifests is printed. It is the value of -o.
 type manifestOutput struct {
-	form       manifest.Form
-	choices    []string
-	object     string
-	diff       bool
-	helmValues func(before, after *manifest.Stream) (string, error)
+	form          manifest.Form
+	choices       []string
+	object        string
+	diff          bool
+	helmValues    func(before, after *manifest.Stream) (string, error)
+	policyVersion policy.Version
 	// redirect, if set, may know a better error for an input that holds no CoreDNS.
 	redirect func(name string, input []byte) error
 }
@@ -78,7 +80,7 @@ func (o *manifestOutput) run(cmd *cobra.Command, args []string, change func(*man
 	if err != nil {
 		return err
 	}
-	if bytes.Equal(before.Bytes(), after.Bytes()) {
+	if bytes.Equal(before.Bytes(), after.Bytes()) && o.form != manifest.AsPolicy {
 		after.Notes = append(after.Notes, name+" is up to date")
 	}
 	printNotes(cmd, after.Notes)
@@ -108,6 +110,8 @@ func (o *manifestOutput) render(before, after *manifest.Stream) (string, error) 
 		return o.helmValues(before, after)
 	case o.form == manifest.AsRKE2Config:
 		return chart.RKE2Config(before, after)
+	case o.form == manifest.AsPolicy:
+		return patch.Policies(after, o.policyVersion)
 	case o.form == manifest.AsAgent:
 		return patch.AgentAlone(before, after)
 	default:

@@ -10,6 +10,7 @@ import (
 	"example.com/coredns-upstreams/internal/ctl/chart"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
 	"example.com/coredns-upstreams/internal/ctl/patch"
+	"example.com/coredns-upstreams/internal/ctl/policy"
 )
 
 func newPatchCommand() *cobra.Command {
@@ -21,6 +22,8 @@ and prints them changed to run upstreams. Comments, key order and everything els
 cluster and writes no file. For an Argo CD Application, a HelmChartConfig, a kustomization or a values
 file, it prints the command that makes the patch.
 
+With -o policy it prints MutatingAdmissionPolicies that make the same pods, and the manifests stay as they are.
+
 On a running cluster, apply one step at a time and wait for each, or use install:
   drain   a stopping pod goes on answering, and a rollout starts the new pod first
   image   the image, set to run each "forward ZONE /etc/resolv.conf" as upstreams; a static dnsConfig;
@@ -30,6 +33,10 @@ On a running cluster, apply one step at a time and wait for each, or use install
 Without --step, manifests take all three. Values for the chart, and a HelmRelease, stop after image.`,
 		Example: `  # See what would change
   upstreamsctl patch coredns.yaml --image registry.example/coredns-upstreams:v1 --resolv-conf node-resolv.conf --diff
+
+  # One file for git, or for k3s's manifests folder
+  kubectl -n kube-system get deployment/coredns configmap/coredns service/kube-dns -o yaml |
+    upstreamsctl patch --image registry.example/coredns-upstreams:v1 --nameserver 192.0.2.53 -o policy
 
   # Patches for kustomize
   upstreamsctl patch coredns.yaml --image registry.example/coredns-upstreams:v1 --nameserver 192.0.2.53 --step image -o strategic
@@ -41,7 +48,9 @@ Without --step, manifests take all three. Values for the chart, and a HelmReleas
 		PreRun: endOnSignal,
 	}
 	flags := addPatchFlags(cmd)
-	output := addManifestOutput(cmd, chart.HelmValues, manifest.AsRKE2Config, manifest.AsAgent)
+	output := addManifestOutput(cmd, chart.HelmValues, manifest.AsRKE2Config, manifest.AsAgent, manifest.AsPolicy)
+	output.policyVersion = policy.Versions[0]
+	cmd.Flags().Var(&output.policyVersion, "policy-version", "with -o policy: v1, or v1beta1 for Kubernetes 1.34 and 1.35")
 	output.redirect = func(name string, input []byte) error { return patch.Redirect(name, input, flagsToRepeat(cmd)) }
 	var last manifest.Step
 	cmd.Flags().Var(&last, "step", "stop after drain, image or plugin")
@@ -52,8 +61,12 @@ Without --step, manifests take all three. Values for the chart, and a HelmReleas
 		if flags.image == "" && last != manifest.Drain {
 			return usageErrorf("name the image with --image")
 		}
-		if output.form.IsValues() && len(flags.overlays) > 0 {
-			return usageErrorf("-o %s cannot carry an --overlay; put such changes in your own values", output.form)
+		isPolicy := output.form == manifest.AsPolicy
+		switch {
+		case (output.form.IsValues() || isPolicy) && len(flags.overlays) > 0:
+			return usageErrorf("-o %s cannot carry an --overlay; put such changes in your own values or manifests", output.form)
+		case isPolicy && last != "", !isPolicy && cmd.Flags().Changed("policy-version"):
+			return usageErrorf("-o policy takes no --step, and only it takes --policy-version")
 		}
 		opts, err := flags.options(cmd)
 		if err != nil {

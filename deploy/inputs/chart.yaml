@@ -27,6 +27,8 @@ apiVersion: apps/v1
 kind: Deployment
 metadata: {name: coredns}
 spec:
+  selector:
+    matchLabels: {k8s-app: kube-dns}
   template:
     metadata:
       labels: {k8s-app: kube-dns}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/policy"
 )
 
 // DNS is one reading of a cluster's DNS.
@@ -26,6 +27,10 @@ type DNS struct {
 	RecordName string
 	// Record is that ConfigMap, and nil where no install has begun.
 	Record *corev1.ConfigMap
+	// PolicyRecord is that of an install through the policy. Both are there while an install is moved over.
+	PolicyRecord *corev1.ConfigMap
+	// Policies come with Admitted.
+	Policies Policies
 }
 
 // Contents are a namespace's objects.
@@ -47,6 +52,8 @@ func (c Contents) ConfigMap(name string) *corev1.ConfigMap {
 type Instance struct {
 	manifest.CoreDNS
 	Live Workload
+	// Policy comes with Admitted. It is nil where none changes the pods.
+	Policy *policy.Policy
 }
 
 // Image is that of the CoreDNS container.
@@ -118,6 +125,7 @@ func (c *Client) CoreDNS(ctx context.Context) (DNS, error) {
 	}
 	dns, err := assemble(workloads, configMaps, services)
 	dns.Namespace, dns.RecordName = Contents{all, configMaps, services}, record
+	dns.PolicyRecord = dns.Namespace.ConfigMap(record + PolicyRecordSuffix)
 	dns.Record, dns.NodeCaches = dns.Namespace.ConfigMap(record), NodeCaches(dns.Namespace, func() []netip.Addr { return c.kubeletDNS(ctx) })
 	return dns, err
 }
@@ -143,7 +151,7 @@ func assemble(workloads []Workload, configMaps []corev1.ConfigMap, services []co
 	found, err := manifest.Find(dns.Objects)
 	for _, one := range found {
 		i := slices.IndexFunc(workloads, func(w Workload) bool { return w.UID == one.Workload.GetUID() })
-		dns.Instances = append(dns.Instances, Instance{one, workloads[i]})
+		dns.Instances = append(dns.Instances, Instance{CoreDNS: one, Live: workloads[i]})
 	}
 	return dns, err
 }

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/retry"
 )
 
 const fieldManager = "upstreamsctl"
@@ -93,4 +95,23 @@ func ignoreNotFound(err error) error {
 		return nil
 	}
 	return err
+}
+
+// Disown takes a field manager off a workload that it has just patched. An owner that applies those
+// fields would otherwise fail with a conflict, as Helm 4 does.
+func (c *Client) Disown(ctx context.Context, w Workload, manager string) error {
+	const attempts = 20 // a controller writes the status many times in a rollout
+	backoff := retry.DefaultRetry
+	backoff.Steps = attempts
+	return retry.RetryOnConflict(backoff, func() error {
+		now, err := c.Reread(ctx, w)
+		if err != nil {
+			return err
+		}
+		others := slices.DeleteFunc(now.ManagedFields, func(m metav1.ManagedFieldsEntry) bool { return m.Manager == manager })
+		if len(others) == 0 {
+			others = []metav1.ManagedFieldsEntry{{}} // an empty list would mean no change
+		}
+		return c.MergePatch(ctx, w, manager, map[string]any{"metadata": map[string]any{"managedFields": others, "resourceVersion": now.ResourceVersion}})
+	})
 }

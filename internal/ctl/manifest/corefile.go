@@ -11,7 +11,10 @@ type corefileEdit func(text string) (corefile.Result, error)
 // reviewCorefiles tries each edit on the Corefiles as they came, so that its errors and notes name
 // the user's lines and not those that an earlier step has moved.
 func (p *patcher) reviewCorefiles(found []CoreDNS, last Step) error {
-	edits := []corefileEdit{corefile.AddLameduck}
+	var edits []corefileEdit
+	if !p.ForPolicy {
+		edits = append(edits, corefile.AddLameduck)
+	}
 	if last == Plugin && !p.LeaveForward {
 		edits = append(edits, func(text string) (corefile.Result, error) { return corefile.UseUpstreams(text, corefile.Upstreams{}) })
 	}

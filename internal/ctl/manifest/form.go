@@ -16,6 +16,7 @@ const (
 	AsHelmValues Form = "helm-values"
 	AsRKE2Config Form = "rke2"
 	AsAgent      Form = "agent"
+	AsPolicy     Form = "policy"
 )
 
 // IsValues reports whether the form holds a chart's values.

@@ -12,7 +12,11 @@ import (
 	"example.com/coredns-upstreams/internal/corefile"
 )
 
-const entryPoint = "/coredns"
+// EntryPoint is the image's CoreDNS.
+const EntryPoint = "/coredns"
+
+// IsLocalImage reports whether no registry holds an image.
+func IsLocalImage(image string) bool { return strings.HasPrefix(image, "localhost/") }
 
 func (p *patcher) image(found []CoreDNS) error {
 	if p.Image == "" {
@@ -53,22 +57,22 @@ func (p *patcher) image(found []CoreDNS) error {
 func (p *patcher) setImage(c CoreDNS) error {
 	container := c.containerFields()
 	container["image"] = p.Image
-	if strings.HasPrefix(p.Image, "localhost/") && c.container().ImagePullPolicy == corev1.PullAlways {
-		container["imagePullPolicy"] = string(corev1.PullIfNotPresent) // no registry holds such an image
+	if IsLocalImage(p.Image) && c.container().ImagePullPolicy == corev1.PullAlways {
+		container["imagePullPolicy"] = string(corev1.PullIfNotPresent)
 	}
 	c.Workload.inTemplate("metadata", "annotations")[FormatAnnotation] = formatVersion
 
-	if command := c.container().Command; len(command) > 0 && path.Base(command[0]) == path.Base(entryPoint) {
-		container["command"].([]any)[0] = entryPoint
+	if command := c.container().Command; len(command) > 0 && path.Base(command[0]) == path.Base(EntryPoint) {
+		container["command"].([]any)[0] = EntryPoint
 		c.Template = *c.Template.DeepCopy()
-		c.Template.Spec.Containers[c.Container].Command[0] = entryPoint
+		c.Template.Spec.Containers[c.Container].Command[0] = EntryPoint
 	}
 	overlaid, err := p.overlaid(c)
 	if err != nil {
 		return err
 	}
-	if command := overlaid.container().Command; len(command) > 0 && command[0] != entryPoint {
-		return c.Workload.Errorf("its command is %q, and the image holds only %s; an --overlay can set that", command[0], entryPoint)
+	if command := overlaid.container().Command; len(command) > 0 && command[0] != EntryPoint {
+		return c.Workload.Errorf("its command is %q, and the image holds only %s; an --overlay can set that", command[0], EntryPoint)
 	}
 	return nil
 }

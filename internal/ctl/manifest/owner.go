@@ -19,6 +19,9 @@ func AddOnManager(o metav1.Object) string {
 // noteOwner knows an object whose changes the platform will undo.
 func (p *patcher) noteOwner(o *Object) {
 	const advice = "change it there, or use the image with the tag VERSION-auto if the image is all that you can set"
+	if p.ForPolicy {
+		return
+	}
 	if manager := AddOnManager(o); manager != "" {
 		p.notef(o, "%s will put its own manifest back; %s", manager, advice)
 	}

@@ -37,6 +37,8 @@ type Options struct {
 	NodeAgent NodeAgent `json:"nodeAgent,omitempty"`
 	// LeaveForward keeps the step plugin from writing upstreams into a Corefile that lacks it. Installs set it.
 	LeaveForward bool `json:"-"`
+	// ForPolicy leaves out the step drain and the notes on owners: a policy changes only the pods.
+	ForPolicy bool `json:"-"`
 }
 
 // Result is a changed stream, and what its owner should know about the change.
@@ -106,6 +108,9 @@ func (p *patcher) take(step Step, found []CoreDNS) error {
 	}
 	switch step {
 	case Drain:
+		if p.ForPolicy {
+			return nil
+		}
 		return p.drain(found)
 	case Image:
 		return p.image(found)

@@ -8,6 +8,7 @@ import (
 	"example.com/coredns-upstreams/internal/api"
 	"example.com/coredns-upstreams/internal/ctl/chart"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/policy"
 )
 
 // Request is what the flags ask for.
@@ -24,6 +25,9 @@ const leadNote = "the servers in each node's /etc/resolv.conf will lead, and the
 // Apply gives the patched stream from which the form is printed.
 func (r Request) Apply(in *manifest.Stream) (manifest.Result, error) {
 	patch := chart.PatchAll
+	if r.ForPolicy = r.Form == manifest.AsPolicy; r.ForPolicy {
+		patch, r.Last = manifest.Patch, manifest.Image
+	}
 	if r.Form.IsValues() {
 		patch = chart.PatchForValues
 	}
@@ -31,7 +35,7 @@ func (r Request) Apply(in *manifest.Stream) (manifest.Result, error) {
 	if result.EtcLeads && !r.Resolvers.None {
 		result.Notes = append(result.Notes, leadNote)
 	}
-	if err != nil || r.Last == manifest.Drain || r.Form == manifest.AsAgent {
+	if err != nil || r.Last == manifest.Drain || r.Form == manifest.AsAgent || r.ForPolicy {
 		return result, err
 	}
 	return r.withAgent(result)
@@ -55,6 +59,19 @@ func (r Request) withAgent(result manifest.Result) (manifest.Result, error) {
 		result.Notes = append(result.Notes, "the node agent's DaemonSet is not in this output; patch prints it with -o agent, from CoreDNS's rendered manifests")
 	}
 	return result, err
+}
+
+// Policies spells the policies that stand for a patched CoreDNS, and the agent's DaemonSet if it uses one.
+func Policies(patched *manifest.Stream, version policy.Version) (string, error) {
+	policies, err := policy.For(patched)
+	if err != nil {
+		return "", err
+	}
+	if agent, err := manifest.AgentFor(patched, nil); agent == nil {
+		return policies.YAML(version), err
+	}
+	agent, err := AgentAlone(nil, patched)
+	return policies.YAML(version) + "---\n" + agent, err
 }
 
 // AgentAlone spells the DaemonSet for a patched CoreDNS.

@@ -1,0 +1,173 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"time"
+
+	admission "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+
+	"example.com/coredns-upstreams/internal/ctl/policy"
+)
+
+const (
+	policies = "mutatingadmissionpolicies"
+	bindings = "mutatingadmissionpolicybindings"
+	// policyPatience is for an API server to take up a changed policy, which it usually does within a second.
+	policyPatience = 30 * time.Second
+)
+
+// PolicyPermissions are what it takes to put and delete policies.
+func PolicyPermissions() (needed []Permission) {
+	for _, verb := range []string{"list", "create", "patch", "delete"} {
+		needed = append(needed, policyPermission(verb, policies), policyPermission(verb, bindings))
+	}
+	return needed
+}
+
+func policyPermission(verb, resource string) Permission {
+	return Permission{Verb: verb, Resource: resource + "." + admission.GroupName}
+}
+
+// PolicyVersion is empty where the API server has no MutatingAdmissionPolicy.
+func (c *Client) PolicyVersion(ctx context.Context) (policy.Version, error) {
+	for _, version := range policy.Versions {
+		var served metav1.APIResourceList
+		err := c.api.Discovery().RESTClient().Get().AbsPath("/apis", admission.GroupName, string(version)).Do(ctx).Into(&served)
+		if err = ignoreNotFound(err); err != nil {
+			return "", c.explain(err, Permission{Verb: "get", Resource: "/apis"})
+		}
+		if slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == policies }) {
+			return version, nil
+		}
+	}
+	return "", nil
+}
+
+// Policies are ours, in the whole cluster.
+type Policies struct {
+	// Version is empty where the API server has none.
+	Version policy.Version
+	// Set has those that are bound, and so in force. Unbound has the others.
+	policy.Set
+	Unbound policy.Set
+}
+
+// Policies lists ours.
+func (c *Client) Policies(ctx context.Context) (found Policies, err error) {
+	if found.Version, err = c.PolicyVersion(ctx); found.Version == "" {
+		return found, err
+	}
+	var all admission.MutatingAdmissionPolicyList
+	var bound admission.MutatingAdmissionPolicyBindingList
+	for resource, list := range map[string]any{policies: &all, bindings: &bound} {
+		body, err := c.policyRequest(ctx, c.api.Discovery().RESTClient().Get().Param("labelSelector", policy.Selector), found.Version, "list", resource, "")
+		if err == nil {
+			err = json.Unmarshal(body, list)
+		}
+		if err != nil {
+			return found, err
+		}
+	}
+	for _, item := range all.Items {
+		p := policy.Policy{Name: item.Name, Labels: item.Labels, Annotations: item.Annotations, Spec: item.Spec}
+		if slices.ContainsFunc(bound.Items, func(b admission.MutatingAdmissionPolicyBinding) bool { return b.Spec.PolicyName == p.Name }) {
+			found.Set = append(found.Set, p)
+		} else {
+			found.Unbound = append(found.Unbound, p)
+		}
+	}
+	return found, nil
+}
+
+// PutPolicy creates or replaces a policy, and then its binding.
+func (c *Client) PutPolicy(ctx context.Context, version policy.Version, p policy.Policy, dryRun bool) error {
+	put := func(resource string, object map[string]any) error {
+		body, err := json.Marshal(object)
+		if err == nil {
+			options := &metav1.PatchOptions{FieldManager: fieldManager, Force: new(true), DryRun: dryRunIf(dryRun)}
+			request := c.api.CoreV1().RESTClient().Patch(types.ApplyPatchType).VersionedParams(options, metav1.ParameterCodec).Body(body)
+			_, err = c.policyRequest(ctx, request, version, "patch", resource, p.Name)
+		}
+		return err
+	}
+	object, binding := p.Objects(version)
+	if err := put(policies, object); err != nil {
+		return err
+	}
+	return put(bindings, binding)
+}
+
+// DeletePolicy deletes a policy and its binding, if they are there.
+func (c *Client) DeletePolicy(ctx context.Context, version policy.Version, name string) error {
+	for _, resource := range []string{bindings, policies} {
+		if _, err := c.policyRequest(ctx, c.api.Discovery().RESTClient().Delete(), version, "delete", resource, name); ignoreNotFound(err) != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// policyRequest speaks JSON, in which both versions look alike.
+func (c *Client) policyRequest(ctx context.Context, request *rest.Request, version policy.Version, verb, resource, name string) ([]byte, error) {
+	result := request.AbsPath(path.Join("/apis", admission.GroupName, string(version), resource, name)).SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx)
+	body, _ := result.Raw()
+	return body, c.explain(result.Error(), policyPermission(verb, resource))
+}
+
+// TryPolicy runs a trial while the policy's Trial is in place.
+func (c *Client) TryPolicy(ctx context.Context, version policy.Version, p policy.Policy, trial func() error) error {
+	err := c.PutPolicy(ctx, version, p.Trial(), false)
+	if err == nil {
+		err = trial()
+	}
+	return errors.Join(err, c.DeletePolicy(context.WithoutCancel(ctx), version, p.Trial().Name))
+}
+
+// AwaitPolicy repeats a dry run until it shows that the API server has taken up a change of policies.
+func AwaitPolicy(ctx context.Context, dryRun func(context.Context) error) (failure error) {
+	err := wait.PollUntilContextTimeout(ctx, time.Second/4, policyPatience, true, func(context.Context) (bool, error) {
+		failure = dryRun(ctx)
+		return failure == nil, nil
+	})
+	if err != nil {
+		return fmt.Errorf("the API server does not apply the policy as it should: %w", errors.Join(failure, ctx.Err()))
+	}
+	return nil
+}
+
+// AwaitMark waits until a pod would be created with the mark of a policy, or with none if that is empty.
+func (c *Client) AwaitMark(ctx context.Context, pod *corev1.Pod, mark string) error {
+	return AwaitPolicy(ctx, func(ctx context.Context) error {
+		admitted, err := c.CreatePod(ctx, pod, true)
+		if err == nil && admitted.Annotations[policy.MarkAnnotation] != mark {
+			err = fmt.Errorf("in a dry run, a pod gets %s=%q instead of %q", policy.MarkAnnotation, admitted.Annotations[policy.MarkAnnotation], mark)
+		}
+		return err
+	})
+}
+
+// Admitted gives the instances with their policies, and with the templates that these make of theirs.
+func (d DNS) Admitted(policies Policies) (_ DNS, err error) {
+	d.Instances, d.Policies = slices.Clone(d.Instances), policies
+	for i := range d.Instances {
+		instance := &d.Instances[i]
+		instance.Policy = policies.For(policy.Pods, instance.Live.Namespace, instance.Live.Name)
+		container := instance.Template.Spec.Containers[instance.Container].Name
+		if instance.Template, err = instance.Policy.Admit(instance.Template); err != nil {
+			return d, err
+		}
+		instance.Container = slices.IndexFunc(instance.Template.Spec.Containers, func(c corev1.Container) bool { return c.Name == container })
+	}
+	return d, nil
+}
