@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 
 	"k8s.io/apimachinery/pkg/runtime"
 )
@@ -21,17 +20,13 @@ type AddOn struct {
 func (c *Client) AddOn(ctx context.Context, name string) (AddOn, error) {
 	result := c.api.CoreV1().RESTClient().Get().AbsPath("/apis/k3s.cattle.io/v1/namespaces", DefaultNamespace, "addons", name).
 		SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx)
-	if err := result.Error(); err != nil {
-		return AddOn{}, c.explain(err, AddOnPermission)
+	var object struct{ Spec AddOn }
+	body, err := result.Raw()
+	if err != nil {
+		return AddOn{}, c.explain(result.Error(), AddOnPermission)
 	}
-	var object struct {
-		Spec AddOn `json:"spec"`
-	}
-	body, _ := result.Raw()
-	if err := json.Unmarshal(body, &object); err != nil {
-		return AddOn{}, fmt.Errorf("cannot read the AddOn %s: %w", name, err)
-	}
-	return object.Spec, nil
+	err = json.Unmarshal(body, &object)
+	return object.Spec, err
 }
 
 // AddOnFailures counts how often k3s has failed to apply an AddOn, and gives its last complaint.

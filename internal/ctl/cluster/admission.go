@@ -25,12 +25,15 @@ func (c *Client) Admit(ctx context.Context, w Workload, template corev1.PodTempl
 	if err != nil {
 		return err
 	}
-	dryRun := []string{metav1.DryRunAll}
-	if _, err := c.send(ctx, Patch{w.Kind, w.Name, patch}, dryRun); err != nil {
+	if _, err := c.DryRunPatch(ctx, Patch{w.Kind, w.Name, patch}); err != nil {
 		return err
 	}
+	return c.admitPod(ctx, w.Name, template)
+}
+
+func (c *Client) admitPod(ctx context.Context, workload string, template corev1.PodTemplateSpec) error {
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
-	pod.Name = w.Name + "-dry-run"
-	_, err = c.api.CoreV1().Pods(c.Namespace).Create(ctx, pod, metav1.CreateOptions{DryRun: dryRun, FieldManager: fieldManager})
+	pod.Name = workload + "-dry-run"
+	_, err := c.api.CoreV1().Pods(c.Namespace).Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}, FieldManager: fieldManager})
 	return c.explain(err, c.Permission("create", "pods"))
 }

@@ -24,12 +24,8 @@ const (
 	dnsServiceName = "kube-dns"
 )
 
-// candidates are the workloads of a namespace that run CoreDNS, and what tells them apart.
-type candidates struct {
-	workloads  []Workload
-	configMaps []corev1.ConfigMap
-	services   []corev1.Service
-}
+// candidates are a namespace's objects, with only the workloads that run CoreDNS.
+type candidates Contents
 
 // choose gives the workloads that a command acts on, and the ConfigMap of their install. Without a name
 // they are those behind cluster DNS. kubeletDNS is called only if there is a choice.
@@ -42,7 +38,7 @@ func (all candidates) choose(name string, kubeletDNS func() []netip.Addr) (chose
 	named := all.withSameCorefile(all.where(func(w Workload) bool { return w.Name == name || w.String() == name }))
 	switch {
 	case len(named) == 0:
-		return nil, "", fmt.Errorf("no workload %q runs CoreDNS; --coredns takes one of %v", name, all.workloads)
+		return nil, "", fmt.Errorf("no workload %q runs CoreDNS; --coredns takes one of %v", name, all.Workloads)
 	case slices.ContainsFunc(chosen, named[0].is): // one record is installed and uninstalled as a whole
 		return all.withSameCorefile(append(named, recorded...)), DefaultRecordName, nil
 	default:
@@ -53,8 +49,8 @@ func (all candidates) choose(name string, kubeletDNS func() []netip.Addr) (chose
 
 // behindClusterDNS goes by the best evidence that there is.
 func (all candidates) behindClusterDNS(kubeletDNS func() []netip.Addr) []Workload {
-	if len(all.withSameCorefile(all.workloads[:1])) == len(all.workloads) {
-		return slices.Clone(all.workloads)
+	if len(all.withSameCorefile(all.Workloads[:1])) == len(all.Workloads) {
+		return slices.Clone(all.Workloads)
 	}
 	given := kubeletDNS()
 	for _, evidence := range []func(Workload) bool{
@@ -69,12 +65,12 @@ func (all candidates) behindClusterDNS(kubeletDNS func() []netip.Addr) []Workloa
 			return found
 		}
 	}
-	return slices.Clone(all.workloads)
+	return slices.Clone(all.Workloads)
 }
 
 func (all candidates) behind(wanted func(corev1.Service) bool) func(Workload) bool {
 	return func(w Workload) bool {
-		return slices.ContainsFunc(all.services, func(s corev1.Service) bool { return wanted(s) && w.SelectedBy(&s) })
+		return slices.ContainsFunc(all.Services, func(s corev1.Service) bool { return wanted(s) && w.SelectedBy(&s) })
 	}
 }
 
@@ -111,12 +107,12 @@ func (all candidates) withSameCorefile(some []Workload) []Workload {
 }
 
 func (all candidates) where(wanted func(Workload) bool) []Workload {
-	return slices.DeleteFunc(slices.Clone(all.workloads), func(w Workload) bool { return !wanted(w) })
+	return slices.DeleteFunc(slices.Clone(all.Workloads), func(w Workload) bool { return !wanted(w) })
 }
 
 func (all candidates) text(configMap, key string) string {
-	if i := slices.IndexFunc(all.configMaps, func(c corev1.ConfigMap) bool { return c.Name == configMap }); i >= 0 {
-		return all.configMaps[i].Data[key]
+	if found := Contents(all).ConfigMap(configMap); found != nil {
+		return found.Data[key]
 	}
 	return ""
 }

@@ -21,16 +21,16 @@ func (all candidates) with(name, configMap, directive, service, label, ip string
 		}}},
 	}
 	all = all.withKey(configMap, "Corefile", ". {\n"+directive+"\n}\n")
-	all.workloads = append([]Workload{w}, all.workloads...)
-	all.services = append([]corev1.Service{{
+	all.Workloads = append([]Workload{w}, all.Workloads...)
+	all.Services = append([]corev1.Service{{
 		ObjectMeta: metav1.ObjectMeta{Name: service, Labels: map[string]string{"k8s-app": label}},
 		Spec:       corev1.ServiceSpec{ClusterIP: ip, Selector: w.Template.Labels, Ports: []corev1.ServicePort{{Port: DNSPort}}},
-	}}, all.services...)
+	}}, all.Services...)
 	return all
 }
 
 func (all candidates) withKey(configMap, key, text string) candidates {
-	all.configMaps = append([]corev1.ConfigMap{{ObjectMeta: metav1.ObjectMeta{Name: configMap}, Data: map[string]string{key: text}}}, all.configMaps...)
+	all.ConfigMaps = append([]corev1.ConfigMap{{ObjectMeta: metav1.ObjectMeta{Name: configMap}, Data: map[string]string{key: text}}}, all.ConfigMaps...)
 	return all
 }
 

@@ -83,11 +83,8 @@ func Connect(ctx context.Context, target Target) (*Client, error) {
 		Namespace: cmp.Or(target.Namespace, DefaultNamespace), RecordName: DefaultRecordName, Target: target,
 		api: api, config: config, kubelet: &kubeletAnswer{},
 	}
-
-	brief, cancel := context.WithTimeout(ctx, answerTimeout)
-	defer cancel()
-	if err := api.Discovery().RESTClient().Get().AbsPath("/version").MaxRetries(0).Do(brief).Error(); err != nil {
-		return nil, client.explain(err, Permission{Verb: "get", Resource: "/version"})
+	if _, err := client.getBriefly(ctx, Permission{Verb: "get", Resource: "/version"}, "/version"); err != nil {
+		return nil, err
 	}
 	if target.CoreDNS != "" {
 		dns, err := client.CoreDNS(ctx)
@@ -97,6 +94,15 @@ func Connect(ctx context.Context, target Target) (*Client, error) {
 		client.RecordName = dns.RecordName
 	}
 	return client, nil
+}
+
+// getBriefly reads a path whose owner may be silent, and tries only once.
+func (c *Client) getBriefly(ctx context.Context, needed Permission, segments ...string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	result := c.api.CoreV1().RESTClient().Get().AbsPath(segments...).SetHeader("Accept", "application/json, text/plain").MaxRetries(0).Do(ctx)
+	body, _ := result.Raw()
+	return body, c.explain(result.Error(), needed)
 }
 
 func loadConfig(target Target, fallbacks []string) (*rest.Config, error) {

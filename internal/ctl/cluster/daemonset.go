@@ -4,7 +4,6 @@ import (
 	"context"
 
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -20,10 +19,7 @@ func (c *Client) AdmitDaemonSet(ctx context.Context, d *appsv1.DaemonSet) error 
 	if _, err := c.api.AppsV1().DaemonSets(c.Namespace).Create(ctx, d, options); err != nil {
 		return c.explain(err, c.Permission("create", "daemonsets.apps"))
 	}
-	pod := &corev1.Pod{ObjectMeta: d.Spec.Template.ObjectMeta, Spec: d.Spec.Template.Spec}
-	pod.Name = d.Name + "-dry-run"
-	_, err := c.api.CoreV1().Pods(c.Namespace).Create(ctx, pod, options)
-	return c.explain(err, c.Permission("create", "pods"))
+	return c.admitPod(ctx, d.Name, d.Spec.Template)
 }
 
 // DeleteDaemonSet deletes a DaemonSet if it is there. Its pods follow.

@@ -41,5 +41,7 @@ func (c *Client) Diagnose(ctx context.Context, pod *corev1.Pod) Trouble {
 			return Trouble{Reason: "no node takes it: " + oneLine(condition.Message)}
 		}
 	}
-	return Trouble{Reason: c.lastWarning(ctx, pod)}
+	// DNSConfigForming stops no pod.
+	events, _ := c.Events(ctx, Query{Namespace: pod.Namespace, Fields: "type=Warning,reason!=DNSConfigForming,involvedObject.uid=" + string(pod.UID)})
+	return Trouble{Reason: latestMessage(events)}
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"path"
 	"strings"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -27,9 +26,9 @@ func (p Permission) String() string {
 	return p.Verb + " " + p.Resource + " in " + p.Namespace
 }
 
-// relays reports whether the API server passes such a request on, to a pod or a node.
-func (p Permission) relays() bool {
-	return path.Base(p.Resource) == "proxy" || path.Base(p.Resource) == "portforward"
+// relaysTo is what the API server passes such a request on to, if anything.
+func (p Permission) relaysTo() string {
+	return map[string]string{"pods/proxy": "pod", "pods/portforward": "pod", "nodes/proxy": "node"}[p.Resource]
 }
 
 // Permission is the permission to do verb to resource in CoreDNS's namespace.
@@ -84,12 +83,14 @@ func (c *Client) explain(err error, needed Permission) error {
 	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), " cannot "+needed.Verb+" "):
 		// Admission also answers Forbidden, and its own words are the better ones.
 		text = fmt.Sprintf("missing permission to %s", needed)
+	case errors.Is(err, context.DeadlineExceeded) && needed.relaysTo() != "":
+		text = fmt.Sprintf("the %s does not answer the API server", needed.relaysTo())
 	case errors.Is(err, context.DeadlineExceeded):
 		text = fmt.Sprintf("cannot reach the cluster at %s: no answer to %s", c.config.Host, needed)
 	case isTransport:
 		text = fmt.Sprintf("cannot reach the cluster at %s: %v", c.config.Host, transport.Err)
-	case needed.relays() && !apierrors.IsForbidden(err):
-		text = fmt.Sprintf("the API server cannot connect to the %s: %v", strings.TrimSuffix(path.Dir(needed.Resource), "s"), err)
+	case needed.relaysTo() != "" && !apierrors.IsForbidden(err):
+		text = fmt.Sprintf("the API server cannot connect to the %s: %v", needed.relaysTo(), err)
 	}
 	return plainError{oneLine(text), err}
 }

@@ -55,12 +55,6 @@ func AppliedNameservers(message string) []netip.Addr {
 	return addrs
 }
 
-// lastWarning is the message of a pod's latest warning, other than DNSConfigForming, which stops no pod.
-func (c *Client) lastWarning(ctx context.Context, pod *corev1.Pod) string {
-	events, _ := c.Events(ctx, Query{Namespace: pod.Namespace, Fields: "type=Warning,reason!=DNSConfigForming,involvedObject.uid=" + string(pod.UID)})
-	return latestMessage(events)
-}
-
 func latestMessage(events []corev1.Event) string {
 	var last corev1.Event
 	for _, event := range events {

@@ -53,15 +53,11 @@ func (f K3sFlags) Values(names ...string) (values []string) {
 	return values
 }
 
-// value is the one that counts, of a flag that is not a list.
-func (f K3sFlags) value(names ...string) string {
-	if values := f.Values(names...); len(values) > 0 {
-		return values[len(values)-1]
-	}
-	return ""
+// last is the value that counts, of a flag that is not a list.
+func (f K3sFlags) last(names ...string) string {
+	values := append([]string{""}, f.Values(names...)...)
+	return values[len(values)-1]
 }
-
-func (f K3sFlags) on(name string) bool { return f.Values(name) != nil && f.value(name) != "false" }
 
 // Disables reports whether --disable names an add-on.
 func (f K3sFlags) Disables(addOn string) bool {
@@ -71,12 +67,12 @@ func (f K3sFlags) Disables(addOn string) bool {
 
 // K3sOwnRuntimeFlag is the flag by which a node does without k3s's containerd, which alone imports archives.
 func K3sOwnRuntimeFlag(node *corev1.Node) string {
-	switch {
+	switch flags := K3sFlagsOf(node); {
 	case node == nil:
 		return ""
-	case strings.HasPrefix(node.Status.NodeInfo.ContainerRuntimeVersion, "docker://") || K3sFlagsOf(node).on("docker"):
+	case strings.HasPrefix(node.Status.NodeInfo.ContainerRuntimeVersion, "docker://"), flags.Values("docker") != nil && flags.last("docker") != "false":
 		return "--docker"
-	case K3sFlagsOf(node).value("container-runtime-endpoint") != "":
+	case flags.last("container-runtime-endpoint") != "":
 		return "--container-runtime-endpoint"
 	default:
 		return ""
@@ -89,5 +85,5 @@ func K3sConfigOf(node *corev1.Node) string {
 	if node != nil {
 		_ = json.Unmarshal([]byte(node.Annotations[envAnnotation]), &env) // then there is none
 	}
-	return cmp.Or(env["K3S_CONFIG_FILE"], K3sFlagsOf(node).value("config", "c"), defaultConfig)
+	return cmp.Or(env["K3S_CONFIG_FILE"], K3sFlagsOf(node).last("config", "c"), defaultConfig)
 }

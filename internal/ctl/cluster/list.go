@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 
-	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -47,16 +46,6 @@ func (c *Client) ConfigMaps(ctx context.Context, q Query) ([]corev1.ConfigMap, e
 // Nodes lists nodes.
 func (c *Client) Nodes(ctx context.Context, q Query) ([]corev1.Node, error) {
 	return list[corev1.Node](ctx, c, "nodes", q, c.api.CoreV1().Nodes().List)
-}
-
-// Deployments lists Deployments.
-func (c *Client) Deployments(ctx context.Context, q Query) ([]appsv1.Deployment, error) {
-	return list[appsv1.Deployment](ctx, c, "deployments.apps", q, c.api.AppsV1().Deployments(q.Namespace).List)
-}
-
-// DaemonSets lists DaemonSets.
-func (c *Client) DaemonSets(ctx context.Context, q Query) ([]appsv1.DaemonSet, error) {
-	return list[appsv1.DaemonSet](ctx, c, "daemonsets.apps", q, c.api.AppsV1().DaemonSets(q.Namespace).List)
 }
 
 // Jobs lists Jobs.

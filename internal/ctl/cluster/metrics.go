@@ -1,10 +1,9 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,36 +15,23 @@ const defaultMetricsPort = 9153
 
 // Scrape gets a CoreDNS pod's metrics through the API server's proxy.
 func (c *Client) Scrape(ctx context.Context, pod *corev1.Pod) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
-	defer cancel()
-	port := strconv.Itoa(metricsPort(pod))
-	result := c.api.CoreV1().RESTClient().Get().Namespace(pod.Namespace).Resource("pods").Name(pod.Name+":"+port).
-		SubResource("proxy").Suffix("metrics").SetHeader("Accept", "text/plain").MaxRetries(0).Do(ctx)
-	if errors.Is(result.Error(), context.DeadlineExceeded) {
-		return nil, fmt.Errorf("pod %s does not answer the API server on port %s", pod.Name, port)
+	port, needed := metricsPort(pod), Permission{Verb: "get", Resource: "pods/proxy", Namespace: pod.Namespace}
+	body, err := c.getBriefly(ctx, needed, "/api/v1/namespaces", pod.Namespace, "pods", fmt.Sprintf("%s:%d", pod.Name, port), "proxy/metrics")
+	if apierrors.IsServiceUnavailable(err) && strings.Contains(err.Error(), "connection refused") {
+		return nil, fmt.Errorf("it refuses connections on port %d; its Corefile needs `prometheus :%[1]d`", port)
 	}
-	if err := result.Error(); err != nil && strings.Contains(err.Error(), "connection refused") && apierrors.IsServiceUnavailable(err) {
-		return nil, fmt.Errorf("it refuses connections on port %s; its Corefile needs `prometheus :%[1]s`", port)
-	} else if err != nil {
-		return nil, c.explain(err, Permission{Verb: "get", Resource: "pods/proxy", Namespace: pod.Namespace})
-	}
-	return result.Raw()
+	return body, err
 }
 
-func metricsPort(pod *corev1.Pod) int {
+func metricsPort(pod *corev1.Pod) (named int32) {
 	for _, container := range pod.Spec.Containers {
 		for _, port := range container.Ports {
 			if port.ContainerPort == defaultMetricsPort {
 				return defaultMetricsPort
+			} else if port.Name == "metrics" {
+				named = cmp.Or(named, port.ContainerPort)
 			}
 		}
 	}
-	for _, container := range pod.Spec.Containers {
-		for _, port := range container.Ports {
-			if port.Name == "metrics" {
-				return int(port.ContainerPort)
-			}
-		}
-	}
-	return defaultMetricsPort
+	return cmp.Or(named, defaultMetricsPort)
 }

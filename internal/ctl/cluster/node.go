@@ -3,8 +3,6 @@ package cluster
 import (
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -24,24 +22,14 @@ type kubeletConfig struct {
 }
 
 func (c *Client) kubeletConfig(ctx context.Context, node string) (kubeletConfig, error) {
-	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
-	defer cancel()
-	result := c.api.CoreV1().RESTClient().Get().Resource("nodes").Name(node).SubResource("proxy").Suffix("configz").
-		SetHeader("Accept", "application/json").MaxRetries(0).Do(ctx)
-	if errors.Is(result.Error(), context.DeadlineExceeded) {
-		return kubeletConfig{}, fmt.Errorf("the kubelet of %s does not answer the API server", node)
-	}
-	if err := result.Error(); err != nil {
-		return kubeletConfig{}, c.explain(err, Permission{Verb: "get", Resource: "nodes/proxy"})
-	}
 	var configz struct {
 		Kubelet kubeletConfig `json:"kubeletconfig"`
 	}
-	body, _ := result.Raw()
-	if err := json.Unmarshal(body, &configz); err != nil {
-		return kubeletConfig{}, fmt.Errorf("cannot read the configz of %s: %w", node, err)
+	body, err := c.getBriefly(ctx, Permission{Verb: "get", Resource: "nodes/proxy"}, "/api/v1/nodes", node, "proxy/configz")
+	if err == nil {
+		err = json.Unmarshal(body, &configz)
 	}
-	return configz.Kubelet, nil
+	return configz.Kubelet, err
 }
 
 // NodeReady reports whether a node's kubelet is in touch and well.

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,15 +43,12 @@ func (c *Client) converse(ctx context.Context, pod *corev1.Pod, port int, talk f
 		headers.Set(corev1.PortForwardRequestIDHeader, "0")
 		return tunnel.CreateStream(headers)
 	}
-	complaints, err := open(corev1.StreamTypeError)
-	if err != nil {
+	complaints, complaintsErr := open(corev1.StreamTypeError)
+	data, err := open(corev1.StreamTypeData)
+	if err := cmp.Or(complaintsErr, err); err != nil {
 		return fmt.Errorf("port-forward: %w", err)
 	}
 	complaints.Close() // only our half: the runtime writes, we read
-	data, err := open(corev1.StreamTypeData)
-	if err != nil {
-		return fmt.Errorf("port-forward: %w", err)
-	}
 
 	talked := talk(data)
 	if errors.Is(talked, io.EOF) {

@@ -11,8 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-const revisionAnnotation = "deployment.kubernetes.io/revision"
-
 // Rollout is how far a workload has come towards its pod template.
 type Rollout struct {
 	// Observed is false until the controller has seen the latest change; the rest means nothing till then.
@@ -99,24 +97,19 @@ func (c *Client) deploymentRollout(ctx context.Context, w Workload) (Rollout, fu
 		return Rollout{}, nil, c.explain(err, c.Permission("get", "deployments.apps"))
 	}
 	sets, err := list[appsv1.ReplicaSet](ctx, c, "replicasets.apps", w.selection(), c.api.AppsV1().ReplicaSets(w.Namespace).List)
-	current := slices.IndexFunc(sets, func(set appsv1.ReplicaSet) bool {
-		return metav1.IsControlledBy(&set, d) && set.Annotations[revisionAnnotation] == d.Annotations[revisionAnnotation]
+	sets = slices.DeleteFunc(sets, func(set appsv1.ReplicaSet) bool {
+		delete(set.Spec.Template.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
+		return !metav1.IsControlledBy(&set, d) || !equality.Semantic.DeepEqual(set.Spec.Template, d.Spec.Template)
 	})
-	rollout := Rollout{Observed: d.Status.ObservedGeneration >= d.Generation && current >= 0, Wanted: int(*d.Spec.Replicas)}
+	rollout := Rollout{Observed: d.Status.ObservedGeneration >= d.Generation && len(sets) > 0, Wanted: int(*d.Spec.Replicas)}
 	for _, condition := range d.Status.Conditions {
 		if condition.Type == appsv1.DeploymentReplicaFailure {
 			rollout.Refused = oneLine(condition.Message)
 		}
 	}
-	// The controller can report a generation before it has written that generation's revision.
-	rollout.Observed = rollout.Observed && sameTemplate(sets[current].Spec.Template, d.Spec.Template)
-	return rollout, func(pod *corev1.Pod) bool { return current >= 0 && metav1.IsControlledBy(pod, &sets[current]) }, err
-}
-
-func sameTemplate(ofSet, ofDeployment corev1.PodTemplateSpec) bool {
-	ofSet = *ofSet.DeepCopy()
-	delete(ofSet.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
-	return equality.Semantic.DeepEqual(ofSet, ofDeployment)
+	return rollout, func(pod *corev1.Pod) bool {
+		return slices.ContainsFunc(sets, func(set appsv1.ReplicaSet) bool { return metav1.IsControlledBy(pod, &set) })
+	}, err
 }
 
 func (c *Client) daemonSetRollout(ctx context.Context, w Workload) (Rollout, func(*corev1.Pod) bool, error) {

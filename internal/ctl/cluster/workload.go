@@ -37,11 +37,11 @@ func (w Workload) String() string { return strings.ToLower(string(w.Kind)) + "/"
 
 // Workloads lists Deployments, and then DaemonSets.
 func (c *Client) Workloads(ctx context.Context, q Query) ([]Workload, error) {
-	deployments, err := c.Deployments(ctx, q)
+	deployments, err := list[appsv1.Deployment](ctx, c, "deployments.apps", q, c.api.AppsV1().Deployments(q.Namespace).List)
 	if err != nil {
 		return nil, err
 	}
-	daemonSets, err := c.DaemonSets(ctx, q)
+	daemonSets, err := list[appsv1.DaemonSet](ctx, c, "daemonsets.apps", q, c.api.AppsV1().DaemonSets(q.Namespace).List)
 	if err != nil {
 		return nil, err
 	}
@@ -75,10 +75,7 @@ func (w Workload) selection() Query {
 // owns tells a workload's pods from others that carry the same labels.
 func (w Workload) owns(pod *corev1.Pod) bool {
 	owner := metav1.GetControllerOf(pod)
-	if owner == nil {
-		return false
-	}
-	return owner.UID == w.UID || owner.Name == w.Name+"-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
+	return owner != nil && (owner.UID == w.UID || owner.Name == w.Name+"-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
 }
 
 // SelectedBy reports whether a Service sends its traffic to the workload's pods.

@@ -25,12 +25,9 @@ type answer struct {
 
 func (a answer) resolves() bool { return a.Outcome == api.Resolved }
 
-func (a answer) private() bool { return a.Private() }
-
-func (a answer) failure() string { return snapshot.Failure(a.Answer) }
-
-func (a answer) listed() []api.ResolverAnswer {
-	return slices.DeleteFunc(slices.Clone(a.resolvers), func(r api.ResolverAnswer) bool { return r.State == api.Skipped })
+// leading are the resolvers of the file that leads.
+func (a answer) leading() []api.ResolverAnswer {
+	return slices.DeleteFunc(slices.Clone(a.resolvers), func(r api.ResolverAnswer) bool { return r.Source != a.leadingSource() })
 }
 
 func (a answer) leadingSource() string {
@@ -80,7 +77,7 @@ func picksAtRandom(instance cluster.Instance) bool {
 
 // sometimes reports whether pods got a wanted answer by chance, from a resolver that kubelet passed on to forward.
 func (b baseline) sometimes(a answer, wanted func(api.Answer) bool) bool {
-	leading := slices.DeleteFunc(slices.Clone(a.resolvers), func(r api.ResolverAnswer) bool { return r.Source != a.leadingSource() })
+	leading := a.leading()
 	return b.random && a.Plugin == api.UpstreamsPlugin &&
 		slices.ContainsFunc(leading[:min(len(leading), resolvconf.LibcLimit)], func(r api.ResolverAnswer) bool { return wanted(r.Answer) })
 }
@@ -140,17 +137,17 @@ func (b baseline) compare(answers []answer, hasFailover bool) (f findings) {
 		var lost, missing error
 		for _, a := range slices.Backward(all) { // one error for each name, that of the first node
 			switch {
-			case a.resolves() && !a.private() && (b.held(name, a.node, answer.private) || b.sometimes(a, api.Answer.Private)):
+			case a.resolves() && !a.Private() && (b.held(name, a.node, answer.Private) || b.sometimes(a, api.Answer.Private)):
 				lost = fmt.Errorf("%s: a public address on %s, but it had a private one before\n%s", name, a.node, fix(a, api.Answer.Private, hasFailover))
 			case a.resolves():
-				if other, found := a.better(api.Answer.Private); found && !a.private() {
+				if other, found := a.better(api.Answer.Private); found && !a.Private() {
 					f.notes = append(f.notes, fmt.Sprintf("pods get a public address for %s, although %s has a private one", name, snapshot.ServerName(other.Address)))
 				}
 			case !required && !b.anywhere(name) && !b.sometimes(a, isResolved):
 			case b.resolved(name, a.node) || nowhere && b.anywhere(name) || b.sometimes(a, isResolved):
-				lost = fmt.Errorf("%s: %s on %s, but it resolved before\n%s", name, a.failure(), a.node, fix(a, isResolved, hasFailover))
+				lost = fmt.Errorf("%s: %s on %s, but it resolved before\n%s", name, snapshot.Failure(a.Answer), a.node, fix(a, isResolved, hasFailover))
 			case nowhere:
-				missing = fmt.Errorf("%s: %s on %s, and --name says that it must resolve\n%s", name, a.failure(), a.node, fix(a, isResolved, hasFailover))
+				missing = fmt.Errorf("%s: %s on %s, and --name says that it must resolve\n%s", name, snapshot.Failure(a.Answer), a.node, fix(a, isResolved, hasFailover))
 			}
 		}
 		if lost != nil {

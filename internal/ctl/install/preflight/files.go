@@ -2,7 +2,6 @@ package preflight
 
 import (
 	"fmt"
-	"net/netip"
 	"os"
 	"slices"
 	"strings"
@@ -57,9 +56,9 @@ func (o observed) checkLead(answers []answer, opts manifest.Options) error {
 		return nil
 	}
 	for _, a := range answers {
-		listed, own := a.listed(), kubeletFile(o.node(a.node))
+		own := kubeletFile(o.node(a.node))
 		inOwn := func(r api.ResolverAnswer) bool { return sourceName(r.Source) == own }
-		listed = slices.DeleteFunc(listed, func(r api.ResolverAnswer) bool { return api.IsAgentSocket(r.Source) })
+		listed := slices.DeleteFunc(slices.Clone(a.resolvers), func(r api.ResolverAnswer) bool { return r.State == api.Skipped || api.IsAgentSocket(r.Source) })
 		if i := slices.IndexFunc(listed, inOwn); i > 0 {
 			return fmt.Errorf("on %s, kubelet reads %s, but CoreDNS prefers %s of %s to its %s: choose the file that leads on all nodes with --host-file",
 				a.node, own, snapshot.ServerName(listed[0].Address), sourceName(listed[0].Source), snapshot.ServerName(listed[i].Address))
@@ -81,13 +80,6 @@ func nodeFiles(opts manifest.Options) (paths []string) {
 
 func seesFileOf(node install.Disk, opts manifest.Options) bool {
 	return slices.Contains(nodeFiles(opts), kubeletFile(node))
-}
-
-func listedOn(node install.Disk, opts manifest.Options) (addrs []netip.Addr) {
-	for _, path := range nodeFiles(opts) {
-		addrs = append(addrs, node.Read(path)...)
-	}
-	return addrs
 }
 
 // sourceName turns a path that the pod opens into what an operator knows.

@@ -1,7 +1,6 @@
 package preflight
 
 import (
-	"context"
 	"net/netip"
 	"slices"
 	"strings"
@@ -9,7 +8,6 @@ import (
 	"github.com/distribution/reference"
 	corev1 "k8s.io/api/core/v1"
 
-	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/install"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
 	"example.com/coredns-upstreams/internal/ctl/snapshot"
@@ -24,15 +22,7 @@ const (
 // name is one that is asked before and after.
 type name struct{ text, from string }
 
-// findNames gives the user's names, and then those that the cluster itself uses.
-func (c *checker) findNames(ctx context.Context, p install.Proposal) []name {
-	services, err := c.Cluster.Services(ctx, cluster.Query{})
-	if err != nil {
-		c.Progress.Note("the names of ExternalName Services are not checked: " + err.Error())
-	}
-	return namesFor(p, services, c.nodes)
-}
-
+// namesFor gives the user's names, and then those that the cluster itself uses.
 func namesFor(p install.Proposal, services []corev1.Service, nodes []corev1.Node) (names []name) {
 	add := func(more ...name) {
 		for _, n := range more {

@@ -20,11 +20,17 @@ func (c *checker) observe(ctx context.Context, p install.Proposal) (o observed, 
 		if err != nil {
 			return o, err
 		}
-		o.nodes, o.replicas = c.askKubelets(ctx), s.Ready()
+		files, failures := snapshot.KubeletFiles(ctx, c.Cluster, c.nodes)
+		for _, failure := range failures {
+			c.Progress.Note(failure.Error())
+		}
+		for _, node := range c.nodes {
+			o.nodes = append(o.nodes, install.Disk{Name: node.Name, ResolvConf: files[node.Name]})
+		}
+		o.replicas = s.Ready()
 		for _, r := range o.replicas {
 			own, from := s.OwnResolvers(r)
 			o.pods = append(o.pods, resolverList{r.Pod.Spec.NodeName, own, from})
-			o.inUse = append(o.inUse, resolverList{r.Pod.Spec.NodeName, r.Listed(false), snapshot.FromMetrics})
 		}
 	}
 	for _, disk := range p.Disks {
@@ -35,15 +41,4 @@ func (c *checker) observe(ctx context.Context, p install.Proposal) (o observed, 
 		}
 	}
 	return o, ctx.Err()
-}
-
-func (c *checker) askKubelets(ctx context.Context) (nodes []install.Disk) {
-	files, failures := snapshot.KubeletFiles(ctx, c.Cluster, c.nodes)
-	for _, failure := range failures {
-		c.Progress.Note(failure.Error())
-	}
-	for _, node := range c.nodes {
-		nodes = append(nodes, install.Disk{Name: node.Name, ResolvConf: files[node.Name]})
-	}
-	return nodes
 }

@@ -28,10 +28,10 @@ type resolverList struct {
 type observed struct {
 	// nodes lack Read where the disk is out of reach, and ResolvConf where kubelet does not tell.
 	nodes []install.Disk
-	// pods is what each has in its own resolver file, and inUse what it has found in the node's.
-	pods, inUse []resolverList
-	replicas    []snapshot.Replica
-	clusterDNS  []netip.Addr
+	// pods is what each has in its own resolver file.
+	pods       []resolverList
+	replicas   []snapshot.Replica
+	clusterDNS []netip.Addr
 	// following means that CoreDNS already follows the nodes' files.
 	following bool
 	// keepsForward means that some forward cannot be converted, and will have only the pin.
@@ -100,17 +100,24 @@ func checkPinForForward(now []resolverList, pin []netip.Addr, given bool) error 
 func (o observed) follows(list resolverList, addr netip.Addr, opts manifest.Options) bool {
 	node := o.node(list.node)
 	if node.Read != nil {
-		return slices.Contains(listedOn(node, opts), addr)
+		return slices.ContainsFunc(nodeFiles(opts), func(file string) bool { return slices.Contains(node.Read(file), addr) })
 	}
 	return list.from != snapshot.FromPin && seesFileOf(node, opts)
 }
 
 // now is the usable part of what the pods tell, or else of what kubelet would give them.
-func (o observed) now(opts manifest.Options) []resolverList {
-	if now := o.usableIn(o.pods, opts); len(now) > 0 {
-		return now
+func (o observed) now(opts manifest.Options) (now []resolverList) {
+	for _, lists := range [][]resolverList{o.pods, o.inFiles()} {
+		for _, list := range lists {
+			if list.addrs = o.usable(list.addrs, opts); len(list.addrs) > 0 {
+				now = append(now, list)
+			}
+		}
+		if len(now) > 0 {
+			break
+		}
 	}
-	return o.usableIn(o.inFiles(), opts)
+	return now
 }
 
 func (o observed) inFiles() (all []resolverList) {
@@ -121,15 +128,6 @@ func (o observed) inFiles() (all []resolverList) {
 		}
 	}
 	return all
-}
-
-func (o observed) usableIn(all []resolverList, opts manifest.Options) (kept []resolverList) {
-	for _, list := range all {
-		if list.addrs = o.usable(list.addrs, opts); len(list.addrs) > 0 {
-			kept = append(kept, list)
-		}
-	}
-	return kept
 }
 
 // defaultPin takes each node's first resolver before any node's second, so that all keep one if they can.

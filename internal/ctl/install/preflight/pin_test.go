@@ -126,8 +126,7 @@ func TestTableHasTheAddressesThatAreKnown(t *testing.T) {
 		t.Fatal(err)
 	}
 	got := strings.Join(strings.Fields(text.String()), " ")
-	want := "afterwards a 192.0.2.1 and those that kubelet left out /etc/resolv.conf afterwards b 192.0.2.2 /etc/resolv.conf " +
-		"afterwards c, d all that the file lists /etc/resolv.conf last resort every node 192.0.2.1 dnsConfig"
+	want := "own file a 192.0.2.1 kubelet's warning own file b 192.0.2.2 CoreDNS's metrics pin every node 192.0.2.1 dnsConfig"
 	if !strings.HasSuffix(got, want) {
 		t.Errorf("got\n%s", &text)
 	}

@@ -76,7 +76,11 @@ func (c *checker) takeBaseline(ctx context.Context, p install.Proposal) ([]name,
 	if c.nodes, err = c.Cluster.Nodes(ctx, cluster.Query{Labels: corev1.LabelOSStable + "!=windows"}); err != nil {
 		return nil, err
 	}
-	names := c.findNames(ctx, p)
+	services, err := c.Cluster.Services(ctx, cluster.Query{})
+	if err != nil {
+		c.Progress.Note("the names of ExternalName Services are not checked: " + err.Error())
+	}
+	names := namesFor(p, services, c.nodes)
 	c.baseline = newBaseline(p, names)
 	if c.baseline.answers, err = c.ask(ctx, s, true); err != nil && ctx.Err() == nil {
 		c.Progress.Note("a name that stops resolving may go unnoticed: " + err.Error())
@@ -89,18 +93,12 @@ func (c *checker) noteNames(p install.Proposal, spec stored.Spec, names []name) 
 	if len(names) > 0 {
 		c.Progress.Table(c.baseline.table(names))
 	}
-	for _, text := range c.baseline.required {
-		if !c.baseline.anywhere(text) {
-			c.Progress.Note(text + " does not resolve now. Unless it does afterwards, the steps will be rolled back")
-		}
-	}
 	// Running a finished install again changes nothing, not even its record.
 	isNew := !p.Installed || spec.Options.Image != p.DNS.Instances[0].Image()
-	if isNew && (len(c.baseline.answers) > 0 || len(names) == 0) || p.Request.Names != nil || p.Request.SkipNames != nil {
-		// A repair during an outage finds that nothing resolves, and must not forget what did.
-		if saved := c.baseline.toSave(names); len(saved) > 0 || len(spec.VerifyNames) == 0 || p.Request.Names != nil || p.Request.SkipNames != nil {
-			spec.VerifyNames = saved
-		}
+	given, saved := p.Request.Names != nil || p.Request.SkipNames != nil, c.baseline.toSave(names)
+	// A repair during an outage finds that nothing resolves, and must not forget what did.
+	if given || isNew && (len(c.baseline.answers) > 0 || len(names) == 0) && (len(saved) > 0 || len(spec.VerifyNames) == 0) {
+		spec.VerifyNames = saved
 	}
 	return spec
 }
@@ -137,8 +135,8 @@ func (c *checker) After(ctx context.Context, last bool, spec stored.Spec) error 
 	}
 	if last {
 		c.Progress.Note(append(found.notes, leftovers(answers, spec)...)...)
-		if table := tableInUse(answers); table != nil {
-			c.Progress.Table(table)
+		if rows := inUse(answers); len(rows) > 0 {
+			c.Progress.Table(rows.table())
 		}
 	}
 	return nil

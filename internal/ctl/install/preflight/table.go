@@ -3,11 +3,11 @@ package preflight
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"example.com/coredns-upstreams/internal/api"
-	"example.com/coredns-upstreams/internal/ctl/install"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
 	"example.com/coredns-upstreams/internal/ctl/snapshot"
 	"example.com/coredns-upstreams/internal/ctl/term"
@@ -15,106 +15,48 @@ import (
 
 type row struct{ when, addresses, from string }
 
-// resolverTable lets nodes that are alike share a row.
-type resolverTable struct {
-	rows  []row
-	nodes map[row][]string
-}
+// resolverTable gives the nodes of each row, so that nodes that are alike share one.
+type resolverTable map[row][]string
 
-func (t *resolverTable) add(node string, r row) {
-	if t.nodes == nil {
-		t.nodes = map[row][]string{}
-	}
-	if t.nodes[r] == nil {
-		t.rows = append(t.rows, r)
-	}
-	if !slices.Contains(t.nodes[r], node) {
-		t.nodes[r] = append(t.nodes[r], node)
-	}
-}
-
-func (t *resolverTable) table() *term.Table {
+func (t resolverTable) table() *term.Table {
 	table := term.NewTable("RESOLVERS", "NODE", "ADDRESSES", "FROM")
-	for _, r := range t.rows {
-		table.Row(term.Plain, r.when, term.Some(slices.Sorted(slices.Values(t.nodes[r]))), r.addresses, r.from)
+	inOrder := func(a, b row) int { return cmp.Or(cmp.Compare(a.when, b.when), cmp.Compare(a.addresses, b.addresses)) }
+	for _, r := range slices.SortedFunc(maps.Keys(t), inOrder) {
+		slices.Sort(t[r])
+		table.Row(term.Plain, r.when, term.Some(slices.Compact(t[r])), r.addresses, r.from)
 	}
 	return table
 }
 
-// table shows which resolvers CoreDNS has and will have.
+// table shows the resolvers in the pods' own files, and the pin that will take their place.
 func (o observed) table(opts manifest.Options) *term.Table {
-	var t resolverTable
-	now := o.now(opts)
-	if o.following {
-		now = o.usableIn(o.inUse, opts)
-	}
-	slices.SortStableFunc(now, func(a, b resolverList) int { return cmp.Compare(a.node, b.node) })
-	for _, list := range now {
-		t.add(list.node, row{"now", join(list.addrs), string(list.from)})
-	}
-	pin := cmp.Or(join(o.pin(opts)), "none")
-	switch {
-	case opts.NoMounts && opts.Resolvers.Given():
-		t.add("every node", row{"afterwards", pin, string(snapshot.FromPin)})
-	case opts.NoMounts:
-		for _, list := range now {
-			t.add(list.node, row{"afterwards", join(list.addrs), "kubelet"})
-		}
-	default:
-		for _, node := range o.nodes {
-			if r := o.afterwards(node, now, opts); r.addresses != "" {
-				t.add(node.Name, r)
-			}
-		}
-		t.add("every node", row{"last resort", pin, string(snapshot.FromPin)})
+	t := resolverTable{{"pin", cmp.Or(join(o.pin(opts)), "none"), string(snapshot.FromPin)}: {"every node"}}
+	for _, list := range o.now(opts) {
+		r := row{"own file", join(list.addrs), string(list.from)}
+		t[r] = append(t[r], list.node)
 	}
 	return t.table()
 }
 
-// afterwards has addresses where the node's disk can be read, or a pod on the node has shown them.
-func (o observed) afterwards(node install.Disk, now []resolverList, opts manifest.Options) row {
-	r := row{when: "afterwards", from: kubeletFile(node)}
-	i := slices.IndexFunc(now, func(list resolverList) bool { return list.node == node.Name && list.from != snapshot.FromPin })
-	switch {
-	case node.Read != nil:
-		r.addresses, r.from = cmp.Or(join(o.usable(listedOn(node, opts), opts)), "none"), "the node's files"
-	case !seesFileOf(node, opts):
-	case len(opts.HostFiles) > 0:
-		r.addresses, r.from = "all that the files list", strings.Join(opts.RankedFiles(), " ")
-	case i < 0:
-		r.addresses = "all that the file lists"
-	case o.following:
-		r.addresses, r.from = join(now[i].addrs), "the node's files"
-	case now[i].from == snapshot.FromEvent:
-		r.addresses = join(now[i].addrs) + " and those that kubelet left out"
-	default:
-		r.addresses = join(now[i].addrs)
-	}
-	return r
-}
-
-// tableInUse shows each replica's resolvers from the file that leads, in the order in which it asks them.
-func tableInUse(answers []answer) *term.Table {
-	var t resolverTable
-	shown := map[string]bool{}
+// inUse has each replica's resolvers from the file that leads, in the order in which it asks them.
+func inUse(answers []answer) resolverTable {
+	t := resolverTable{}
 	for _, a := range answers {
-		if source := a.leadingSource(); source != "" && !shown[a.node] {
-			shown[a.node] = true
-			var words []string
-			for _, r := range a.listed() {
-				if r.Source == source && r.State == api.Active {
-					words = append(words, snapshot.ServerName(r.Address))
-				} else if r.Source == source {
-					words = append(words, fmt.Sprintf("%s (%s)", snapshot.ServerName(r.Address), r.State))
-				}
+		var words []string
+		for _, r := range a.leading() {
+			if r.State == api.Active {
+				words = append(words, snapshot.ServerName(r.Address))
+			} else if r.State != api.Skipped {
+				words = append(words, fmt.Sprintf("%s (%s)", snapshot.ServerName(r.Address), r.State))
 			}
-			t.add(a.node, row{"in use", strings.Join(words, " "), sourceName(source)})
+		}
+		// A node's first answer stands for all, since states may change between two.
+		if len(words) > 0 && !slices.Contains(slices.Concat(slices.Collect(maps.Values(t))...), a.node) {
+			r := row{"in use", strings.Join(words, " "), sourceName(a.leadingSource())}
+			t[r] = append(t[r], a.node)
 		}
 	}
-	if len(t.rows) == 0 {
-		return nil
-	}
-	return t.table()
+	return t
 }
 
 // table shows how each name resolves now.
@@ -129,7 +71,7 @@ func (b baseline) table(names []name) *term.Table {
 		case len(failing) == 0:
 			table.Row(term.Plain, n.text, n.from, "resolves")
 		case len(failing) == len(all):
-			table.Row(term.Plain, n.text, n.from, failing[0].failure())
+			table.Row(term.Plain, n.text, n.from, snapshot.Failure(failing[0].Answer))
 		default:
 			table.Row(term.Plain, n.text, n.from, "resolves, but not on "+failing[0].node)
 		}
