@@ -87,15 +87,12 @@ func TestK3sKeepsEditsAndReportsDrift(t *testing.T) {
 	upgraded := strings.Replace(stock, "memory: 170Mi", "memory: 180Mi", 1)
 	k.Servers[1].Stock = upgraded
 	k.Servers[1].Start()
-	k.finding("coredns.yaml differs between node1 and node2")
-	k.Servers[1].ReportVersion("k3s2")
-	fix := k.finding("the servers run different versions")
-	wantExit(t, k.paste(fix), 1, "differs between the servers", "+          limits: {memory: 180Mi}")
+	fix := k.finding("coredns.yaml differs between node1 and node2")
+	wantExit(t, k.paste(fix), 1, "differs between node1 and node2", "+          limits: {memory: 180Mi}")
 	for _, server := range k.Servers {
 		server.Stock = upgraded
 		server.Start()
 	}
-	k.Servers[1].ReportVersion("")
 	if again := k.finding("k3s has written another coredns.yaml"); again != fix {
 		t.Errorf("the fix was %q, and is %q", fix, again)
 	}

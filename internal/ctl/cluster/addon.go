@@ -29,11 +29,7 @@ func (c *Client) AddOn(ctx context.Context, name string) (AddOn, error) {
 	return object.Spec, err
 }
 
-// AddOnFailures counts how often k3s has failed to apply an AddOn, and gives its last complaint.
-func (c *Client) AddOnFailures(ctx context.Context, name string) (count int, last string, err error) {
-	events, err := c.Events(ctx, Query{Namespace: DefaultNamespace, Fields: "type=Warning,involvedObject.kind=Addon,involvedObject.name=" + name})
-	for _, event := range events {
-		count += int(max(1, event.Count))
-	}
-	return count, latestMessage(events), err
+// AddOnWarning is what k3s said when it last failed to apply an AddOn, which may have been an earlier file.
+func (c *Client) AddOnWarning(ctx context.Context, name string) string {
+	return c.lastWarning(ctx, DefaultNamespace, "involvedObject.kind=Addon,involvedObject.name="+name)
 }

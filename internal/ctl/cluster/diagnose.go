@@ -42,6 +42,5 @@ func (c *Client) Diagnose(ctx context.Context, pod *corev1.Pod) Trouble {
 		}
 	}
 	// DNSConfigForming stops no pod.
-	events, _ := c.Events(ctx, Query{Namespace: pod.Namespace, Fields: "type=Warning,reason!=DNSConfigForming,involvedObject.uid=" + string(pod.UID)})
-	return Trouble{Reason: latestMessage(events)}
+	return Trouble{Reason: c.lastWarning(ctx, pod.Namespace, "reason!=DNSConfigForming,involvedObject.uid="+string(pod.UID))}
 }

@@ -55,7 +55,9 @@ func AppliedNameservers(message string) []netip.Addr {
 	return addrs
 }
 
-func latestMessage(events []corev1.Event) string {
+// lastWarning is the message of the latest warning that has these fields, as far as the user may read events.
+func (c *Client) lastWarning(ctx context.Context, namespace, fields string) string {
+	events, _ := c.Events(ctx, Query{Namespace: namespace, Fields: "type=Warning," + fields})
 	var last corev1.Event
 	for _, event := range events {
 		if !event.LastTimestamp.Before(&last.LastTimestamp) {

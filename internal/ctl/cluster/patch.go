@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
 	"k8s.io/client-go/util/retry"
 )
 
@@ -72,16 +73,9 @@ func (c *Client) AnnotatePod(ctx context.Context, pod *corev1.Pod, key string, v
 
 // SaveConfigMap sets one key of a ConfigMap, which it creates if need be.
 func (c *Client) SaveConfigMap(ctx context.Context, name, key, value string) error {
-	configMap := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}, Data: map[string]string{key: value}}
-	patch, err := json.Marshal(configMap)
-	if err != nil {
-		return err
-	}
-	if err := c.Apply(ctx, Patch{KindConfigMap, name, patch}); !apierrors.IsNotFound(err) {
-		return err
-	}
-	_, err = c.api.CoreV1().ConfigMaps(c.Namespace).Create(ctx, configMap, metav1.CreateOptions{FieldManager: fieldManager})
-	return c.explain(err, c.Permission("create", "configmaps"))
+	configMap := applycorev1.ConfigMap(name, c.Namespace).WithData(map[string]string{key: value})
+	_, err := c.api.CoreV1().ConfigMaps(c.Namespace).Apply(ctx, configMap, metav1.ApplyOptions{FieldManager: fieldManager, Force: true})
+	return c.explain(err, c.Permission("patch", "configmaps"))
 }
 
 // DeleteConfigMap deletes a ConfigMap if it is there.

@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
-	"io"
 	"path"
 	"strconv"
 	"strings"
@@ -29,13 +28,6 @@ type Replacing struct {
 	BackupSuffix string // empty for no backup
 }
 
-func (r Replacing) args(file string) []string {
-	if r.BackupSuffix == "" {
-		return []string{string(r.Sum), ""}
-	}
-	return []string{string(r.Sum), operand(file) + r.BackupSuffix}
-}
-
 // Read gives a file's content, or fs.ErrNotExist.
 func (s *Shell) Read(file string) ([]byte, error) {
 	text, err := s.on("read", file, nil, "get")
@@ -51,36 +43,37 @@ func (s *Shell) Sum(file string) (Sum, error) {
 	return Sum(sum), err
 }
 
-// Write puts content in place by a rename, with mode 0600, once all of it is on the disk.
-func (s *Shell) Write(file string, content io.ReadSeeker, old Replacing) error {
-	return s.write("put", file, content, old)
-}
+// Access says who may read what is made. Its value goes before a function of serve.sh.
+type Access string
 
-// WritePublic is Write for a file that everybody may read. It makes the folders above it, too.
-func (s *Shell) WritePublic(file string, content io.ReadSeeker, old Replacing) error {
-	if _, err := s.on("create", path.Dir(file), nil, "public mkdir -p"); err != nil {
-		return err
-	}
-	return s.write("public put", file, content, old)
-}
+// The kinds of Access.
+const (
+	Private Access = ""
+	Public  Access = "public "
+)
 
-func (s *Shell) write(function, file string, content io.ReadSeeker, old Replacing) error {
-	hash := sha256.New()
-	size, err := io.Copy(hash, content)
-	if err == nil {
-		_, err = content.Seek(0, io.SeekStart)
-	}
-	if err != nil {
-		return err
-	}
-	args := []string{operand(path.Join(path.Dir(file), draftName)), strconv.FormatInt(size, 10), hex.EncodeToString(hash.Sum(nil))}
-	_, err = s.on("write", file, exactly{&io.LimitedReader{R: content, N: size}}, function, append(args, old.args(file)...)...)
+// Write puts content in place by a rename, once all of it is on the disk.
+func (s *Shell) Write(access Access, file string, content []byte, old Replacing) error {
+	draft := operand(path.Join(path.Dir(file), draftName))
+	_, err := s.on("write", file, content, string(access)+"put", draft, strconv.Itoa(len(content)), string(SumOf(content)), string(old.Sum), old.BackupSuffix)
 	return err
+}
+
+// Ensure makes a file and its folder, unless it holds content already.
+func (s *Shell) Ensure(access Access, file string, content []byte) error {
+	old, err := s.Sum(file)
+	if err != nil || old == SumOf(content) {
+		return err
+	}
+	if _, err := s.on("create", path.Dir(file), nil, string(access)+"create"); err != nil {
+		return err
+	}
+	return s.Write(access, file, content, Replacing{Sum: old})
 }
 
 // Remove removes a file.
 func (s *Shell) Remove(file string, old Replacing) error {
-	_, err := s.on("remove", file, nil, "remove", old.args(file)...)
+	_, err := s.on("remove", file, nil, "remove", string(old.Sum), old.BackupSuffix)
 	return err
 }
 
@@ -124,25 +117,7 @@ func (s *Shell) Lock(dir string) error {
 	return err
 }
 
-// Machine tells which node a host is.
-type Machine struct {
-	Hostname string
-	ID       string // /etc/machine-id, where there is one
-	Hardware string // as uname -m has it
-}
-
-// Machine asks the host what it is.
-func (s *Shell) Machine() (Machine, error) {
-	said, err := s.call(nil, "uname -n && uname -m && { cat /etc/machine-id 2>/dev/null || true; }")
-	if err != nil {
-		return Machine{}, fmt.Errorf("%s: %w", s.Host, err)
-	}
-	hostname, rest, _ := strings.Cut(said, "\n")
-	hardware, id, _ := strings.Cut(rest, "\n")
-	return Machine{Hostname: hostname, ID: id, Hardware: hardware}, nil
-}
-
-func (s *Shell) on(verb, file string, body io.Reader, function string, args ...string) (string, error) {
+func (s *Shell) on(verb, file string, body []byte, function string, args ...string) (string, error) {
 	said, err := s.call(body, function, append([]string{operand(file)}, args...)...)
 	if err != nil {
 		return "", fmt.Errorf("%s: cannot %s %s: %w", s.Host, verb, file, err)
@@ -156,15 +131,4 @@ func operand(file string) string {
 		return file
 	}
 	return "./" + file
-}
-
-// exactly fails on a file that has shrunk since it was measured; the other side would wait for ever.
-type exactly struct{ *io.LimitedReader }
-
-func (e exactly) Read(p []byte) (int, error) {
-	n, err := e.LimitedReader.Read(p)
-	if err == io.EOF && e.N > 0 {
-		err = io.ErrUnexpectedEOF
-	}
-	return n, err
 }

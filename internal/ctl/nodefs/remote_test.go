@@ -51,7 +51,7 @@ func TestAnyPathAndContentStayText(t *testing.T) {
 		}
 		lab.Must(t, shell.CreateFolder(dir))
 		lab.Must(t, shell.Lock(dir))
-		lab.Must(t, shell.Write(dir+"/f", bytes.NewReader(content), Replacing{}))
+		lab.Must(t, shell.Write(Private, dir+"/f", content, Replacing{}))
 		wantFiles(t, dir, map[string]string{"f": string(content)})
 		if read, err := shell.Read(dir + "/f"); err != nil || !bytes.Equal(read, content) {
 			t.Errorf("%q: read back other bytes: %v", dir, err)
@@ -68,8 +68,8 @@ func TestAnyPathAndContentStayText(t *testing.T) {
 func TestBackupsNeverReplaceEachOther(t *testing.T) {
 	dir, shell := t.TempDir(), open(t)
 	file := dir + "/f"
-	lab.Must(t, shell.Write(file, strings.NewReader(""), Replacing{BackupSuffix: ".bak"}))
-	lab.Must(t, shell.Write(file, strings.NewReader("two"), Replacing{SumOf(nil), ".bak"}))
+	lab.Must(t, shell.Write(Private, file, []byte(""), Replacing{BackupSuffix: ".bak"}))
+	lab.Must(t, shell.Write(Private, file, []byte("two"), Replacing{SumOf(nil), ".bak"}))
 	lab.Must(t, shell.Remove(file, Replacing{SumOf([]byte("two")), ".bak"}))
 	wantFiles(t, dir, map[string]string{"f.bak": "", "f.bak+": "two"})
 	for prefix, want := range map[string][]string{"f.bak": {"f.bak", "f.bak+"}, "*": nil} {
@@ -86,7 +86,7 @@ func TestAnEditMadeMeanwhileStays(t *testing.T) {
 	dir, shell := t.TempDir(), open(t)
 	lab.Must(t, os.WriteFile(dir+"/f", []byte("edited"), 0o600))
 	seen := Replacing{Sum: SumOf([]byte("as it was"))}
-	for _, err := range []error{shell.Write(dir+"/f", strings.NewReader("new"), seen), shell.Remove(dir+"/f", seen)} {
+	for _, err := range []error{shell.Write(Private, dir+"/f", []byte("new"), seen), shell.Remove(dir+"/f", seen)} {
 		if err == nil || !strings.Contains(err.Error(), "changed by someone else") {
 			t.Errorf("got %v", err)
 		}
@@ -94,15 +94,22 @@ func TestAnEditMadeMeanwhileStays(t *testing.T) {
 	wantFiles(t, dir, map[string]string{"f": "edited"})
 }
 
-// shrinking loses its second half once it has been measured.
-type shrinking struct{ *strings.Reader }
+// cutOff is a connection that breaks in the middle of a file.
+type cutOff struct{ io.WriteCloser }
 
-func (s shrinking) Seek(int64, int) (int64, error) { return s.Reader.Seek(s.Size()/2, io.SeekStart) }
+func (c cutOff) Write(p []byte) (int, error) {
+	if head, _, found := bytes.Cut(p, []byte(" content")); found {
+		n, _ := c.WriteCloser.Write(head)
+		return n, io.ErrClosedPipe
+	}
+	return c.WriteCloser.Write(p)
+}
 
 func TestACutOffWriteLeavesTheOldFile(t *testing.T) {
 	dir, shell := t.TempDir(), open(t)
 	lab.Must(t, os.WriteFile(dir+"/f", []byte("old"), 0o600))
-	if err := shell.Write(dir+"/f", shrinking{strings.NewReader("new content")}, Replacing{SumOf([]byte("old")), ".bak"}); err == nil {
+	shell.in = cutOff{shell.in}
+	if err := shell.Write(Private, dir+"/f", []byte("new content"), Replacing{SumOf([]byte("old")), ".bak"}); err == nil {
 		t.Error("half a file was taken")
 	}
 	wantFiles(t, dir, map[string]string{"f": "old"})
@@ -111,7 +118,7 @@ func TestACutOffWriteLeavesTheOldFile(t *testing.T) {
 func TestTheShellOutlivesAFailedWrite(t *testing.T) {
 	dir, shell := t.TempDir(), open(t)
 	commands := strings.Repeat("touch "+dir+"/ran\n", 10_000)
-	if err := shell.Write(dir+"/absent/f", strings.NewReader(commands), Replacing{}); err == nil {
+	if err := shell.Write(Private, dir+"/absent/f", []byte(commands), Replacing{}); err == nil {
 		t.Error("wrote into a missing folder")
 	}
 	if err := shell.CheckFolder(dir + "/absent"); !errors.Is(err, fs.ErrNotExist) {
@@ -141,8 +148,8 @@ func TestAHostIsNeverAnOption(t *testing.T) {
 
 func TestAPublicFileLeavesLaterOnesPrivate(t *testing.T) {
 	dir, shell := t.TempDir(), open(t)
-	lab.Must(t, shell.WritePublic(dir+"/a/b/public", strings.NewReader("1"), Replacing{}))
-	lab.Must(t, shell.Write(dir+"/a/b/private", strings.NewReader("2"), Replacing{}))
+	lab.Must(t, shell.Ensure(Public, dir+"/a/b/public", []byte("1")))
+	lab.Must(t, shell.Write(Private, dir+"/a/b/private", []byte("2"), Replacing{}))
 	for name, want := range map[string]fs.FileMode{"a": 0o755, "a/b": 0o755, "a/b/public": 0o644, "a/b/private": 0o600} {
 		if info, err := os.Stat(filepath.Join(dir, name)); err != nil || info.Mode().Perm() != want {
 			t.Errorf("%s: got %v, %v; want mode %v", name, info, err, want)

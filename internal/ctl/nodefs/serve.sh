@@ -34,10 +34,10 @@ create() {
 	public mkdir -p "$(dirname "$1")" && mkdir -p "$1"
 }
 
-# backup PATH BACKUP: a link needs no free space and is never half written.
+# backup PATH SUFFIX: a link needs no free space and is never half written.
 backup() {
 	[ -n "$2" ] && [ -e "$1" ] || return 0
-	name=$2
+	name=$1$2
 	while [ -e "$name" ]; do name=$name+; done
 	ln "$1" "$name"
 }
@@ -47,7 +47,7 @@ unchanged() {
 	[ "$(sum "$1")" = "$2" ] || { echo "it was changed by someone else while this command ran" && return 1; }
 }
 
-# put PATH DRAFT SIZE SUM OLD_SUM BACKUP, followed by SIZE bytes, which are read whatever happens.
+# put PATH DRAFT SIZE SUM OLD_SUM SUFFIX, followed by SIZE bytes, which are read whatever happens.
 put() {
 	head -c "$3" | { cat >"$2" || { cat >/dev/null && false; }; } &&
 		{ [ "$(sum "$2")" = "$4" ] || { echo "it arrived incomplete" && false; }; } &&
@@ -56,7 +56,7 @@ put() {
 	return 1
 }
 
-# remove PATH OLD_SUM BACKUP
+# remove PATH OLD_SUM SUFFIX
 remove() {
 	unchanged "$1" "$2" && backup "$1" "$3" && rm -f "$1"
 }

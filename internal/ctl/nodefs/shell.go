@@ -65,10 +65,18 @@ func (h Host) command() []string {
 	return append(ssh, "--", h.SSH, remote)
 }
 
+// Machine tells which node a host is.
+type Machine struct {
+	Hostname string
+	ID       string // /etc/machine-id, where there is one
+	Hardware string // as uname -m has it
+}
+
 // Shell is one login to a Host, kept for a whole command: the user is asked for a password or a key
 // once, and nothing is written after the lock is gone. It is not safe for concurrent use.
 type Shell struct {
 	Host
+	Machine Machine
 	process *exec.Cmd
 	stop    context.CancelFunc
 	in      io.WriteCloser
@@ -86,10 +94,6 @@ func Open(ctx context.Context, host Host) (*Shell, error) {
 		stop()
 		return nil, fmt.Errorf("%s: %w", host, err)
 	}
-	_, _ = fmt.Fprintf(s.in, "%d\n%s", len(serveScript), serveScript) // the reply tells more than a broken pipe
-	if _, err := s.reply(); err != nil {                              // it also passes over what a login prints
-		return nil, fmt.Errorf("%s: %w", host, err)
-	}
 	return s, nil
 }
 
@@ -105,7 +109,17 @@ func (s *Shell) start() (err error) {
 	s.process.Stderr = &s.stderr
 	s.process.Cancel = s.in.Close
 	s.process.WaitDelay = exitGrace
-	return s.process.Start()
+	if err := s.process.Start(); err != nil {
+		return err
+	}
+	_, _ = fmt.Fprintf(s.in, "%d\n%s", len(serveScript), serveScript) // the reply tells more than a broken pipe
+	if _, err := s.reply(); err != nil {                              // it also passes over what a login prints
+		return err
+	}
+	said, err := s.call(nil, "uname -n && uname -m && { cat /etc/machine-id 2>/dev/null || true; }")
+	s.Machine.Hostname, said, _ = strings.Cut(said, "\n")
+	s.Machine.Hardware, s.Machine.ID, _ = strings.Cut(said, "\n")
+	return err
 }
 
 // Close logs out, which lets go of the lock.
@@ -120,7 +134,7 @@ func (s *Shell) Close() {
 }
 
 // call runs a function of serve.sh, or a program, and gives it body to read.
-func (s *Shell) call(body io.Reader, function string, args ...string) (string, error) {
+func (s *Shell) call(body []byte, function string, args ...string) (string, error) {
 	if s.ended != nil {
 		return "", s.ended
 	}
@@ -131,11 +145,7 @@ func (s *Shell) call(body io.Reader, function string, args ...string) (string, e
 		}
 		words = append(words, Quote(arg))
 	}
-	_, err := io.WriteString(s.in, strings.Join(words, " ")+"\n")
-	if err == nil && body != nil {
-		_, err = io.Copy(s.in, body)
-	}
-	if err != nil {
+	if _, err := io.Copy(s.in, io.MultiReader(strings.NewReader(strings.Join(words, " ")+"\n"), bytes.NewReader(body))); err != nil {
 		s.Close() // the other side would wait for the rest
 		return "", fmt.Errorf("%w (%w)", s.ended, err)
 	}

@@ -164,23 +164,6 @@ func (s *Server) stage() {
 	}
 }
 
-// ReportVersion restarts the node's kubelet as that build of its version, such as k3s2; empty for none.
-func (s *Server) ReportVersion(build string) {
-	version, _, _ := strings.Cut(s.Node.Object().Status.NodeInfo.KubeletVersion, "+")
-	var flags []string
-	if build != "" {
-		version += "+" + build
-		flags = []string{"--version=" + version}
-	}
-	s.Node.RestartKubelet(flags...)
-	s.k.c.Eventually("the version "+version, func() error {
-		if got := s.Node.Object().Status.NodeInfo.KubeletVersion; got != version {
-			return fmt.Errorf("it is %s", got)
-		}
-		return nil
-	})
-}
-
 // run is safe off the test's goroutine: it fails nothing.
 func run(stdin, program string, args ...string) error {
 	cmd := exec.Command(program, args...)

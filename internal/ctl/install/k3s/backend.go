@@ -22,12 +22,11 @@ import (
 // backend makes a move by writing a file to every server and waiting until k3s has applied it.
 type backend struct {
 	*install.Installer
-	*fleet
+	fleet
 	request InstallRequest
 	// These are empty with --no-wait.
-	dns          cluster.DNS // as last read
-	clusterNodes []corev1.Node
-	record       stored.Record
+	dns    cluster.DNS // as last read
+	record stored.Record
 
 	// base is the coredns.yaml that this command patches, or goes back to.
 	base string
@@ -42,29 +41,27 @@ type backend struct {
 var errNoAddOn = errors.New("the cluster has no AddOn coredns, so k3s does not manage its CoreDNS: use `upstreamsctl install`")
 
 // readCluster gives a disabledError only for servers that are all of this cluster.
-func (b *backend) readCluster(ctx context.Context, hosts Hosts) error {
+func (b *backend) readCluster(ctx context.Context, hosts Hosts) (err error) {
 	b.Cluster = b.Cluster.Only(deploymentName) // the namespace may hold a CoreDNS of the user's own, too
-	m, err := readMembers(ctx, b.Cluster)
-	if err != nil {
+	if b.members, err = readMembers(ctx, b.Cluster); err != nil {
 		return err
 	}
-	disabled := checkEnabled(b.servers, m.nodes)
+	disabled := checkEnabled(b.servers, b.nodes)
 	if disabled == nil {
 		if err := b.checkAddOn(ctx); err != nil {
 			return err
 		}
 	}
-	notes, err := b.checkMembers(m)
+	notes, err := b.checkMembers()
 	if err != nil {
 		return err
 	}
 	b.Progress.Note(notes...)
-	b.clusterNodes = m.nodes
 	if b.record, err = stored.Load(ctx, b.Cluster); err != nil {
 		return err
 	}
 	if hosts.Unnamed {
-		b.Progress.Note(b.addSavedAgents(ctx, hosts, b.record.Hosts, m)...)
+		b.Progress.Note(b.addSavedAgents(ctx, hosts, b.record.Hosts)...)
 	}
 	if disabled != nil {
 		return disabled
@@ -154,10 +151,6 @@ func (b *backend) putInForce(ctx context.Context, file *Generated) error {
 	if err != nil {
 		return err
 	}
-	failedBefore, _, err := b.Cluster.AddOnFailures(ctx, addOnName)
-	if err != nil {
-		return err
-	}
 	if err := b.write(file, !already); err != nil {
 		return err
 	}
@@ -165,18 +158,9 @@ func (b *backend) putInForce(ctx context.Context, file *Generated) error {
 		if done, err := applied(ctx); done || err != nil {
 			return err
 		}
-		// The first failure may still be about the file before, and a conflict passes by itself.
-		const retries = 2
-		failed, complaint, err := b.Cluster.AddOnFailures(ctx, addOnName)
-		switch {
-		case err != nil:
-			return err
-		case failed > failedBefore+retries*len(b.servers):
-			return install.PermanentError{Err: errors.New("k3s cannot apply it: " + complaint)}
-		case failed > failedBefore:
-			return errors.New(complaint)
-		default:
-			return errors.New("it looks every 15 s")
+		if warning := b.Cluster.AddOnWarning(ctx, addOnName); warning != "" {
+			return errors.New("it looks every 15 s, and its last warning was: " + warning)
 		}
+		return errors.New("it looks every 15 s")
 	})
 }

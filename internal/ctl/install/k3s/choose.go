@@ -2,7 +2,6 @@ package k3s
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -49,32 +48,24 @@ func newest(servers []*server) *Generated {
 	return nil
 }
 
-// mixedBases is servers whose coredns.yaml differ.
-type mixedBases struct{ one, other *server }
+// baseChange is a difference between two coredns.yaml. A status leaves out the diff.
+type baseChange struct{ problem, diff string }
 
-func (m mixedBases) Error() string {
-	return fmt.Sprintf("%s differs between the servers:\n%sUpgrade or restart k3s until they agree", baseName,
-		udiff.Unified(m.one.String(), m.other.String(), m.one.base, m.other.base))
-}
+func (e baseChange) Error() string { return e.problem + ":\n" + e.diff }
 
 // commonBase is the coredns.yaml of all servers that have one, and empty if none has.
-func commonBase(servers []*server) (string, error) {
-	var first *server
-	for _, s := range servers {
-		if s.baseSum == "" {
-			continue
-		}
+func commonBase(servers []*server) (base string, err error) {
+	having := slices.DeleteFunc(slices.Clone(servers), func(s *server) bool { return s.baseSum == "" })
+	for _, s := range having {
 		if _, err := parseBase(s.String()+": "+baseName, s.base); err != nil {
 			return "", err
 		}
-		if first = cmp.Or(first, s); s.base != first.base {
-			return "", mixedBases{first, s}
+		if base = having[0].base; s.base != base {
+			problem := fmt.Sprintf("%s differs between %s and %s; upgrade or restart k3s until they agree", baseName, having[0], s)
+			return "", baseChange{problem, udiff.Unified(having[0].String(), s.String(), base, s.base)}
 		}
 	}
-	if first == nil {
-		return "", nil
-	}
-	return first.base, nil
+	return base, nil
 }
 
 // From is the file that --from names.
@@ -99,9 +90,7 @@ func chooseBase(servers []*server, from *From, acceptBase bool) (base string, pr
 		base = clean(from.Content)
 		_, err = parseBase(from.Name, string(from.Content))
 	default:
-		if base, err = commonBase(servers); errors.As(err, new(mixedBases)) {
-			err = fmt.Errorf("%w, or name the one to use with --from FILE", err)
-		}
+		base, err = commonBase(servers)
 	}
 	switch {
 	case err != nil:
@@ -111,8 +100,8 @@ func chooseBase(servers []*server, from *From, acceptBase bool) (base string, pr
 	case previous == nil:
 		return base, nil, nil
 	case base != "" && base != previous.Spec.Base && !acceptBase:
-		return "", nil, fmt.Errorf("k3s has written another %s since the install:\n%sTo go on from it, give --accept-base. Edits of yours that it undoes belong in an --overlay",
-			baseName, udiff.Unified("installed", "now", previous.Spec.Base, base))
+		problem := "k3s has written another " + baseName + " since the install; --accept-base goes on from it, and edits of yours that it undoes belong in an --overlay"
+		return "", nil, baseChange{problem, udiff.Unified("installed", "now", previous.Spec.Base, base)}
 	}
 	return cmp.Or(base, previous.Spec.Base), previous, nil
 }

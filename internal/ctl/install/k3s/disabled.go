@@ -25,7 +25,7 @@ const (
 
 // disablesCoreDNS goes by the folder alone for a server that has no Node to show its flags.
 func (s *server) disablesCoreDNS(nodes []corev1.Node) bool {
-	flags := cluster.K3sFlagsOf(nodeOf(nodes, s.machine))
+	flags := cluster.K3sFlagsOf(nodeOf(nodes, s.Machine))
 	return s.baseSum == "" && (flags.Disables(addOnName) || flags == nil && s.staged)
 }
 

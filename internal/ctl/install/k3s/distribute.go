@@ -1,10 +1,10 @@
 package k3s
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path"
 	"slices"
@@ -19,8 +19,8 @@ import (
 )
 
 // imagesDir is where k3s looks for archives.
-func imagesDir(manifestsDir string) (string, bool) {
-	dir, ok := dataDir(manifestsDir)
+func (f *fleet) imagesDir() (string, bool) {
+	dir, ok := dataDir(f.dir)
 	return path.Join(dir, "agent/images"), ok
 }
 
@@ -28,52 +28,91 @@ func archiveFor(label string) string {
 	return copyPrefix + strings.TrimPrefix(label, labelPrefix) + ".tar"
 }
 
-// holdsArchive reports whether the image that a label stands for was put on the node.
-func (n *node) holdsArchive(manifestsDir, label string) bool {
-	dir, ok := imagesDir(manifestsDir)
-	if !ok || label == "" {
-		return false
+// importers are the nodes that can take an archive. leftOut says of each other one why it cannot.
+func (f *fleet) importers() (nodes []*node, leftOut []string) {
+	for _, n := range f.all() {
+		clusterNode := nodeOf(f.nodes, n.Machine)
+		switch flag := cluster.K3sOwnRuntimeFlag(clusterNode); {
+		case clusterNode == nil && f.nodes != nil:
+			leftOut = append(leftOut, fmt.Sprintf("%s (%s) is no node of the cluster, as with --disable-agent", n, n.Machine.Hostname))
+		case flag != "":
+			leftOut = append(leftOut, fmt.Sprintf("%s runs k3s with %s, and so imports no archives", n, flag))
+		default:
+			nodes = append(nodes, n)
+		}
 	}
-	names, _ := n.ListPrefixed(dir, archiveFor(label))
-	return slices.Contains(names, archiveFor(label))
+	return nodes, leftOut
+}
+
+// holders are the importers on which the image that a label stands for was put.
+func (f *fleet) holders(label string) []*node {
+	dir, known := f.imagesDir()
+	if !known || label == "" {
+		return nil
+	}
+	nodes, _ := f.importers()
+	return slices.DeleteFunc(nodes, func(n *node) bool {
+		names, _ := n.ListPrefixed(dir, archiveFor(label))
+		return !slices.Contains(names, archiveFor(label))
+	})
 }
 
 // copySteps put the image on each node and then label it. They are not rolled back: a k3s that imports
-// only when it starts needs the archive to stay. Without archives they go by those that nodes hold already.
-func (b *backend) copySteps(archives *Archives, label string) (steps []install.Step, err error) {
-	if archives == nil {
-		return b.spreadSteps(label)
-	}
-	dir, ok := imagesDir(b.dir)
-	if !ok {
+// only when it starts needs the archive to stay. Without --image-archive they give a new or rebuilt node the
+// archive of another, and fix a label that is lost or was never saved.
+func (b *backend) copySteps(label string) (steps []install.Step, err error) {
+	dir, known := b.imagesDir()
+	archives, file := b.request.Archives, path.Join(dir, archiveFor(label))
+	switch {
+	case archives != nil && !known:
 		return nil, errors.New("--image-archive finds agent/images from a --manifests-dir that ends in server/manifests")
+	case label == "" || !known:
+		return nil, nil
 	}
-	var leftOut []string
-	for _, n := range b.nodes() {
-		if reason := b.whyNoArchive(n); reason != "" {
-			leftOut = append(leftOut, reason)
-			continue
-		}
-		file := archives.byArch[architectures[n.machine.Hardware]]
-		if file == "" {
-			return nil, fmt.Errorf("%s holds no archive for %s, which is %s", archives.source, n, n.machine.Hardware)
-		}
-		steps = append(steps, install.Step{Name: "archive to " + n.String(), Take: func(ctx context.Context) error {
-			content, err := os.ReadFile(file)
-			if err != nil {
-				return err
+	nodes, leftOut := b.importers()
+	holders := b.holders(label)
+	for _, n := range nodes {
+		arch := architectures[n.Machine.Hardware]
+		i := slices.IndexFunc(holders, func(other *node) bool { return architectures[other.Machine.Hardware] == arch })
+		switch {
+		case archives != nil && archives.byArch[arch] == "":
+			return nil, fmt.Errorf("%s holds no archive for %s, which is %s", archives.source, n, n.Machine.Hardware)
+		case archives != nil:
+			steps = append(steps, b.give("archive", n, file, func() ([]byte, error) { return os.ReadFile(archives.byArch[arch]) }))
+		case slices.Contains(holders, n):
+			if n.labelProblems(nodeOf(b.nodes, n.Machine), label) != nil {
+				steps = append(steps, install.Step{Name: "label " + n.String(), Take: func(ctx context.Context) error { return b.label(ctx, n) }})
 			}
-			return b.give(ctx, n, path.Join(dir, archiveFor(label)), content, label)
-		}})
+		case i >= 0:
+			steps = append(steps, b.give("archive from "+holders[i].String(), n, file, func() ([]byte, error) { return holders[i].Read(file) }))
+		case b.Cluster != nil && !slices.ContainsFunc(b.nodes, func(node corev1.Node) bool { return node.Labels[label] == labelValue }):
+			return nil, fmt.Errorf("no node has the archive of the image %s, so CoreDNS cannot run: give it with --image-archive", b.spec.Options.Image)
+		default:
+			b.Progress.Note(fmt.Sprintf("%s lacks the archive of the image %s, so CoreDNS cannot run there; give it with --image-archive", n, b.spec.Options.Image))
+		}
+	}
+	if archives == nil {
+		return steps, nil
 	}
 	if len(steps) == 0 {
 		return nil, fmt.Errorf("no node would have the image: %s. Name a node that runs k3s's own containerd with --agent; "+
 			"or load the archive on every node yourself, as with `docker load`, and give --image %s", strings.Join(leftOut, "; "), archives.image)
 	}
+	b.noteWhereItRuns(label, leftOut)
+	return steps, nil
+}
+
+func (b *backend) noteWhereItRuns(label string, leftOut []string) {
 	for _, reason := range leftOut {
 		b.Progress.Note(reason + "; it gets no archive, and CoreDNS will not run there")
 	}
-	if others := b.nodesWithout(label); len(others) > 0 {
+	var others []string
+	for _, clusterNode := range b.nodes {
+		if !b.reaches(clusterNode) && clusterNode.Labels[label] != labelValue {
+			others = append(others, clusterNode.Name)
+		}
+	}
+	if len(others) > 0 {
 		b.Progress.Note("CoreDNS will not run on " + term.Some(others) + ", which will lack the archive; to change that, give --agent for each")
 	}
 	if b.Cluster == nil {
@@ -81,139 +120,68 @@ func (b *backend) copySteps(archives *Archives, label string) (steps []install.S
 	} else {
 		b.Progress.Note("a k3s from before January 2025 imports archives only when it starts; if the image is not found, restart k3s and run this again")
 	}
-	return steps, nil
 }
 
-// nodesWithout names the cluster's nodes that this command does not reach, and that lack the image.
-func (b *backend) nodesWithout(label string) (names []string) {
-	reached := map[string]bool{}
-	for _, n := range b.nodes() {
-		if clusterNode := nodeOf(b.clusterNodes, n.machine); clusterNode != nil {
-			reached[clusterNode.Name] = true
-		}
-	}
-	for _, clusterNode := range b.clusterNodes {
-		if !reached[clusterNode.Name] && clusterNode.Labels[label] != labelValue {
-			names = append(names, clusterNode.Name)
-		}
-	}
-	return names
-}
-
-func (b *backend) whyNoArchive(n *node) string {
-	clusterNode := nodeOf(b.clusterNodes, n.machine)
-	if clusterNode == nil && b.Cluster != nil {
-		return fmt.Sprintf("%s (%s) is no node of the cluster, as with --disable-agent", n, n.machine.Hostname)
-	}
-	if flag := cluster.K3sOwnRuntimeFlag(clusterNode); flag != "" {
-		return fmt.Sprintf("%s runs k3s with %s, and so imports no archives", n, flag)
-	}
-	return ""
-}
-
-// spreadSteps give a new or rebuilt node the archive of another, and fix a label that is lost or was never saved.
-func (b *backend) spreadSteps(label string) (steps []install.Step, err error) {
-	dir, known := imagesDir(b.dir)
-	if label == "" || !known {
-		return nil, nil
-	}
-	file, usable := path.Join(dir, archiveFor(label)), slices.DeleteFunc(b.nodes(), func(n *node) bool { return b.whyNoArchive(n) != "" })
-	holders := slices.DeleteFunc(slices.Clone(usable), func(n *node) bool { return !n.holdsArchive(b.dir, label) })
-	for _, n := range usable {
-		i := slices.IndexFunc(holders, func(other *node) bool {
-			return architectures[other.machine.Hardware] == architectures[n.machine.Hardware]
-		})
-		switch {
-		case slices.Contains(holders, n):
-			if n.labelProblem(nodeOf(b.clusterNodes, n.machine), label) != "" {
-				steps = append(steps, install.Step{Name: "label " + n.String(), Take: func(ctx context.Context) error { return b.label(ctx, n, label) }})
-			}
-		case i >= 0:
-			steps = append(steps, install.Step{Name: fmt.Sprintf("archive from %s to %s", holders[i], n), Take: func(ctx context.Context) error {
-				content, err := holders[i].Read(file)
-				if err != nil {
-					return err
-				}
-				return b.give(ctx, n, file, content, label)
-			}})
-		case b.Cluster != nil && !slices.ContainsFunc(b.clusterNodes, func(node corev1.Node) bool { return node.Labels[label] == labelValue }):
-			return nil, fmt.Errorf("no node has the archive of the image %s, so CoreDNS cannot run: give it with --image-archive", b.spec.Options.Image)
-		default:
-			b.Progress.Note(fmt.Sprintf("%s lacks the archive of the image %s, so CoreDNS cannot run there; give it with --image-archive", n, b.spec.Options.Image))
-		}
-	}
-	return steps, nil
+func (f *fleet) reaches(clusterNode corev1.Node) bool {
+	return slices.ContainsFunc(f.all(), func(n *node) bool { return f.nameOf(n) == clusterNode.Name })
 }
 
 // give puts an archive on a node, and then labels it.
-func (b *backend) give(ctx context.Context, n *node, file string, content []byte, label string) error {
-	old, err := n.Sum(file)
-	if err == nil && old != nodefs.SumOf(content) {
-		if err = n.CreateFolder(path.Dir(file)); err == nil {
-			err = n.Write(file, bytes.NewReader(content), nodefs.Replacing{Sum: old})
+func (b *backend) give(what string, n *node, file string, read func() ([]byte, error)) install.Step {
+	return install.Step{Name: what + " to " + n.String(), Take: func(ctx context.Context) error {
+		content, err := read()
+		if err == nil {
+			err = n.Ensure(nodefs.Private, file, content)
 		}
-	}
-	if err != nil {
-		return err
-	}
-	return b.label(ctx, n, label)
+		if err != nil {
+			return err
+		}
+		return b.label(ctx, n)
+	}}
 }
 
 // label goes on where the label cannot be saved, as on a read-only /etc: the install works all the same.
-func (b *backend) label(ctx context.Context, n *node, label string) error {
-	clusterNode := nodeOf(b.clusterNodes, n.machine)
-	if err := n.saveLabel(clusterNode, label); err != nil && !startsWithLabel(clusterNode, label) {
-		b.Progress.Note(labelRisk(err, label))
-	}
+func (b *backend) label(ctx context.Context, n *node) error {
+	clusterNode, label := nodeOf(b.nodes, n.Machine), b.spec.NodeLabel
+	b.Progress.Note(labelRisk(n.saveLabel(clusterNode, label), clusterNode, label)...)
 	if clusterNode == nil || clusterNode.Labels[label] == labelValue {
 		return nil
 	}
 	return b.Cluster.LabelNode(ctx, clusterNode.Name, label, new(labelValue))
 }
 
-func imageLabels(node corev1.Node) (labels []string) {
-	for label := range node.Labels {
-		if strings.HasPrefix(label, labelPrefix) {
-			labels = append(labels, label)
-		}
-	}
-	return labels
+func imageLabels(node corev1.Node) []string {
+	return slices.DeleteFunc(slices.Collect(maps.Keys(node.Labels)), func(label string) bool { return !strings.HasPrefix(label, labelPrefix) })
 }
 
 // sweepSteps remove the archives and labels that copySteps have left.
 func (b *backend) sweepSteps(ctx context.Context) ([]install.Step, error) {
-	dir, ok := imagesDir(b.dir)
-	labelled := slices.ContainsFunc(b.clusterNodes, func(node corev1.Node) bool { return len(imageLabels(node)) > 0 })
+	dir, ok := b.imagesDir()
+	labelled := slices.ContainsFunc(b.nodes, func(node corev1.Node) bool { return len(imageLabels(node)) > 0 })
 	copied := func(n *node) bool {
 		names, _ := n.ListPrefixed(dir, copyPrefix)
 		return len(names) > 0
 	}
-	if !ok || !labelled && !slices.ContainsFunc(b.nodes(), copied) {
+	if !ok || !labelled && !slices.ContainsFunc(b.all(), copied) {
 		return nil, nil
 	}
 	return []install.Step{{Name: "archives", Take: func(ctx context.Context) error { return b.sweep(ctx, dir) }}}, b.Cluster.Require(ctx, labelPermission)
 }
 
 func (b *backend) sweep(ctx context.Context, dir string) error {
-	var swept []string
-	for _, n := range b.nodes() {
-		if err := n.RemovePrefixed(dropInDir(nodeOf(b.clusterNodes, n.machine)), dropInPrefix); err != nil {
+	for _, n := range b.all() {
+		if err := n.RemovePrefixed(dropInDir(nodeOf(b.nodes, n.Machine)), dropInPrefix); err != nil {
 			return err
 		}
 		if err := n.RemovePrefixed(dir, copyPrefix); err != nil {
 			return err
 		}
-		name, _ := nameIn(b.clusterNodes, n.machine)
-		swept = append(swept, name)
 	}
-	for _, node := range b.clusterNodes {
-		labels := imageLabels(node)
-		if len(labels) > 0 && !slices.Contains(swept, node.Name) {
-			b.Progress.Note(fmt.Sprintf("the node %s keeps its archive and its label; to remove them, run this again with every --ssh, and with --agent", node.Name))
-			continue
-		}
-		for _, label := range labels {
-			if err := b.Cluster.LabelNode(ctx, node.Name, label, nil); err != nil {
+	for _, node := range b.nodes {
+		for _, label := range imageLabels(node) {
+			if !b.reaches(node) {
+				b.Progress.Note(fmt.Sprintf("the node %s keeps its archive and its label; to remove them, run this again with every --ssh, and with --agent", node.Name))
+			} else if err := b.Cluster.LabelNode(ctx, node.Name, label, nil); err != nil {
 				return err
 			}
 		}

@@ -18,36 +18,38 @@ type Hosts struct {
 
 // fleet is every node that a command works on.
 type fleet struct {
+	// members is empty without a cluster.
+	members
 	servers []*server
 	agents  []*node
 	dir     string
+	// unread are the servers that were given and could not be read. Only a status goes on without them.
+	unread []string
+	shells []*nodefs.Shell
 }
 
-// openFleet reads every server, so that none is written to unless all can be. The logins are one after
-// the other, since each may ask for a password.
-func openFleet(ctx context.Context, hosts Hosts, lock bool) (*fleet, error) {
-	f := &fleet{dir: hosts.Dir}
-	backup := backupMark + time.Now().UTC().Format("20060102T150405Z")
-	for _, host := range hosts.Servers {
-		s, err := openServer(ctx, host, hosts.Dir, lock)
-		if err != nil {
-			f.close()
-			return nil, err
-		}
-		s.backup, f.servers = backup, append(f.servers, s)
+// logIn keeps the shell until the fleet is closed.
+func (f *fleet) logIn(ctx context.Context, host nodefs.Host) (*node, error) {
+	shell, err := nodefs.Open(ctx, host)
+	if err != nil {
+		return nil, err
 	}
-	for _, host := range hosts.Agents {
-		agent, err := openNode(ctx, host, hosts.Dir)
-		if err != nil {
-			f.close()
-			return nil, err
-		}
-		f.agents = append(f.agents, agent)
-	}
-	return f, nil
+	f.shells = append(f.shells, shell)
+	return &node{shell, readAuthority(shell, f.dir)}, nil
 }
 
-func (f *fleet) nodes() (nodes []*node) {
+func (f *fleet) addServer(ctx context.Context, host nodefs.Host, lock bool) (err error) {
+	s := &server{dir: f.dir, backup: backupMark + time.Now().UTC().Format("20060102T150405Z")}
+	if s.node, err = f.logIn(ctx, host); err != nil {
+		return err
+	}
+	if err = s.read(lock); err == nil {
+		f.servers = append(f.servers, s)
+	}
+	return err
+}
+
+func (f *fleet) all() (nodes []*node) {
 	for _, s := range f.servers {
 		nodes = append(nodes, s.node)
 	}
@@ -55,8 +57,8 @@ func (f *fleet) nodes() (nodes []*node) {
 }
 
 func (f *fleet) close() {
-	for _, n := range f.nodes() {
-		n.Close()
+	for _, shell := range f.shells {
+		shell.Close()
 	}
 }
 
@@ -78,27 +80,18 @@ const (
 )
 
 func (s *server) state() ServerState {
-	h := ServerState{Server: s.String()}
 	switch {
 	case s.unsure:
-		h.State = stateUnknown
+		return ServerState{Server: s.String(), State: stateUnknown}
 	case s.ours.edited():
-		h.State, h.SHA256 = stateEdited, s.ourSum
+		return ServerState{s.String(), stateEdited, "", s.ourSum}
 	case s.ours != nil:
-		h.State, h.SHA256, h.Image = string(s.ours.Step), s.ourSum, imageIn(s.ours.body)
+		return ServerState{s.String(), string(s.ours.Step), imageIn(s.ours.body), s.ourSum}
 	case s.skipSum == "" && s.baseSum != "":
-		h.State, h.SHA256, h.Image = stateStock, s.baseSum, imageIn(s.base)
+		return ServerState{s.String(), stateStock, imageIn(s.base), s.baseSum}
 	default:
-		h.State = stateNothing
+		return ServerState{Server: s.String(), State: stateNothing}
 	}
-	return h
-}
-
-func (f *fleet) states() (all []ServerState) {
-	for _, s := range f.servers {
-		all = append(all, s.state())
-	}
-	return all
 }
 
 // StateTable shows which server holds what.

@@ -83,7 +83,12 @@ func parseGenerated(content []byte) (*Generated, error) {
 	return file, nil
 }
 
-func (g *Generated) sum() nodefs.Sum { return nodefs.SumOf([]byte(g.text)) }
+func (g *Generated) sum() nodefs.Sum {
+	if g == nil {
+		return ""
+	}
+	return nodefs.SumOf([]byte(g.text))
+}
 
 func (g *Generated) hasSpec() bool { return g != nil && g.Spec.Base != "" }
 
@@ -102,9 +107,5 @@ func (g *Generated) edits() string {
 	if !g.hasSpec() || err != nil {
 		return "The record at its end is missing or damaged.\n"
 	}
-	if original.BodySum != g.BodySum {
-		return udiff.Unified("as this version writes it", "as edited", original.body, g.body) +
-			"Another version of upstreamsctl wrote the file, so not every difference is an edit.\n"
-	}
-	return udiff.Unified("as written", "as edited", original.body, g.body)
+	return udiff.Unified("as this version writes it", "as edited", original.body, g.body)
 }

@@ -1,12 +1,14 @@
 package k3s
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/install"
+	"example.com/coredns-upstreams/internal/ctl/stored"
 )
 
 // InstallRequest is what the user asks of Install.
@@ -36,11 +38,8 @@ func Install(ctx context.Context, in *install.Installer, hosts Hosts, request In
 		needed, request.Options.Image = append(needed, labelPermission), request.Archives.image
 	}
 	b := &backend{Installer: in, request: request}
-	if err := b.lock(ctx, hosts, needed); err != nil {
-		return Outcome{}, err
-	}
 	defer b.close()
-	if err := b.open(ctx, hosts); err != nil {
+	if err := b.open(ctx, hosts, needed...); err != nil {
 		return Outcome{}, err
 	}
 	return b.outcome(b.install(ctx))
@@ -55,11 +54,7 @@ func (b *backend) install(ctx context.Context) (diff string, err error) {
 	if err := b.recall(ctx); err != nil {
 		return "", err
 	}
-	if b.Cluster != nil {
-		var notes []string
-		b.record.Hosts, notes = b.remember(b.record.Hosts)
-		b.Progress.Note(notes...)
-	}
+	b.record.Hosts = b.remember(b.record.Hosts)
 	if diff, err = b.Install(ctx, b, b.request.Request); err == nil && b.previous == nil && !b.request.RollBack {
 		b.Progress.Note(disableNote)
 	}
@@ -70,11 +65,8 @@ func (b *backend) install(ctx context.Context) (diff string, err error) {
 func Uninstall(ctx context.Context, in *install.Installer, hosts Hosts, request UninstallRequest) (Outcome, error) {
 	b := &backend{Installer: in}
 	b.request.DryRun, b.request.OverwriteEdits = request.DryRun, request.OverwriteEdits
-	if err := b.lock(ctx, hosts, []cluster.Permission{{Verb: "list", Resource: "nodes"}}); err != nil {
-		return Outcome{}, err
-	}
 	defer b.close()
-	err := b.open(ctx, hosts)
+	err := b.open(ctx, hosts, cluster.Permission{Verb: "list", Resource: "nodes"})
 	if disabled, ok := errors.AsType[disabledError](err); ok && disabled.other == nil {
 		outcome, err := b.outcome(b.removeDisabled(ctx))
 		outcome.Disabled = true
@@ -86,40 +78,48 @@ func Uninstall(ctx context.Context, in *install.Installer, hosts Hosts, request 
 	return b.outcome(in.Uninstall(ctx, b, request.DryRun))
 }
 
-// lock checks what is quick to check, and then logs in to the servers and locks them.
-func (b *backend) lock(ctx context.Context, hosts Hosts, needed []cluster.Permission) (err error) {
+// open reads and locks every server, so that none is written to unless all can be. It makes sure that they are the
+// ones that decide on the cluster's CoreDNS. The logins are one after the other, since each may ask for a password.
+func (b *backend) open(ctx context.Context, hosts Hosts, needed ...cluster.Permission) (err error) {
 	if b.Cluster != nil && !b.request.DryRun {
 		if err := b.Require(ctx, append(needed, cluster.AddOnPermission)...); err != nil {
 			return err
 		}
 	}
-	if b.Cluster != nil && hosts.Unnamed {
-		if hosts, err = hosts.recallHere(savedHosts(ctx, b.Cluster), b.Progress); err != nil {
+	if b.Cluster != nil {
+		record, _ := stored.Load(ctx, b.Cluster) // readCluster reports it, once the servers are locked
+		if hosts, err = hosts.recallHere(record.Hosts, b.Progress); err != nil {
 			return err
 		}
 	}
-	if b.fleet, err = openFleet(ctx, hosts, !b.request.DryRun); err == nil {
-		b.previous = newest(b.servers)
+	b.dir = hosts.Dir
+	for _, host := range hosts.Servers {
+		if err := b.addServer(ctx, host, !b.request.DryRun); err != nil {
+			return err
+		}
 	}
-	return err
-}
-
-// open makes sure that these servers are the ones that decide on the cluster's CoreDNS, and may be written to.
-func (b *backend) open(ctx context.Context, hosts Hosts) (err error) {
+	for _, host := range hosts.Agents {
+		agent, err := b.logIn(ctx, host)
+		if err != nil {
+			return err
+		}
+		b.agents = append(b.agents, agent)
+	}
+	b.previous = newest(b.servers)
 	if b.Cluster == nil {
 		err = b.checkOneCluster()
 	} else {
 		err = b.readCluster(ctx, hosts)
 	}
-	if err != nil {
-		return err
-	}
-	return checkFolders(b.servers, b.request.From != nil, b.request.OverwriteEdits)
+	return cmp.Or(err, checkFolders(b.servers, b.request.From != nil, b.request.OverwriteEdits))
 }
 
 func (b *backend) outcome(diff string, err error) (Outcome, error) {
+	outcome := Outcome{Diff: diff}
 	if err == nil && !b.request.DryRun || b.wrote {
-		return Outcome{Diff: diff, States: b.states()}, err
+		for _, s := range b.servers {
+			outcome.States = append(outcome.States, s.state())
+		}
 	}
-	return Outcome{Diff: diff}, err
+	return outcome, err
 }

@@ -42,24 +42,15 @@ func dropInText(label string) string {
 	return fmt.Sprintf("# Written by upstreamsctl: this node holds CoreDNS's image.\nnode-label+:\n- %q\n", label+"="+labelValue)
 }
 
-func startsWithLabel(node *corev1.Node, label string) bool {
-	return slices.Contains(cluster.K3sFlagsOf(node).Values("node-label"), label+"="+labelValue)
-}
-
 // saveLabel makes k3s set the label whenever it starts.
 func (n *node) saveLabel(node *corev1.Node, label string) error {
-	dir, text := dropInDir(node), dropInText(label)
+	dir := dropInDir(node)
 	// The path is from the Node, which must not be able to point us at a folder such as /etc/cron.d.
 	if !path.IsAbs(dir) || !isYAML(cluster.K3sConfigOf(node)) {
 		return fmt.Errorf("%s: k3s's configuration, %q, is not a .yaml file with a full path", n, cluster.K3sConfigOf(node))
 	}
-	file := path.Join(dir, dropInName(label))
-	old, err := n.Sum(file)
-	if err == nil && old != nodefs.SumOf([]byte(text)) {
-		// Public, since `k3s kubectl` reads the configuration for every user.
-		err = n.WritePublic(file, strings.NewReader(text), nodefs.Replacing{Sum: old})
-	}
-	if err != nil {
+	// Public, since `k3s kubectl` reads the configuration for every user.
+	if err := n.Ensure(nodefs.Public, path.Join(dir, dropInName(label)), []byte(dropInText(label))); err != nil {
 		return err
 	}
 	return n.checkLabelSaved(node, label)
@@ -86,18 +77,18 @@ func (n *node) checkLabelSaved(node *corev1.Node, label string) error {
 	return nil
 }
 
-// labelRisk says what follows from a label that is not saved.
-func labelRisk(cause error, label string) string {
-	return fmt.Sprintf("%v. If that node rejoins the cluster, CoreDNS cannot run on it, unless k3s has --node-label %s=%s", cause, label, labelValue)
+// labelRisk says what follows if a label is not saved, for a cause that may be nil.
+func labelRisk(cause error, node *corev1.Node, label string) []string {
+	if cause == nil || slices.Contains(cluster.K3sFlagsOf(node).Values("node-label"), label+"="+labelValue) {
+		return nil
+	}
+	return []string{fmt.Sprintf("%v. If that node rejoins the cluster, CoreDNS cannot run on it, unless k3s has --node-label %s=%s", cause, label, labelValue)}
 }
 
-// labelProblem is empty if a node that holds the archive has its label, and will have it after it rejoins.
-func (n *node) labelProblem(node *corev1.Node, label string) string {
+// labelProblems is empty if a node that holds the archive has its label, and will have it after it rejoins.
+func (n *node) labelProblems(node *corev1.Node, label string) []string {
 	if node != nil && node.Labels[label] != labelValue {
-		return fmt.Sprintf("%s holds the image but lacks the label %s, so CoreDNS cannot run there", n, label)
+		return []string{fmt.Sprintf("%s holds the image but lacks the label %s, so CoreDNS cannot run there", n, label)}
 	}
-	if err := n.checkLabelSaved(node, label); err != nil && !startsWithLabel(node, label) {
-		return labelRisk(err, label)
-	}
-	return ""
+	return labelRisk(n.checkLabelSaved(node, label), node, label)
 }

@@ -2,6 +2,7 @@ package k3s
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/pem"
 	"errors"
@@ -18,6 +19,7 @@ import (
 
 // members is what a cluster tells of its machines.
 type members struct {
+	// nodes is nil only without a cluster.
 	nodes []corev1.Node
 	// authorities are the cluster's root certificates, and empty if they cannot be read.
 	authorities [][]byte
@@ -51,13 +53,13 @@ func dataDir(manifestsDir string) (string, bool) {
 
 // readAuthority gives the certificate of the cluster that the machine has joined, if any. Those that
 // follow it in the file are its issuers, which other clusters may share.
-func (n *node) readAuthority(manifestsDir string) []byte {
+func readAuthority(shell *nodefs.Shell, manifestsDir string) []byte {
 	dir, ok := dataDir(manifestsDir)
 	if !ok {
 		return nil
 	}
 	for _, file := range []string{"server/tls/server-ca.crt", "agent/server-ca.crt"} {
-		content, _ := n.Read(path.Join(dir, file)) // without it, the names decide
+		content, _ := shell.Read(path.Join(dir, file)) // without it, the names decide
 		if chain := certificatesIn(content); len(chain) > 0 {
 			return chain[0]
 		}
@@ -84,11 +86,9 @@ func nodeOf(nodes []corev1.Node, machine nodefs.Machine) *corev1.Node {
 	return sameID[0]
 }
 
-func nameIn(nodes []corev1.Node, machine nodefs.Machine) (name string, found bool) {
-	if node := nodeOf(nodes, machine); node != nil {
-		return node.Name, true
-	}
-	return "", false
+// nameOf is empty for a machine that is no node.
+func (m members) nameOf(n *node) string {
+	return cmp.Or(nodeOf(m.nodes, n.Machine), &corev1.Node{}).Name
 }
 
 func (m members) vouchesFor(n *node) bool {
@@ -98,26 +98,26 @@ func (m members) vouchesFor(n *node) bool {
 // checkMember refuses a machine of another cluster. Names prove little, since clusters are often built alike.
 // hasRun says that k3s has run there; a machine that is new belongs to no cluster yet.
 func (m members) checkMember(n *node, hasRun bool) error {
-	known := nodeOf(m.nodes, n.machine) != nil
+	known := nodeOf(m.nodes, n.Machine) != nil
 	var reason string
 	switch {
 	case n.authority != nil && len(m.authorities) > 0 && !m.vouchesFor(n):
 		reason = "its server-ca.crt is another cluster's"
 	case known:
 		return nil
-	case nodeOf(m.nodes, nodefs.Machine{Hostname: n.machine.Hostname}) != nil:
+	case nodeOf(m.nodes, nodefs.Machine{Hostname: n.Machine.Hostname}) != nil:
 		reason = "the node of that name has another machine ID"
 	case hasRun && !m.vouchesFor(n):
 		reason = "no node has its name or its machine ID"
 	default:
 		return nil
 	}
-	return fmt.Errorf("%s (%s) is not of the cluster that the kubeconfig names: %s; see --ssh, --kubeconfig and --context", n, n.machine.Hostname, reason)
+	return fmt.Errorf("%s (%s) is not of the cluster that the kubeconfig names: %s; see --ssh, --kubeconfig and --context", n, n.Machine.Hostname, reason)
 }
 
 // checkOneCluster is all that can be told without a cluster.
 func (f *fleet) checkOneCluster() error {
-	joined := slices.DeleteFunc(f.nodes(), func(n *node) bool { return n.authority == nil })
+	joined := slices.DeleteFunc(f.all(), func(n *node) bool { return n.authority == nil })
 	for _, n := range joined {
 		if !bytes.Equal(n.authority, joined[0].authority) {
 			return fmt.Errorf("%s and %s are of different clusters, since their server-ca.crt differ; see --ssh", joined[0], n)
@@ -128,63 +128,63 @@ func (f *fleet) checkOneCluster() error {
 
 // appliesNothing knows an agent, or a server that runs only etcd, among the hosts that were given as servers.
 func (m members) appliesNothing(s *server) bool {
-	if node := nodeOf(m.nodes, s.machine); node != nil {
+	if node := nodeOf(m.nodes, s.Machine); node != nil {
 		return s.missing && !cluster.IsServer(*node)
 	}
 	return s.missing && m.vouchesFor(s.node)
 }
 
-// leftOut names the cluster's servers that were not given. unread counts those that were given and could not be
-// read. Names can fail to match, so it is the counts that decide.
-func (m members) leftOut(servers []*server, unread int) (names []string) {
-	var given, hostnames []string
-	nameless := unread
-	for _, s := range servers {
-		name, found := nameIn(m.nodes, s.machine)
-		if given, hostnames = append(given, name), append(hostnames, s.machine.Hostname); !found && !s.missing {
+// leftOut names the cluster's servers that were not given. Names can fail to match, so it is the counts that decide.
+func (f *fleet) leftOut() (names []string) {
+	nameless := len(f.unread)
+	for _, s := range f.servers {
+		if f.nameOf(s.node) == "" && !s.missing {
 			nameless++
 		}
 	}
-	for _, node := range m.nodes {
-		if cluster.IsServer(node) && !slices.Contains(given, node.Name) {
+	for _, node := range f.nodes {
+		if cluster.IsServer(node) && !slices.ContainsFunc(f.servers, func(s *server) bool { return f.nameOf(s.node) == node.Name }) {
 			names = append(names, node.Name)
 		}
 	}
 	if len(names) > nameless {
 		return names
 	}
-	if len(m.apiServers) <= len(servers)+unread {
+	if len(f.apiServers) <= len(f.servers)+len(f.unread) {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(m.apiServers), func(name string) bool {
-		return slices.ContainsFunc(hostnames, func(hostname string) bool { return strings.EqualFold(hostname, name) })
+	return slices.DeleteFunc(slices.Clone(f.apiServers), func(name string) bool {
+		return slices.ContainsFunc(f.servers, func(s *server) bool { return strings.EqualFold(s.Machine.Hostname, name) })
 	})
 }
 
-// checkMembers refuses to work on some of a cluster's servers, or on a machine of another cluster.
-// A host that applies no manifests is an agent from here on.
-func (f *fleet) checkMembers(m members) (notes []string, err error) {
-	for _, s := range f.servers {
-		err = errors.Join(err, m.checkMember(s.node, s.baseSum != ""))
-	}
-	for _, agent := range f.agents {
-		err = errors.Join(err, m.checkMember(agent, true))
-	}
-	if err != nil {
-		return nil, err
-	}
+// sortOut drops the servers of another cluster. A host that applies no manifests is an agent from here on.
+func (f *fleet) sortOut() (notes []string, foreign []error) {
 	// With no other host, the folder is more likely to be the wrong one, which a later check says.
-	if slices.ContainsFunc(f.servers, func(s *server) bool { return !m.appliesNothing(s) }) {
-		f.servers = slices.DeleteFunc(f.servers, func(s *server) bool {
-			if !m.appliesNothing(s) {
-				return false
-			}
+	someApply := slices.ContainsFunc(f.servers, func(s *server) bool { return !f.appliesNothing(s) })
+	f.servers = slices.DeleteFunc(f.servers, func(s *server) bool {
+		switch err := f.checkMember(s.node, s.baseSum != ""); {
+		case err != nil:
+			foreign = append(foreign, err)
+		case someApply && f.appliesNothing(s):
 			f.agents, notes = append(f.agents, s.node), append(notes, fmt.Sprintf("%s runs only etcd or an agent, so it needs no manifest", s))
-			return true
-		})
+		default:
+			return false
+		}
+		return true
+	})
+	return notes, foreign
+}
+
+// checkMembers refuses to work on some of a cluster's servers, or on a machine of another cluster.
+func (f *fleet) checkMembers() (notes []string, err error) {
+	notes, foreign := f.sortOut()
+	for _, agent := range f.agents {
+		foreign = append(foreign, f.checkMember(agent, true))
 	}
-	if names := m.leftOut(f.servers, 0); len(names) > 0 {
-		return nil, fmt.Errorf("each server applies its own folder, and these were not given: %s; name every server with --ssh", strings.Join(names, ", "))
+	err = errors.Join(foreign...)
+	if names := f.leftOut(); err == nil && len(names) > 0 {
+		err = fmt.Errorf("each server applies its own folder, and these were not given: %s; name every server with --ssh", strings.Join(names, ", "))
 	}
-	return notes, nil
+	return notes, err
 }

@@ -16,13 +16,13 @@ import (
 )
 
 func someNode(name string) *node {
-	return &node{Shell: &nodefs.Shell{Host: nodefs.Host{SSH: name}}, machine: nodefs.Machine{Hostname: name}}
+	return &node{Shell: &nodefs.Shell{Host: nodefs.Host{SSH: name}, Machine: nodefs.Machine{Hostname: name}}}
 }
 
 // localNode is this machine.
 func localNode(t *testing.T, manifestsDir string) *node {
 	t.Helper()
-	n, err := openNode(t.Context(), nodefs.Host{}, manifestsDir)
+	n, err := (&fleet{dir: manifestsDir}).logIn(t.Context(), nodefs.Host{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -44,7 +44,7 @@ func TestCheckMembers(t *testing.T) {
 	ours, theirs := []byte("ours"), []byte("theirs")
 	running := func(name string) *server {
 		s := &server{node: someNode(name), folder: folder{baseSum: "b"}}
-		s.authority, s.machine.ID = ours, "id of "+name
+		s.authority, s.Machine.ID = ours, "id of "+name
 		return s
 	}
 	withoutFolder := func(name string) *server {
@@ -60,7 +60,7 @@ func TestCheckMembers(t *testing.T) {
 	}{
 		"all is well":     {plant: func(*fleet, *members) {}, servers: 2},
 		"a perfect twin":  {plant: func(f *fleet, _ *members) { f.servers[1].authority = theirs }, want: "b (b) " + foreign + "its server-ca.crt"},
-		"a shared CA":     {plant: func(f *fleet, _ *members) { f.servers[1].machine.ID = "other" }, want: "another machine ID"},
+		"a shared CA":     {plant: func(f *fleet, _ *members) { f.servers[1].Machine.ID = "other" }, want: "another machine ID"},
 		"no CA to go by":  {plant: func(f *fleet, m *members) { f.servers[1], m.authorities = running("x"), nil }, want: "x (x) " + foreign + "no node has"},
 		"names alone fit": {plant: func(_ *fleet, m *members) { m.authorities = nil }, servers: 2},
 		"a foreign agent": {plant: func(f *fleet, _ *members) {
@@ -90,11 +90,12 @@ func TestCheckMembers(t *testing.T) {
 			m.nodes[i].Status.NodeInfo.MachineID = "id of " + m.nodes[i].Name
 		}
 		test.plant(f, &m)
-		given := len(f.nodes())
-		_, err := f.checkMembers(m)
+		given := len(f.all())
+		f.members = m
+		_, err := f.checkMembers()
 		if test.want != "" && !strings.Contains(fmt.Sprint(err), test.want) ||
-			test.want == "" && (err != nil || len(f.servers) != test.servers || len(f.nodes()) != given) {
-			t.Errorf("%s: got %d servers of %d nodes, and %v", name, len(f.servers), len(f.nodes()), err)
+			test.want == "" && (err != nil || len(f.servers) != test.servers || len(f.all()) != given) {
+			t.Errorf("%s: got %d servers of %d nodes, and %v", name, len(f.servers), len(f.all()), err)
 		}
 	}
 }

@@ -70,7 +70,7 @@ func TestSavingALabel(t *testing.T) {
 	n, node := localNode(t, ""), nodeWithArgs(fmt.Sprintf(`["--config", %q]`, config))
 	wantProblem := func(want string) {
 		t.Helper()
-		if got := n.labelProblem(node, label); !strings.Contains(got, want) || want == "" && got != "" {
+		if got := strings.Join(n.labelProblems(node, label), "\n"); !strings.Contains(got, want) || want == "" && got != "" {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

@@ -22,7 +22,7 @@ func (b *backend) Propose(p *install.Proposal) {
 		p.Installed, p.ClusterDNS = b.previous != nil, []netip.Addr{b.specFor(p.Spec).ClusterIP}
 	}
 	for _, s := range b.servers {
-		if name, isNode := nameIn(b.clusterNodes, s.machine); isNode {
+		if name := b.nameOf(s.node); name != "" {
 			p.Disks = append(p.Disks, install.Disk{Name: name, Read: s.nameservers})
 		} else if s.baseSum != "" { // otherwise k3s has not run there, and it may be no node at all
 			p.Disks = append(p.Disks, install.Disk{Name: s.String(), ResolvConf: s.kubeletFile(), Read: s.nameservers})
@@ -66,7 +66,7 @@ func (b *backend) Preview(ctx context.Context, goal install.Move) (preview insta
 	switch {
 	case goal.Action == install.Apply:
 		if err = b.prepare(goal.Spec, goal.Level); err == nil {
-			preview.First, err = b.copySteps(b.request.Archives, b.spec.NodeLabel)
+			preview.First, err = b.copySteps(b.spec.NodeLabel)
 		}
 	case goal.Level == install.Stock:
 		if err = b.checkWayBack(); err == nil && goal.Action == install.Remove {
@@ -109,18 +109,16 @@ func (b *backend) prepare(wanted stored.Spec, last manifest.Step) error {
 
 // checkWayBack finds the base that k3s will apply, and makes sure that the cluster can take it.
 func (b *backend) checkWayBack() (err error) {
-	for _, s := range b.servers {
-		base, err := parseBase(baseName, s.base)
-		if live := b.liveClusterIP(base); err == nil && live.IsValid() && live != base.clusterIP {
-			return fmt.Errorf("%s on %s gives the Service the clusterIP %s, but it has %s and cannot change: start k3s on every server with --cluster-dns=%[4]s first",
-				baseName, s, base.clusterIP, live)
-		}
-	}
-	switch b.base, err = commonBase(b.servers); {
-	case err != nil:
+	if b.base, err = commonBase(b.servers); err != nil {
 		return err
+	}
+	base, _ := parseBase(baseName, b.base) // commonBase has checked it, unless there is none
+	switch live := b.liveClusterIP(base); {
 	case b.base == "":
 		return fmt.Errorf("no server has a %s to go back to; k3s writes it when it starts", baseName)
+	case live.IsValid() && live != base.clusterIP:
+		return fmt.Errorf("%s gives the Service the clusterIP %s, but it has %s and cannot change: start k3s on every server with --cluster-dns=%[3]s first",
+			baseName, base.clusterIP, live)
 	case b.previous == nil && install.StateOf(b.dns).Reached != install.Stock:
 		return errNoFile
 	}

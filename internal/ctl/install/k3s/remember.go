@@ -74,71 +74,51 @@ func (h Hosts) recallHere(saved stored.Hosts, progress *install.Progress) (Hosts
 	return h, err
 }
 
-// savedHosts gives none where the record cannot be read: a command that needs the record says so itself.
-func savedHosts(ctx context.Context, client *cluster.Client) stored.Hosts {
-	record, _ := stored.Load(ctx, client.Only(deploymentName))
-	return record.Hosts
-}
-
 // addSavedAgents logs in to the agents that may hold an archive. It passes over one that has gone, and says so.
-func (f *fleet) addSavedAgents(ctx context.Context, hosts Hosts, saved stored.Hosts, m members) (notes []string) {
-	for _, one := range saved.Agents {
-		if slices.ContainsFunc(f.nodes(), func(n *node) bool { return n.SSH == one.SSH || n.machine.Hostname == one.Hostname }) {
-			continue
-		}
-		if err := f.addSavedAgent(ctx, hosts, one, m); err != nil {
+func (f *fleet) addSavedAgents(ctx context.Context, hosts Hosts, saved stored.Hosts) (notes []string) {
+	for _, one := range slices.DeleteFunc(slices.Clone(saved.Agents), f.has) {
+		if err := f.addSavedAgent(ctx, hosts, one); err != nil {
 			notes = append(notes, "going on without an agent of the last install: "+err.Error())
 		}
 	}
 	return notes
 }
 
-func (f *fleet) addSavedAgent(ctx context.Context, hosts Hosts, saved stored.Host, m members) error {
+func (f *fleet) addSavedAgent(ctx context.Context, hosts Hosts, saved stored.Host) error {
 	host, err := hosts.reach(saved)
 	if err != nil {
 		return err
 	}
-	agent, err := openNode(ctx, host, f.dir)
+	agent, err := f.logIn(ctx, host)
 	if err != nil {
 		return err
 	}
-	if err := m.checkMember(agent, true); err != nil {
-		agent.Close()
-		return err
+	if err = f.checkMember(agent, true); err == nil {
+		f.agents = append(f.agents, agent)
 	}
-	f.agents = append(f.agents, agent)
-	return nil
+	return err
 }
 
-// remember gives what to save. An agent stays saved until the uninstall, since it may hold an archive.
-func (f *fleet) remember(before stored.Hosts) (saved stored.Hosts, notes []string) {
-	plain := func(nodes []*node) (hosts []stored.Host) {
-		for _, n := range nodes {
-			if plainHost.MatchString(n.SSH) {
-				hosts = append(hosts, stored.Host{SSH: n.SSH, Sudo: n.Sudo, Hostname: n.machine.Hostname})
-			} else if n.SSH != "" {
-				notes = append(notes, fmt.Sprintf("%q is no plain host name and is not saved, so later commands need it again", n.SSH))
-			}
-		}
-		return hosts
+func (f *fleet) has(saved stored.Host) bool {
+	return slices.ContainsFunc(f.all(), func(n *node) bool { return n.SSH == saved.SSH || n.Machine.Hostname == saved.Hostname })
+}
+
+// remember gives what to save, which is only what recall takes. An agent stays saved until the uninstall, since it may hold an archive.
+func (f *fleet) remember(before stored.Hosts) (saved stored.Hosts) {
+	var all []stored.Host
+	for _, n := range f.all() {
+		all = append(all, stored.Host{SSH: n.SSH, Sudo: n.Sudo, Hostname: n.Machine.Hostname})
 	}
-	saved = stored.Hosts{Servers: plain(f.nodes()[:len(f.servers)]), Agents: plain(f.agents)}
+	notPlain := func(host stored.Host) bool { return !plainHost.MatchString(host.SSH) }
+	switch servers := all[:len(f.servers)]; {
+	case !slices.ContainsFunc(servers, notPlain):
+		saved.Servers = servers
+	case servers[0].SSH == "" && len(before.Servers) == 1 && before.Servers[0].Hostname == servers[0].Hostname:
+		saved.Servers = before.Servers
+	}
+	saved.Agents = slices.DeleteFunc(slices.Concat(all[len(f.servers):], slices.DeleteFunc(slices.Clone(before.Agents), f.has)), notPlain)
 	if isSavable(f.dir) {
 		saved.ManifestsDir = f.dir
-	} else {
-		notes = append(notes, fmt.Sprintf("%q is no full path to a server/manifests and is not saved, so later commands need it again", f.dir))
 	}
-	switch {
-	case f.servers[0].SSH == "" && len(before.Servers) == 1 && before.Servers[0].Hostname == f.servers[0].machine.Hostname:
-		saved.Servers = before.Servers
-	case len(saved.Servers) < len(f.servers):
-		saved.Servers = nil
-	}
-	for _, old := range before.Agents {
-		again := func(now stored.Host) bool { return now.SSH == old.SSH || now.Hostname == old.Hostname }
-		if plainHost.MatchString(old.SSH) && !slices.ContainsFunc(slices.Concat(saved.Servers, saved.Agents), again) {
-			saved.Agents = append(saved.Agents, old)
-		}
-	}
-	return saved, notes
+	return saved
 }

@@ -22,7 +22,7 @@ func TestOnlyAPlainHostIsTakenFromTheCluster(t *testing.T) {
 				t.Errorf("%q: got %v", host, err)
 			}
 			f := &fleet{servers: []*server{{node: someNode("other")}, {node: someNode(host)}}}
-			if saved, _ := f.remember(stored.Hosts{}); (len(saved.Servers) > 0) != plain {
+			if saved := f.remember(stored.Hosts{}); (len(saved.Servers) > 0) != plain {
 				t.Errorf("%q: saved %v", host, saved)
 			}
 		}
@@ -55,8 +55,8 @@ func TestRecall(t *testing.T) {
 
 	local := someNode("one")
 	local.SSH = ""
-	if again, notes := (&fleet{servers: []*server{{node: local}}, dir: "/data/server/manifests"}).remember(saved); !reflect.DeepEqual(again, saved) || notes != nil {
-		t.Errorf("an install on the server itself saves %v, with %q", again, notes)
+	if again := (&fleet{servers: []*server{{node: local}}, dir: "/data/server/manifests"}).remember(saved); !reflect.DeepEqual(again, saved) {
+		t.Errorf("an install on the server itself saves %v", again)
 	}
 }
 
@@ -66,7 +66,7 @@ func TestOnlyAManifestsFolderIsTakenFromTheCluster(t *testing.T) {
 		"/server/manifests/../../etc": false, "/myserver/manifests": false,
 	} {
 		_, err := unnamed().recall(stored.Hosts{ManifestsDir: dir}, "laptop")
-		saved, _ := (&fleet{servers: []*server{{node: someNode("one")}}, dir: dir}).remember(stored.Hosts{})
+		saved := (&fleet{servers: []*server{{node: someNode("one")}}, dir: dir}).remember(stored.Hosts{})
 		if (err == nil) != want || (saved.ManifestsDir == dir) != want {
 			t.Errorf("%s: saved as %q, and recalled with %v", dir, saved.ManifestsDir, err)
 		}

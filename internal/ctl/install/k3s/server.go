@@ -1,14 +1,13 @@
 package k3s
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"net/netip"
 	"path"
 	"slices"
-	"strings"
 
 	"example.com/coredns-upstreams/internal/ctl/manifest"
 	"example.com/coredns-upstreams/internal/ctl/nodefs"
@@ -33,7 +32,7 @@ const (
 // folder is what a server's manifests folder holds. A Sum is empty for a file that is not there.
 type folder struct {
 	missing bool
-	// staged is set where k3s has written its other manifests, but no coredns.yaml.
+	// staged is set where k3s has written its other manifests.
 	staged bool
 	base   string
 	ours   *Generated
@@ -55,37 +54,8 @@ type server struct {
 // node is a server or an agent to which we are logged in.
 type node struct {
 	*nodefs.Shell
-	machine nodefs.Machine
 	// authority is the root certificate of the cluster that it has joined, if that is known.
 	authority []byte
-}
-
-func openNode(ctx context.Context, host nodefs.Host, manifestsDir string) (*node, error) {
-	shell, err := nodefs.Open(ctx, host)
-	if err != nil {
-		return nil, err
-	}
-	machine, err := shell.Machine()
-	if err != nil {
-		shell.Close()
-		return nil, err
-	}
-	n := &node{Shell: shell, machine: machine}
-	n.authority = n.readAuthority(manifestsDir)
-	return n, nil
-}
-
-func openServer(ctx context.Context, host nodefs.Host, dir string, lock bool) (*server, error) {
-	n, err := openNode(ctx, host, dir)
-	if err != nil {
-		return nil, err
-	}
-	s := &server{node: n, dir: dir}
-	if err := s.read(lock); err != nil {
-		s.Close()
-		return nil, err
-	}
-	return s, nil
 }
 
 func (s *server) path(name string) string { return path.Join(s.dir, name) }
@@ -101,19 +71,14 @@ func (s *server) read(lock bool) error {
 	if err != nil {
 		return err
 	}
-	var base, ours []byte
-	if base, s.baseSum, err = s.readIfThere(baseName); err != nil {
-		return err
-	}
-	if s.baseSum != "" {
+	base, baseErr := s.readIfThere(baseName, &s.baseSum)
+	ours, ourErr := s.readIfThere(ourName, &s.ourSum)
+	_, skipErr := s.readIfThere(skipName, &s.skipSum)
+	other, _ := s.Sum(s.path(otherStagedName))
+	if s.staged = other != ""; s.baseSum != "" {
 		s.base = clean(base)
-	} else if other, err := s.Sum(s.path(otherStagedName)); err == nil {
-		s.staged = other != ""
 	}
-	if _, s.skipSum, err = s.readIfThere(skipName); err != nil {
-		return err
-	}
-	if ours, s.ourSum, err = s.readIfThere(ourName); s.ourSum == "" {
+	if err := cmp.Or(baseErr, ourErr, skipErr); err != nil || s.ourSum == "" {
 		return err
 	}
 	if s.ours, err = parseGenerated(ours); err != nil {
@@ -122,15 +87,13 @@ func (s *server) read(lock bool) error {
 	return nil
 }
 
-func (s *server) readIfThere(name string) ([]byte, nodefs.Sum, error) {
+func (s *server) readIfThere(name string, sum *nodefs.Sum) ([]byte, error) {
 	content, err := s.Read(s.path(name))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, "", nil
+		return nil, nil
 	}
-	if err != nil {
-		return nil, "", err
-	}
-	return content, nodefs.SumOf(content), nil
+	*sum = nodefs.SumOf(content)
+	return content, err
 }
 
 // lastBackup is what the last command to change our file found there. It is nil unless that can be read.
@@ -156,13 +119,13 @@ func (s *server) hold(file *Generated, touch bool) error {
 		s.missing = false
 	}
 	if s.skipSum == "" {
-		if err := s.Write(s.path(skipName), strings.NewReader(skipText), nodefs.Replacing{}); err != nil {
+		if err := s.Write(nodefs.Private, s.path(skipName), []byte(skipText), nodefs.Replacing{}); err != nil {
 			return err
 		}
 		s.skipSum = nodefs.SumOf([]byte(skipText))
 	}
 	if s.ourSum != file.sum() {
-		return s.replace(file, func(old nodefs.Replacing) error { return s.Write(s.path(ourName), strings.NewReader(file.text), old) })
+		return s.replace(file)
 	}
 	if touch {
 		return s.Touch(s.path(ourName))
@@ -176,39 +139,35 @@ func (s *server) release() error {
 	if err := s.Touch(s.path(baseName)); err != nil {
 		return err
 	}
-	if s.ourSum != "" {
-		if err := s.replace(nil, func(old nodefs.Replacing) error { return s.Remove(s.path(ourName), old) }); err != nil {
-			return err
-		}
+	if err := s.replace(nil); err != nil {
+		return err
 	}
-	if s.skipSum != "" {
-		if err := s.Remove(s.path(skipName), nodefs.Replacing{Sum: s.skipSum}); err != nil {
-			return err
-		}
+	if err := s.Remove(s.path(skipName), nodefs.Replacing{Sum: s.skipSum}); err != nil {
+		return err
 	}
 	s.skipSum = ""
 	return nil
 }
 
-func (s *server) replace(file *Generated, write func(nodefs.Replacing) error) error {
-	if err := write(nodefs.Replacing{Sum: s.ourSum, BackupSuffix: s.backup}); err != nil {
+// replace writes our file, or removes it if file is nil.
+func (s *server) replace(file *Generated) (err error) {
+	if old := (nodefs.Replacing{Sum: s.ourSum, BackupSuffix: s.backup}); file == nil {
+		err = s.Remove(s.path(ourName), old)
+	} else {
+		err = s.Write(nodefs.Private, s.path(ourName), []byte(file.text), old)
+	}
+	if err != nil {
 		now, unreadable := s.Sum(s.path(ourName))
 		s.unsure = unreadable != nil || now != s.ourSum
 		return err
 	}
-	s.ours, s.ourSum, s.backup = file, "", ""
-	if file != nil {
-		s.ourSum = file.sum()
-	}
+	s.ours, s.ourSum, s.backup = file, file.sum(), ""
 	return nil
 }
 
 // nameservers reads a resolver file of the node. One that cannot be read lists none, as for the plugin.
 func (n *node) nameservers(file string) []netip.Addr {
-	content, err := n.Read(file)
-	if err != nil {
-		return nil
-	}
+	content, _ := n.Read(file)
 	parsed, _ := resolvconf.Parse(content)
 	return manifest.ResolversOf(parsed).Nameservers
 }

@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -38,32 +37,29 @@ type statusRow struct {
 	Fix     string `json:"fix"`
 }
 
-// statusInput is all that a status is made of. What comes from the cluster is empty if that is out of reach.
-type statusInput struct {
-	members
-	hosts   Hosts // without those that apply no manifests for this cluster
+// survey is all that a status is made of. What comes from the cluster is empty if that is out of reach.
+type survey struct {
+	fleet
 	target  cluster.Target
-	servers []*server
 	applied nodefs.Sum
 	noAddOn bool
-	// labelProblems are judged while the shells are at hand.
-	labelProblems []string
 }
 
 // ReadStatus reports what it cannot reach as findings, and goes on with the rest.
 func ReadStatus(ctx context.Context, target cluster.Target, hosts Hosts, progress *install.Progress) (status Status, err error) {
-	s, saved := statusInput{target: target}, stored.Hosts{}
+	s, record := survey{target: target}, stored.Record{}
+	defer s.close()
 	var found check.Report
 	client, clusterErr := cluster.Connect(ctx, target)
 	if clusterErr == nil {
-		var snap *snapshot.Snapshot
-		saved, clusterErr = savedHosts(ctx, client), s.askCluster(ctx, client)
-		if snap, err = snapshot.ReadAll(ctx, client.Only(deploymentName)); err == nil {
+		record, _ = stored.Load(ctx, client) // the checks report a bad one
+		snap, err := snapshot.ReadAll(ctx, client.Only(deploymentName))
+		if err == nil {
 			found = check.Installed(snap)
 		}
-		clusterErr = cmp.Or(clusterErr, err)
+		clusterErr = cmp.Or(s.askCluster(ctx, client), err)
 	}
-	if hosts, err = hosts.recallHere(saved, progress); err != nil {
+	if hosts, err = hosts.recallHere(record.Hosts, progress); err != nil {
 		return status, err
 	}
 	states, unread := s.readServers(ctx, hosts)
@@ -102,7 +98,8 @@ func Examine(ctx context.Context, c *cluster.Client, snap *snapshot.Snapshot) (r
 	if owner, _ := instance.Owner(); owner != cluster.OwnerK3s || !snap.Record.K3s && !instance.Patched() {
 		return report, nil
 	}
-	s, again := statusInput{target: c.Target}, c.Target.Upstreamsctl("k3s", "status")
+	s, again := survey{target: c.Target}, c.Target.Upstreamsctl("k3s", "status")
+	defer s.close()
 	hostname, _ := os.Hostname()
 	hosts, err := Hosts{Servers: []nodefs.Host{{}}, Dir: DefaultDir, Unnamed: true}.recall(snap.Record.Hosts, hostname)
 	if err = cmp.Or(err, s.askCluster(ctx, c)); err == nil {
@@ -129,7 +126,7 @@ func Examine(ctx context.Context, c *cluster.Client, snap *snapshot.Snapshot) (r
 	return report, nil
 }
 
-func (s *statusInput) askCluster(ctx context.Context, client *cluster.Client) (err error) {
+func (s *survey) askCluster(ctx context.Context, client *cluster.Client) (err error) {
 	if s.members, err = readMembers(ctx, client); err != nil {
 		return err
 	}
@@ -141,57 +138,25 @@ func (s *statusInput) askCluster(ctx context.Context, client *cluster.Client) (e
 }
 
 // readServers also tells of each that it cannot read, or that is of another cluster.
-func (s *statusInput) readServers(ctx context.Context, hosts Hosts) (states []ServerState, unread []error) {
-	var servers []*server
+func (s *survey) readServers(ctx context.Context, hosts Hosts) (states []ServerState, unread []error) {
+	s.dir = hosts.Dir
 	for _, host := range hosts.Servers {
-		server, err := openServer(ctx, host, hosts.Dir, false)
-		if err != nil {
-			states, unread = append(states, ServerState{Server: host.String(), State: stateUnknown}), append(unread, err)
-			continue
-		}
-		defer server.Close()
-		servers, states = append(servers, server), append(states, server.state())
-	}
-	unread = append(unread, s.takeServers(hosts, servers)...)
-	s.checkLabels()
-	return states, unread
-}
-
-// takeServers keeps those that apply manifests for this cluster, and reports those of another.
-func (s *statusInput) takeServers(hosts Hosts, servers []*server) (foreign []error) {
-	s.hosts = hosts
-	for _, one := range servers {
-		err := s.checkMember(one.node, one.baseSum != "")
-		switch {
-		case err != nil && len(s.nodes) > 0:
-			foreign = append(foreign, err)
-		case !s.appliesNothing(one) || len(hosts.Servers) == 1:
-			s.servers = append(s.servers, one)
-			continue
-		}
-		s.hosts.Servers = slices.DeleteFunc(slices.Clone(s.hosts.Servers), func(host nodefs.Host) bool { return host == one.Host })
-	}
-	return foreign
-}
-
-func (s *statusInput) checkLabels() {
-	installed := newest(s.servers)
-	for _, one := range s.servers {
-		node := nodeOf(s.nodes, one.machine)
-		if installed == nil || node == nil || cluster.K3sOwnRuntimeFlag(node) != "" || !one.holdsArchive(s.hosts.Dir, installed.Spec.NodeLabel) {
-			continue
-		}
-		if problem := one.labelProblem(node, installed.Spec.NodeLabel); problem != "" {
-			s.labelProblems = append(s.labelProblems, problem)
+		if err := s.addServer(ctx, host, false); err != nil {
+			s.unread, unread = append(s.unread, host.SSH), append(unread, err)
+			states = append(states, ServerState{Server: host.String(), State: stateUnknown})
+		} else {
+			states = append(states, s.servers[len(s.servers)-1].state())
 		}
 	}
+	if len(s.nodes) == 0 {
+		return states, unread
+	}
+	_, foreign := s.sortOut()
+	s.agents = nil // the printed fix names only servers
+	return states, append(unread, foreign...)
 }
 
-func (s *statusInput) notGiven() []string {
-	return s.leftOut(s.servers, len(s.hosts.Servers)-len(s.servers))
-}
-
-func (s *statusInput) findings() (findings []statusRow) {
+func (s *survey) findings() (findings []statusRow) {
 	if len(s.servers) == 0 {
 		return nil
 	}
@@ -206,23 +171,35 @@ func (s *statusInput) findings() (findings []statusRow) {
 		findings = append(findings, statusRow{Problem: errNoAddOn.Error()})
 	}
 	installed := newest(s.servers)
-	baseProblems, flags := s.baseProblems(installed)
+	problems, flags := s.folderProblems(installed), []string{}
+	_, _, err := chooseBase(s.servers, nil, false)
+	if change, ok := errors.AsType[baseChange](err); ok {
+		problems, flags = append(problems, change.problem), append(flags, "--accept-base")
+	} else if err != nil {
+		problems = append(problems, err.Error())
+	}
 	if slices.ContainsFunc(s.servers, func(one *server) bool { return one.ours.edited() }) {
 		flags = append(flags, "--overwrite-edits")
 	}
 	if installed == nil {
 		flags = append(flags, "--image", "IMAGE")
+	} else {
+		for _, n := range s.holders(installed.Spec.NodeLabel) {
+			if node := nodeOf(s.nodes, n.Machine); node != nil {
+				problems = append(problems, n.labelProblems(node, installed.Spec.NodeLabel)...)
+			}
+		}
 	}
 	// One command fixes them all, so no finding's fix stumbles over another finding.
 	fix := s.command("install", flags...)
-	for _, problem := range slices.Concat(s.folderProblems(installed), baseProblems, s.labelProblems) {
+	for _, problem := range problems {
 		findings = append(findings, statusRow{problem, fix})
 	}
 	return findings
 }
 
-func (s *statusInput) folderProblems(installed *Generated) (problems []string) {
-	for _, name := range s.notGiven() {
+func (s *survey) folderProblems(installed *Generated) (problems []string) {
+	for _, name := range s.leftOut() {
 		problems = append(problems, fmt.Sprintf("the cluster's server %s was not given; without our files it undoes the install whenever it starts", name))
 	}
 	if !slices.ContainsFunc(s.servers, func(one *server) bool { return one.ours != nil }) {
@@ -246,56 +223,21 @@ func (s *statusInput) folderProblems(installed *Generated) (problems []string) {
 	return problems
 }
 
-// baseProblems also gives the flags that an install now needs.
-func (s *statusInput) baseProblems(installed *Generated) (problems, flags []string) {
-	var versions []string
-	for _, node := range s.nodes {
-		if version := node.Status.NodeInfo.KubeletVersion; cluster.IsServer(node) && version != "" && !slices.Contains(versions, version) {
-			versions = append(versions, version)
+func (s *survey) command(verb string, flags ...string) string {
+	words, others := []string{"k3s", verb}, s.leftOut()
+	for _, one := range s.servers {
+		if one.SSH != "" || len(others) > 0 { // this machine is then one of several, all reached by ssh
+			words = append(words, "--ssh", cmp.Or(one.SSH, one.Machine.Hostname))
 		}
 	}
-	base, err := commonBase(s.servers)
-	mixed, isMixed := errors.AsType[mixedBases](err)
-	switch {
-	case len(versions) > 1:
-		problems = append(problems, fmt.Sprintf("the servers run different versions (%s); finish the upgrade first", strings.Join(versions, ", ")))
-	case isMixed:
-		problems = append(problems, fmt.Sprintf("%s differs between %s and %s; upgrade or restart k3s until they agree first", baseName, mixed.one, mixed.other))
-	case err != nil:
-		return []string{err.Error()}, nil
-	case installed != nil && base != "" && base != installed.Spec.Base:
-		problems = append(problems, fmt.Sprintf("k3s has written another %s since the install (an upgrade, or a restart that wiped a hand edit); "+
-			"without --accept-base the command shows the diff", baseName))
-	default:
-		return nil, nil
+	for _, name := range slices.Concat(s.unread, others) {
+		words = append(words, "--ssh", name)
 	}
-	return problems, []string{"--accept-base"}
-}
-
-func (s *statusInput) command(verb string, flags ...string) string {
-	words := []string{"upstreamsctl", "k3s", verb}
-	add := func(flag, value string) {
-		if value != "" {
-			words = append(words, flag, nodefs.Quote(value))
-		}
-	}
-	others := s.notGiven()
-	for _, host := range s.hosts.Servers {
-		if host.SSH == "" && len(others) > 0 { // this machine is then one of several, all reached by ssh
-			host.SSH = s.servers[0].machine.Hostname
-		}
-		add("--ssh", host.SSH)
-	}
-	for _, name := range others {
-		add("--ssh", name)
-	}
-	if s.hosts.Servers[0].Sudo {
+	if s.servers[0].Sudo {
 		words = append(words, "--sudo")
 	}
-	if s.hosts.Dir != DefaultDir {
-		add("--manifests-dir", s.hosts.Dir)
+	if s.dir != DefaultDir {
+		words = append(words, "--manifests-dir", s.dir)
 	}
-	add("--kubeconfig", s.target.Kubeconfig)
-	add("--context", s.target.Context)
-	return strings.Join(append(words, flags...), " ")
+	return s.target.Upstreamsctl(append(words, flags...)...)
 }

@@ -35,30 +35,30 @@ func TestFindings(t *testing.T) {
 	const install = "upstreamsctl k3s install --ssh a --ssh 'b c'"
 
 	for _, test := range []struct {
-		plant        func(*statusInput)
+		plant        func(*survey)
 		problem, fix string
 	}{
-		{func(*statusInput) {}, "", ""},
-		{func(s *statusInput) { s.nodes[1].Name = "renamed" }, "", ""},
-		{func(s *statusInput) { s.nodes = append(s.nodes, corev1.Node{}) }, "", ""},
-		{func(s *statusInput) { s.nodes = append(s.nodes, serverNode("new")) }, "server new was not given", install + " --ssh new"},
-		{func(s *statusInput) { s.servers[1].skipSum = "" }, "b c lacks our files", install},
-		{func(s *statusInput) { hold(s.servers[1], spec, manifest.Image) }, "b c holds the step image", install},
-		{func(s *statusInput) { hold(s.servers[1], newer, manifest.Plugin) }, "a holds another", install},
-		{func(s *statusInput) { s.servers[1].ours.body += "#" }, "edited by hand", install + " --overwrite-edits"},
-		{func(s *statusInput) { s.apiServers = []string{"a", "b c", "agentless"} }, "server agentless was not given", install + " --ssh agentless"},
-		{func(s *statusInput) { disable(s.servers...) }, "brings CoreDNS back", "upstreamsctl k3s uninstall --ssh a --ssh 'b c'"},
-		{func(s *statusInput) { disable(s.servers[1]) }, "b c runs k3s with --disable=coredns, and a does not", ""},
-		{func(s *statusInput) { s.applied = "other" }, "applied last is not ours", install},
-		{func(s *statusInput) { s.servers[0].base += "#\n" }, "differs between a and b c", install + " --accept-base"},
-		{func(s *statusInput) { s.servers[0].base = "" }, "it has no ServiceAccount", install},
-		{func(s *statusInput) { s.servers[0].base += "#\n"; s.servers[1].base += "#\n" }, "has written another", install + " --accept-base"},
+		{func(*survey) {}, "", ""},
+		{func(s *survey) { s.nodes[1].Name = "renamed" }, "", ""},
+		{func(s *survey) { s.nodes = append(s.nodes, corev1.Node{}) }, "", ""},
+		{func(s *survey) { s.nodes = append(s.nodes, serverNode("new")) }, "server new was not given", install + " --ssh new"},
+		{func(s *survey) { s.servers[1].skipSum = "" }, "b c lacks our files", install},
+		{func(s *survey) { hold(s.servers[1], spec, manifest.Image) }, "b c holds the step image", install},
+		{func(s *survey) { hold(s.servers[1], newer, manifest.Plugin) }, "a holds another", install},
+		{func(s *survey) { s.servers[1].ours.body += "#" }, "edited by hand", install + " --overwrite-edits"},
+		{func(s *survey) { s.apiServers = []string{"a", "b c", "agentless"} }, "server agentless was not given", install + " --ssh agentless"},
+		{func(s *survey) { disable(s.servers...) }, "brings CoreDNS back", "upstreamsctl k3s uninstall --ssh a --ssh 'b c'"},
+		{func(s *survey) { disable(s.servers[1]) }, "b c runs k3s with --disable=coredns, and a does not", ""},
+		{func(s *survey) { s.applied = "other" }, "applied last is not ours", install},
+		{func(s *survey) { s.servers[0].base += "#\n" }, "differs between a and b c", install + " --accept-base"},
+		{func(s *survey) { s.servers[0].base = "" }, "it has no ServiceAccount", install},
+		{func(s *survey) { s.servers[0].base += "#\n"; s.servers[1].base += "#\n" }, "has written another", install + " --accept-base"},
 	} {
-		s := statusInput{hosts: Hosts{Dir: DefaultDir}}
+		s := survey{fleet: fleet{dir: DefaultDir}}
 		for _, name := range []string{"a", "b c"} {
 			one := &server{node: someNode(name)}
 			hold(one, spec, manifest.Plugin)
-			s.hosts.Servers, s.servers = append(s.hosts.Servers, one.Host), append(s.servers, one)
+			s.servers = append(s.servers, one)
 			s.nodes, s.applied = append(s.nodes, serverNode(name)), one.ourSum
 		}
 		test.plant(&s)
@@ -74,7 +74,7 @@ func TestAMachineIDNamesANodeUnlessItIsShared(t *testing.T) {
 	nodes := []corev1.Node{serverNode("a"), serverNode("b"), serverNode("c")}
 	nodes[0].Status.NodeInfo.MachineID, nodes[1].Status.NodeInfo.MachineID, nodes[2].Status.NodeInfo.MachineID = "own", "clone", "clone"
 	for machine, want := range map[nodefs.Machine]string{{Hostname: "x", ID: "own"}: "a", {Hostname: "x", ID: "clone"}: "", {Hostname: "C", ID: "clone"}: "c"} {
-		if got, _ := nameIn(nodes, machine); got != want {
+		if got := (members{nodes: nodes}).nameOf(&node{Shell: &nodefs.Shell{Machine: machine}}); got != want {
 			t.Errorf("%v is %q, want %q", machine, got, want)
 		}
 	}
