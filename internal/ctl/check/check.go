@@ -25,6 +25,7 @@ const (
 	NotInstalled     ID = "not-installed"
 	InstallUndone    ID = "install-undone"
 	K3sServers       ID = "k3s-servers"
+	Differing        ID = "differing-replicas"
 	FailingName      ID = "failing-name"
 	StalePin         ID = "stale-pin"
 	LoopingServer    ID = "looping-server"
@@ -55,7 +56,7 @@ var checks = []check{
 	{InstallUndone, checkInstall},
 	{K3sServers, func(facts) []Finding { return nil }}, // their disks are no part of a snapshot
 	{"shadowed-upstreams", faults(checkShadowed)},
-	{"differing-replicas", checkDiffering},
+	{Differing, checkDiffering},
 	{FailingName, faults(checkNames)},
 	{"unreachable-resolvers", checkReachable},
 	{StalePin, checkOwnPin},
@@ -81,12 +82,12 @@ func faults(run func(facts) []Finding) func(facts) []Finding {
 }
 
 // Installed judges a cluster that is meant to run upstreams. It leaves out the check that needs Compared answers.
-func Installed(s *snapshot.Snapshot) Report { return run(facts{s}, Disagreeing) }
+func Installed(s *snapshot.Snapshot) Report { return run(facts{Snapshot: s}, Disagreeing) }
 
 // Any judges a cluster that may as well run stock CoreDNS, and adds advice to the notes.
 func Any(s *snapshot.Snapshot) Report {
-	report := run(facts{s}, NotInstalled)
-	report.note(facts{s}.advice()...)
+	report := run(facts{Snapshot: s}, NotInstalled)
+	report.note(facts{s, report.Findings}.advice()...)
 	return report
 }
 
@@ -96,6 +97,7 @@ func run(s facts, except ID) Report {
 	// Replicas on one node, and workloads with one Corefile, find the same things.
 	seen := map[[2]string]bool{}
 	for _, one := range checks {
+		s.earlier = report.Findings
 		for _, finding := range one.run(s) {
 			if key := [2]string{finding.Object, finding.Problem}; !seen[key] && one.id != except {
 				seen[key], finding.Check = true, one.id
@@ -107,7 +109,15 @@ func run(s facts, except ID) Report {
 }
 
 // facts is a snapshot, with what several checks ask of it.
-type facts struct{ *snapshot.Snapshot }
+type facts struct {
+	*snapshot.Snapshot
+	earlier []Finding // of the checks that have run
+}
+
+// found reports whether an earlier check has a finding, which may explain a later one.
+func (s facts) found(ids ...ID) bool {
+	return slices.ContainsFunc(s.earlier, func(f Finding) bool { return slices.Contains(ids, f.Check) })
+}
 
 // installed reports whether install has begun here, and uninstall has not finished.
 func (s facts) installed() bool { return s.DNS.Record != nil }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"example.com/coredns-upstreams/internal/api"
+	"example.com/coredns-upstreams/internal/ctl/check/cause"
 	"example.com/coredns-upstreams/internal/ctl/snapshot"
 )
 
@@ -32,13 +33,6 @@ func knowledgeOf(answer api.Answer) knowledge {
 	}
 }
 
-func spell(answer api.Answer) string {
-	if n := len(answer.Records); answer.Outcome == api.Resolved && n > 0 {
-		return answer.Records[n-1].Data
-	}
-	return answer.Rcode
-}
-
 func checkDiffering(s facts) (findings []Finding) {
 	byKnowledge := func(a, b snapshot.Answer) int {
 		return int(knowledgeOf(a.Fresh().Answer) - knowledgeOf(b.Fresh().Answer))
@@ -59,7 +53,7 @@ func checkDiffering(s facts) (findings []Finding) {
 			continue
 		}
 		describe := func(a snapshot.Answer) string {
-			return fmt.Sprintf("the one on %s uses %s and answers %s", a.Replica.Pod.Spec.NodeName, a.Replica.Active(), spell(a.Fresh().Answer))
+			return fmt.Sprintf("the one on %s uses %s and answers %s", a.Replica.Pod.Spec.NodeName, a.Replica.Active(), cause.Summary(a.Fresh().Answer))
 		}
 		findings = append(findings, Finding{
 			Object:  key[0],
@@ -95,7 +89,7 @@ func (s facts) stubZone(known snapshot.Answer) []Fix {
 
 // unsettledDifferences names the workloads whose replicas differ in their resolvers, but in no answer so far.
 func (s facts) unsettledDifferences() (notes []string) {
-	if len(checkDiffering(s)) > 0 {
+	if s.found(Differing) {
 		return nil
 	}
 	for _, group := range s.DifferingReplicas() {

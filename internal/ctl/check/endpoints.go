@@ -41,10 +41,15 @@ func (s facts) nodesLeftOut(instance cluster.Instance, service corev1.Service) [
 	if policy := service.Spec.InternalTrafficPolicy; policy == nil || *policy != corev1.ServiceInternalTrafficPolicyLocal {
 		return nil
 	}
+	served := map[string]bool{}
+	for _, r := range s.Ready() {
+		if slices.ContainsFunc(r.Instance.Services, func(own corev1.Service) bool { return own.Name == service.Name }) {
+			served[r.Pod.Spec.NodeName] = true
+		}
+	}
 	var without []string
 	for _, node := range s.Nodes {
-		serves := func(r snapshot.Replica) bool { return r.Pod.Spec.NodeName == node.Name }
-		if cluster.NodeReady(&node) && !slices.ContainsFunc(s.Ready(), serves) {
+		if cluster.NodeReady(&node) && !served[node.Name] {
 			without = append(without, node.Name)
 		}
 	}

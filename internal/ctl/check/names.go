@@ -27,7 +27,7 @@ func checkNames(s facts) (findings []Finding) {
 		// A name may exist without an address, as a zone's own does.
 		switch verdict := cause.Diagnose(cause.Observe(s.Snapshot, a.Name, dns.TypeA, nil)); {
 		case verdict.Resolves, verdict.Cause == cause.NoSuchType, verdict.Cause == cause.ReplicaNotAsked:
-		case verdict.Cause == cause.ReplicasDiffer && len(checkDiffering(s)) > 0:
+		case verdict.Cause == cause.ReplicasDiffer && s.found(Differing):
 		default:
 			failing(a.Name, verdict.Sentence, strings.TrimSuffix(verdict.Fix, ".")+". To see each resolver's answer")
 		}

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/yaml"
 
 	"example.com/coredns-upstreams/internal/api/state"
@@ -44,6 +45,18 @@ func TestAReplicaThatNothingReachesIsAWarning(t *testing.T) {
 	s.Policies = []networkingv1.NetworkPolicy{decode[networkingv1.NetworkPolicy](t, "{spec: {policyTypes: [Egress]}}")}
 	wantReport(t, s)
 	wantNotes(t, s, "it is not known that pods reach 10.42.0.9:53")
+}
+
+func TestABrokenServiceExplainsItsPaths(t *testing.T) {
+	s := healthy(t)
+	s.Replicas = append(s.Replicas, s.Replicas[0])
+	s.Replicas[0].Paths, s.Endpoints = []state.Path{{}}, []discoveryv1.EndpointSlice{}
+	wantReport(t, s, string(ServiceEndpoints))
+
+	s = healthy(t)
+	s.Replicas[0].Paths = []state.Path{{TCP: true}}
+	s.DNS.Instances[0].Services[0].Spec.Ports[0].TargetPort = intstr.FromString("metrics")
+	wantReport(t, s, string(ServicePort))
 }
 
 func TestANetworkPolicyWithoutUDPIsAWarning(t *testing.T) {
@@ -128,6 +141,14 @@ func TestALocalServiceNeedsAReplicaOnEachNode(t *testing.T) {
 	s.DNS.Instances[0].Services[0].Spec.InternalTrafficPolicy = new(corev1.ServiceInternalTrafficPolicyLocal)
 	wantFaults(t, s, ServiceEndpoints)
 	wantReport(t, s, "have no ready replica: b.")
+
+	// Another workload's replica counts only if the same Service selects it.
+	other := healthy(t, "name: kube-dns", "name: second").Replicas[0]
+	other.Instance.Live.Name, other.Pod.Spec.NodeName = "second", "b"
+	s.Replicas = append(s.Replicas, other)
+	wantReport(t, s, "have no ready replica: b.")
+	s.Replicas[1].Instance.Services = s.DNS.Instances[0].Services
+	wantReport(t, s)
 }
 
 func TestAPausedRolloutToStockIsAWarning(t *testing.T) {

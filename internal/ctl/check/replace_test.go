@@ -119,7 +119,7 @@ func TestAnInstallIsNotAdvisedOverManifestsWithoutAWarning(t *testing.T) {
 	synced := afterImageStep(t, deploymentHead, deploymentHead+"  annotations: {argocd.argoproj.io/tracking-id: dns}\n")
 	installed.DNS.Record, synced.DNS.Record = record, record
 	for s, warns := range map[*snapshot.Snapshot]bool{patched: true, synced: true, installed: false} {
-		if fix := (facts{s}).install(s.DNS.Instances[0], "Install"); strings.Contains(fix.Description, cluster.SyncNote) != warns {
+		if fix := (facts{Snapshot: s}).install(s.DNS.Instances[0], "Install"); strings.Contains(fix.Description, cluster.SyncNote) != warns {
 			t.Errorf("want a warning: %t, got %q", warns, fix.Description)
 		}
 	}

@@ -24,12 +24,9 @@ type Start struct {
 	Findings int `json:"findings"`
 }
 
-// blockInstall are the findings with which an install would fail its own checks.
-var blockInstall = []ID{ServicePort, ServiceEndpoints, Corefile}
-
 // StartOf breaks a tie in favour of the more harmful finding.
 func StartOf(of *snapshot.Snapshot, findings []Finding) *Start {
-	s := facts{of}
+	s := facts{of, findings}
 	if len(findings) == 0 {
 		return nil
 	}
@@ -63,7 +60,7 @@ func (s facts) installAll(findings []Finding, byCure map[Cure]int) (Start, bool)
 	if owner == cluster.OwnerHelm || !slices.ContainsFunc(findings, func(f Finding) bool { return f.Cure == ByInstall && f.Check != Rollout }) {
 		return Start{}, false
 	}
-	if slices.ContainsFunc(findings, func(f Finding) bool { return slices.Contains(blockInstall, f.Check) }) {
+	if s.found(ServicePort, ServiceEndpoints, Corefile) { // an install would fail its own checks
 		return Start{}, true
 	}
 	if byCure[ByPins] == 0 {

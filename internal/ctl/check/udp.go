@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"example.com/coredns-upstreams/internal/api/state"
 	"example.com/coredns-upstreams/internal/ctl/snapshot"
 	"example.com/coredns-upstreams/internal/ctl/term"
 )
@@ -20,13 +21,16 @@ const costWithoutUDP = "Nearly every DNS query that goes that way fails, althoug
 // checkUDP has proof where one replica reaches another over TCP only. A NetworkPolicy is only a warning:
 // not every network enforces it.
 func checkUDP(s facts) (findings []Finding) {
-	var blocked []string
+	if blocked := s.pathsThat(state.Path{TCP: true}); len(blocked) > 0 && !s.found(ServicePort) {
+		findings = append(findings, Finding{
+			Object:  s.DNS.Instances[0].Live.String(),
+			Problem: fmt.Sprintf("UDP is blocked on the way to %s: CoreDNS's own pods get replies from there only over TCP.", term.Some(blocked)),
+			Cost:    costWithoutUDP,
+			Fixes:   []Fix{{"Let UDP through, in the nodes' firewalls, the cloud's security groups and these", s.kubectl("get", "networkpolicies")}},
+			Fault:   true,
+		})
+	}
 	for _, r := range s.Replicas {
-		for _, path := range r.Paths {
-			if path.TCP && !path.UDP {
-				blocked = append(blocked, path.To.String())
-			}
-		}
 		if policy := s.policyWithoutUDP(r); policy != "" {
 			findings = append(findings, Finding{
 				Object:  policy,
@@ -36,17 +40,8 @@ func checkUDP(s facts) (findings []Finding) {
 			})
 		}
 	}
-	if slices.Sort(blocked); len(blocked) > 0 && len(checkServicePorts(s)) == 0 {
-		findings = slices.Insert(findings, 0, Finding{
-			Object:  s.DNS.Instances[0].Live.String(),
-			Problem: fmt.Sprintf("UDP is blocked on the way to %s: CoreDNS's own pods get replies from there only over TCP.", term.Some(slices.Compact(blocked))),
-			Cost:    costWithoutUDP,
-			Fixes:   []Fix{{"Let UDP through, in the nodes' firewalls, the cloud's security groups and these", s.kubectl("get", "networkpolicies")}},
-			Fault:   true,
-		})
-	}
 	// Where nothing gets through, a policy may just keep CoreDNS itself from sending.
-	if silent := s.silentPaths(); len(silent) > 0 && len(s.Policies) == 0 && len(s.Ready()) > 1 && len(checkServicePorts(s))+len(checkEndpoints(s)) == 0 {
+	if silent := s.silentPaths(); len(silent) > 0 && len(s.Policies) == 0 && len(s.Ready()) > 1 && !s.found(ServicePort, ServiceEndpoints) {
 		findings = append(findings, Finding{
 			Object:  s.DNS.Instances[0].Live.String(),
 			Problem: fmt.Sprintf("CoreDNS's own pods get no reply from %s, over UDP or TCP.", term.Some(silent)),
@@ -58,16 +53,19 @@ func checkUDP(s facts) (findings []Finding) {
 }
 
 // silentPaths are the replicas and Services that a replica has tried, and heard nothing from.
-func (s facts) silentPaths() (silent []string) {
+func (s facts) silentPaths() []string { return s.pathsThat(state.Path{}) }
+
+// pathsThat lists the ends of the paths that carry the same protocols as like.
+func (s facts) pathsThat(like state.Path) (ends []string) {
 	for _, r := range s.Replicas {
 		for _, path := range r.Paths {
-			if !path.TCP && !path.UDP {
-				silent = append(silent, path.To.String())
+			if path.TCP == like.TCP && path.UDP == like.UDP {
+				ends = append(ends, path.To.String())
 			}
 		}
 	}
-	slices.Sort(silent)
-	return slices.Compact(silent)
+	slices.Sort(ends)
+	return slices.Compact(ends)
 }
 
 // policyWithoutUDP names one that isolates the replica, unless any lets somebody's UDP in.
