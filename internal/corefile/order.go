@@ -107,7 +107,7 @@ func (f *File) findOrderConflicts(forwards []Directive, runs position, stays rea
 			switch {
 			case j > i && runs == runsLast && within(zone, otherZone):
 				stays[ours.Name.Start] = fmt.Sprintf("the forward on %s would take its names", other.Name.Place())
-			case j < i && (within(zone, otherZone) || within(otherZone, zone)) && f.passesOn(other):
+			case j < i && (within(zone, otherZone) || within(otherZone, zone)) && f.PassesOn(other):
 				stays[ours.Name.Start] = passesOnReason(other.Name)
 			}
 		}
@@ -118,7 +118,8 @@ func passesOnReason(earlier Token) string {
 	return fmt.Sprintf("the forward on %s passes queries on only to another forward", earlier.Place())
 }
 
-func (f *File) passesOn(forward Directive) bool {
+// PassesOn reports whether a forward may hand a query to the next one.
+func (f *File) PassesOn(forward Directive) bool {
 	return slices.ContainsFunc(f.Expand(forward.Options), func(o Directive) bool { return strings.HasPrefix(o.Name.Text, "next") })
 }
 

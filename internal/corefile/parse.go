@@ -13,6 +13,8 @@ const maxDepth = 32
 type File struct {
 	Text   string
 	Blocks []Block
+	// Imports are those outside any block.
+	Imports []Directive
 
 	snippets map[string]Block
 }
@@ -52,7 +54,8 @@ func Parse(text string) (*File, error) {
 	file := &File{Text: text, snippets: map[string]Block{}}
 	for p := (parser{tokens}); len(p.rest) > 0; {
 		if p.at("import") {
-			p.words(*p.take())
+			name := *p.take()
+			file.Imports = append(file.Imports, Directive{Name: name, Args: p.words(name)})
 			continue
 		}
 		block, err := p.block()

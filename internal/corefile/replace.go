@@ -36,7 +36,7 @@ func (f *File) replace(running []Directive, servers [][]Directive, accepts func(
 	handedQueriesBy := map[int]Token{}
 	for _, forwards := range servers {
 		for i := 1; i < len(forwards); i++ {
-			if f.passesOn(forwards[i-1]) {
+			if f.PassesOn(forwards[i-1]) {
 				handedQueriesBy[forwards[i].Name.Start] = forwards[i-1].Name
 			}
 		}

@@ -32,13 +32,13 @@ func (p *patcher) reviewCorefiles(found []CoreDNS, last Step) error {
 			for _, word := range file.Unknown() {
 				p.notef(c.ConfigMap, "Corefile line %d: the image does not start on %.64q; remove it, or use your own build of CoreDNS", word.Line, word.Text)
 			}
-			p.noteStaying(c.ConfigMap, "Corefile", file.Forwards())
+			p.noteStaying(c.ConfigMap, "Corefile", file.Forwards()...)
 		}
 	}
 	return nil
 }
 
-func (p *patcher) noteStaying(configMap *Object, file string, forwards []corefile.Forward) {
+func (p *patcher) noteStaying(configMap *Object, file string, forwards ...corefile.Forward) {
 	for _, forward := range forwards {
 		if forward.Reason != "" {
 			p.notef(configMap, "%s line %d: this forward stays, and uses only the pod's dnsConfig: %s", file, forward.Name.Line, forward.Reason)

@@ -84,7 +84,7 @@ func (c *CoreDNS) findCorefile(index index) error {
 	if !ok {
 		return c.Workload.Errorf("its Corefile, %s, does not come from a ConfigMap", corefilePath(c.container()))
 	}
-	configMaps := index.configMaps[name].in(c.Workload.GetNamespace())
+	configMaps := index.configMapsNamed(name, c.Workload.GetNamespace())
 	if len(configMaps) == 0 {
 		return c.Workload.Errorf("the ConfigMap %q, which holds its Corefile, is missing from the input", name)
 	}

@@ -122,12 +122,8 @@ func (p *patcher) runsUpstreams(c CoreDNS) bool {
 
 // CanRunUpstreams reports whether our image finds upstreams, or a forward to replace, in the Corefile or in what it imports.
 func (c CoreDNS) CanRunUpstreams() bool {
-	runs := func(file *corefile.File) bool {
-		return len(file.Running("upstreams")) > 0 || slices.ContainsFunc(file.Forwards(), func(f corefile.Forward) bool { return f.Replaced })
-	}
-	file, err := corefile.Parse(c.Corefile)
-	return err != nil || runs(file) ||
-		slices.ContainsFunc(c.imported(), func(f mountedFile) bool { return slices.ContainsFunc(f.readings(), runs) })
+	_, err := corefile.Parse(c.Corefile)
+	return err != nil || c.runs(func(l line) bool { return l.isUpstreams() || l.Replaced })
 }
 
 func (c CoreDNS) sharesCorefile(other corev1.Container) bool {

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,17 +15,19 @@ import (
 type mountedFile struct {
 	path      string
 	configMap *Object
-	key       string
+	key, text string
 }
 
 func (c CoreDNS) mountedFiles(index index) (files []mountedFile) {
 	for _, mount := range c.container().VolumeMounts {
 		volume, _, _ := mountedAt(&c.Template.Spec, c.container(), path.Clean(mount.MountPath))
 		for _, source := range configMapSources(volume) {
-			for _, configMap := range index.configMaps[source.Name].in(c.Workload.GetNamespace()) {
-				for _, item := range itemsOf(source, configMap) {
+			for _, configMap := range index.configMapsNamed(source.Name, c.Workload.GetNamespace()) {
+				data, _ := configMap.Object["data"].(map[string]any)
+				for _, item := range itemsOf(source, data) {
 					if inside, ok := strings.CutPrefix(asFolder(item.Path), asFolder(mount.SubPath)); ok {
-						files = append(files, mountedFile{path.Join(mount.MountPath, inside), configMap, item.Key})
+						text, _ := data[item.Key].(string)
+						files = append(files, mountedFile{path.Join(mount.MountPath, inside), configMap, item.Key, text})
 					}
 				}
 			}
@@ -38,52 +39,21 @@ func (c CoreDNS) mountedFiles(index index) (files []mountedFile) {
 func asFolder(name string) string { return strings.TrimSuffix(path.Join("/", name), "/") + "/" }
 
 // itemsOf spells out the default: every key, under its own name.
-func itemsOf(source corev1.ConfigMapProjection, configMap *Object) (items []corev1.KeyToPath) {
+func itemsOf(source corev1.ConfigMapProjection, data map[string]any) (items []corev1.KeyToPath) {
 	if len(source.Items) > 0 {
 		return source.Items
 	}
-	data, _ := configMap.Object["data"].(map[string]any)
 	for _, key := range slices.Sorted(maps.Keys(data)) {
 		items = append(items, corev1.KeyToPath{Key: key, Path: key})
 	}
 	return items
 }
 
-func (f mountedFile) text() string {
-	data, _ := f.configMap.Object["data"].(map[string]any)
-	text, _ := data[f.key].(string)
-	return text
-}
-
-func asBlock(text string) string { return ". { " + text + "\n}" }
-
-// directivesIn reads a file as the inside of a block, which suits one of server blocks too.
-func directivesIn(text string) []corefile.Directive {
-	file, err := corefile.Parse(asBlock(text))
-	if err != nil {
-		return nil
-	}
-	return file.Blocks[0].Directives
-}
-
-// readings parses the file as server blocks and as the inside of one. A forward runs in only one of the two.
-func (f mountedFile) readings() (files []*corefile.File) {
-	for _, text := range []string{f.text(), asBlock(f.text())} {
-		if file, err := corefile.Parse(text); err == nil {
-			files = append(files, file)
-		}
-	}
-	return files
-}
-
-// importedBy lists the files that a directive imports. A relative pattern starts at the file that holds it.
-func (c CoreDNS) importedBy(d corefile.Directive, holder string) []mountedFile {
-	if d.Name.Text != "import" || len(d.Args) != 1 {
-		return nil
-	}
-	pattern := path.Clean(d.Args[0].Text)
+// importedBy lists the files that an import names. A relative pattern starts at the file that holds it.
+func (c CoreDNS) importedBy(d corefile.Directive, holder mountedFile) []mountedFile {
+	pattern := path.Clean(strings.Join(d.Words(), " "))
 	if !path.IsAbs(pattern) {
-		pattern = path.Join(path.Dir(holder), pattern)
+		pattern = path.Join(path.Dir(holder.path), pattern)
 	}
 	return slices.DeleteFunc(slices.Clone(c.mounted), func(f mountedFile) bool {
 		matches, _ := path.Match(pattern, f.path)
@@ -91,47 +61,90 @@ func (c CoreDNS) importedBy(d corefile.Directive, holder string) []mountedFile {
 	})
 }
 
-// imported lists the files of the input that the Corefile imports, directly or not.
-func (c CoreDNS) imported() (files []mountedFile) {
-	root := corefilePath(c.container())
-	seen := map[string]bool{root: true}
-	var visit func(holder string, directives []corefile.Directive)
-	visit = func(holder string, directives []corefile.Directive) {
-		for _, d := range directives {
-			for _, file := range c.importedBy(d, holder) {
-				if !seen[file.path] {
-					seen[file.path], files = true, append(files, file)
-					visit(file.path, directivesIn(file.text()))
-				}
-			}
-			visit(holder, d.Options)
-		}
-	}
-	visit(root, directivesIn(c.Corefile))
-	return files
+// line is a directive in its file. For a forward, it also tells what the image does with it.
+type line struct {
+	corefile.Forward
+	file   mountedFile
+	parsed *corefile.File
 }
 
-// KeepsForward reports whether a forward to /etc/resolv.conf cannot be converted, in the Corefile or in what it imports.
-func (c CoreDNS) KeepsForward() bool {
-	keeps := func(file *corefile.File) bool {
-		return slices.ContainsFunc(file.Forwards(), func(f corefile.Forward) bool { return f.Reason != "" })
-	}
-	file, err := corefile.Parse(c.Corefile)
-	return err == nil && keeps(file) ||
-		slices.ContainsFunc(c.imported(), func(f mountedFile) bool { return slices.ContainsFunc(f.readings(), keeps) })
+func (l line) takes(zone string) bool { return len(l.Args) == 0 || l.parsed.Takes(l.Directive, zone) }
+
+func (l line) isForward() bool { return l.Name.Text == "forward" && len(l.Args) > 0 }
+
+func (l line) isUpstreams() bool { return l.Name.Text == "upstreams" }
+
+type block struct {
+	corefile.Block
+	lines []line
 }
 
-// noteImportedForwards names each forward to /etc/resolv.conf in an imported file that the image does not convert.
-func (p *patcher) noteImportedForwards(c CoreDNS, converts bool) {
-	for _, imported := range c.imported() {
-		for _, file := range imported.readings() {
-			forwards := file.Forwards()
-			for i, forward := range forwards {
-				if forward.Replaced && !converts {
-					forwards[i].Reason = "only a newer image converts imported files"
-				}
-			}
-			p.noteStaying(imported.configMap, strconv.Quote(imported.key), forwards)
+// servers lists the server blocks of the Corefile and of its imports, each with all the lines that it runs.
+func (c CoreDNS) servers() (servers []block) {
+	root := mountedFile{corefilePath(c.container()), c.ConfigMap, c.Key, c.Corefile}
+	blocks := c.blocksIn(root, map[string]bool{})
+	for _, b := range blocks {
+		if _, isSnippet := b.Snippet(); !isSnippet {
+			servers = append(servers, block{b.Block, c.withImports(b.lines, blocks, map[string]bool{root.path: true})})
 		}
 	}
+	return servers
 }
+
+// blocksIn lists the server blocks and snippets of a file, and of those that it imports beside them. It has
+// none for a file that does not parse. seen ends a cycle of imports.
+func (c CoreDNS) blocksIn(f mountedFile, seen map[string]bool) (blocks []block) {
+	parsed, err := corefile.Parse(f.text)
+	if err != nil || seen[f.path] {
+		return nil
+	}
+	seen[f.path] = true
+	judged := map[int]corefile.Forward{}
+	for _, forward := range parsed.Forwards() {
+		judged[forward.Name.Start] = forward
+	}
+	for _, b := range parsed.Blocks {
+		lines := make([]line, len(b.Directives))
+		for i, d := range b.Directives {
+			lines[i] = line{judged[d.Name.Start], f, parsed}
+			lines[i].Directive = d
+		}
+		blocks = append(blocks, block{b, lines})
+	}
+	for _, d := range parsed.Imports {
+		for _, imported := range c.importedBy(d, f) {
+			blocks = append(blocks, c.blocksIn(imported, seen)...)
+		}
+	}
+	return blocks
+}
+
+// withImports puts files, and the snippets among blocks, in the place of their first import.
+func (c CoreDNS) withImports(lines []line, blocks []block, seen map[string]bool) (all []line) {
+	for _, l := range lines {
+		if l.Name.Text != "import" || len(l.Args) != 1 {
+			all = append(all, l)
+			continue
+		}
+		for _, b := range blocks {
+			if name, isSnippet := b.Snippet(); isSnippet && name == l.Args[0].Text && !seen[name] {
+				seen[name] = true
+				all = append(all, c.withImports(b.lines, blocks, seen)...)
+			}
+		}
+		for _, f := range c.importedBy(l.Directive, l.file) {
+			f.text = ". { " + f.text + "\n}" // it is the inside of a block
+			for _, b := range c.blocksIn(f, seen) {
+				all = append(all, c.withImports(b.lines, blocks, seen)...)
+			}
+		}
+	}
+	return all
+}
+
+// runs reports whether some server block has such a line.
+func (c CoreDNS) runs(wanted func(line) bool) bool {
+	return slices.ContainsFunc(c.servers(), func(server block) bool { return slices.ContainsFunc(server.lines, wanted) })
+}
+
+func (c CoreDNS) imports(l line) bool { return l.file.path != corefilePath(c.container()) }

@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"maps"
 	"net/netip"
 	"slices"
 
@@ -11,78 +10,51 @@ import (
 	"example.com/coredns-upstreams/internal/resolvers"
 )
 
-// index keeps a stream with many workloads from being searched once for each.
+// index keeps a stream with many workloads from being decoded once for each.
 type index struct {
-	configMaps map[string]byNamespace[*Object] // by name
-	services   map[label]byNamespace[service]  // by the first label of their selector
+	configMaps map[string][]*Object // by name
+	services   []service
 }
-
-type label struct{ key, value string }
 
 type service struct {
 	*Object
-	selector labels.Set
-	position int
-}
-
-type byNamespace[T any] map[string][]T
-
-// in allows for manifests that leave the namespace to kubectl.
-func (b byNamespace[T]) in(namespace string) []T {
-	if namespace != "" {
-		return slices.Concat(b[namespace], b[""])
-	}
-	var all []T
-	for _, other := range slices.Sorted(maps.Keys(b)) {
-		all = append(all, b[other]...)
-	}
-	return all
+	namespace string
+	selector  labels.Selector
 }
 
 func newIndex(objects []*Object) (index, error) {
-	index := index{map[string]byNamespace[*Object]{}, map[label]byNamespace[service]{}}
-	for position, object := range objects {
+	index := index{configMaps: map[string][]*Object{}}
+	for _, object := range objects {
 		switch {
 		case object.isCore("ConfigMap"):
-			ref := object.Ref()
-			if index.configMaps[ref.Name] == nil {
-				index.configMaps[ref.Name] = byNamespace[*Object]{}
-			}
-			index.configMaps[ref.Name][ref.Namespace] = append(index.configMaps[ref.Name][ref.Namespace], object)
+			index.configMaps[object.GetName()] = append(index.configMaps[object.GetName()], object)
 		case object.isCore("Service"):
 			var selector labels.Set
 			if err := object.Decode(&selector, "spec", "selector"); err != nil {
 				return index, err
 			}
-			if len(selector) == 0 {
-				continue
+			if len(selector) > 0 {
+				index.services = append(index.services, service{object, object.GetNamespace(), labels.ValidatedSetSelector(selector)})
 			}
-			key := slices.Min(slices.Collect(maps.Keys(selector)))
-			first, namespace := label{key, selector[key]}, object.GetNamespace()
-			if index.services[first] == nil {
-				index.services[first] = byNamespace[service]{}
-			}
-			index.services[first][namespace] = append(index.services[first][namespace], service{object, selector, position})
 		}
 	}
 	return index, nil
 }
 
-// selecting lists the Services of a workload's pods, in the order of the input.
-func (i index) selecting(w workload) ([]corev1.Service, error) {
-	var found []service
-	for key, value := range w.template.Labels {
-		for _, s := range i.services[label{key, value}].in(w.GetNamespace()) {
-			if labels.ValidatedSetSelector(s.selector).Matches(labels.Set(w.template.Labels)) {
-				found = append(found, s)
+func (i index) configMapsNamed(name, namespace string) []*Object {
+	return slices.DeleteFunc(slices.Clone(i.configMaps[name]), func(o *Object) bool { return !sameNamespace(o.GetNamespace(), namespace) })
+}
+
+// selecting lists the Services of a workload's pods.
+func (i index) selecting(w workload) (services []corev1.Service, err error) {
+	namespace := w.GetNamespace()
+	for _, s := range i.services {
+		if sameNamespace(s.namespace, namespace) && s.selector.Matches(labels.Set(w.template.Labels)) {
+			var decoded corev1.Service
+			if err := s.Decode(&decoded); err != nil {
+				return nil, err
 			}
-		}
-	}
-	slices.SortFunc(found, func(a, b service) int { return a.position - b.position })
-	services := make([]corev1.Service, len(found))
-	for n, s := range found {
-		if err := s.Decode(&services[n]); err != nil {
-			return nil, err
+			services = append(services, decoded)
 		}
 	}
 	return services, nil

@@ -21,10 +21,13 @@ func (r Ref) String() string {
 	return r.Kind + " " + r.Namespace + "/" + r.Name
 }
 
-// Matches allows for manifests that leave the namespace to kubectl.
+// Matches reports whether both may name one object.
 func (r Ref) Matches(other Ref) bool {
-	return r.Kind == other.Kind && r.Name == other.Name && (r.Namespace == other.Namespace || r.Namespace == "" || other.Namespace == "")
+	return r.Kind == other.Kind && r.Name == other.Name && sameNamespace(r.Namespace, other.Namespace)
 }
+
+// sameNamespace allows for manifests that leave the namespace to kubectl.
+func sameNamespace(a, b string) bool { return a == b || a == "" || b == "" }
 
 // Object is a Kubernetes object of a Stream. It is not typed, so that no unknown field is lost.
 type Object struct {
