@@ -36,12 +36,8 @@ func (e *editor) updateMapping(at place, oldValue, wantValue any) bool {
 		return false
 	}
 	e.rearrange(node, plan, func(i int) {
-		key := node.Content[2*i]
-		value := place{node.Content[2*i+1], key, at.flow || isFlow(node)}
-		if !isMerge(key) {
-			e.update(value, old[key.Value], want[key.Value])
-		} else if fields, ok := constant(value.node); ok {
-			e.update(value, fields, fields) // its anchors survive
+		if key := node.Content[2*i]; !isMerge(key) {
+			e.update(place{node.Content[2*i+1], key, at.flow || isFlow(node)}, old[key.Value], want[key.Value])
 		}
 	})
 	return true
@@ -54,18 +50,8 @@ func (e *editor) inherited(node *yaml.Node, want map[string]any) (fields map[str
 		if !isMerge(node.Content[i]) {
 			continue
 		}
-		parents := node.Content[i+1 : i+2]
-		if parents[0].Kind == yaml.SequenceNode {
-			parents = parents[0].Content
-		}
-		for _, parent := range parents {
-			value, ok := constant(parent)
-			if !ok {
-				value = e.anchors[parent.Alias]
-			}
-			if !inherit(fields, value) {
-				return nil, false
-			}
+		if merged, err := e.value(node.Content[i+1]); err != nil || !inherit(fields, merged) {
+			return nil, false
 		}
 	}
 	for key := range fields {
@@ -74,12 +60,6 @@ func (e *editor) inherited(node *yaml.Node, want map[string]any) (fields map[str
 		}
 	}
 	return fields, true
-}
-
-// constant is the value of a node without aliases, which no edit elsewhere can change.
-func constant(node *yaml.Node) (value any, ok bool) {
-	value, err := (&valueReader{aliasBudget: 0}).document(node)
-	return value, err == nil
 }
 
 // positionFor keeps sorted keys sorted. Among others, a key follows its namesake (dnsConfig goes

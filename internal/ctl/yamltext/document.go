@@ -11,16 +11,12 @@ import (
 type Document struct {
 	Value any
 
-	above, text string     // the file before the document, and from there up to the next one
-	nodes       *yaml.Node // kept only for a file's sole document
+	above, text string // the file before the document, and from there up to the next one
 }
 
 // root parses the document anew, and counts lines from its start. Nodes take twenty times the
 // room of their text, and only a document that changes or has a fault needs them.
 func (d Document) root() *yaml.Node {
-	if d.nodes != nil {
-		return d.nodes
-	}
 	for decoder := yaml.NewDecoder(strings.NewReader(forLibrary(d.text))); ; {
 		var node yaml.Node
 		if decoder.Decode(&node) != nil {

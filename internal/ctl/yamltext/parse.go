@@ -51,61 +51,41 @@ func Parse(name string, data []byte) (*File, error) {
 			return nil, &Error{name, 1, err.Error()}
 		}
 	}
-	file := &File{Name: name}
-	var marked bool
-	if file.text, marked = strings.CutPrefix(string(data), byteOrderMark); marked {
-		file.mark = byteOrderMark
-	}
-	err := checkDensity(name, file.text)
-	if err != nil {
+	text := strings.TrimPrefix(string(data), byteOrderMark)
+	if err := checkDensity(name, text); err != nil {
 		return nil, err
 	}
-	if file.Documents, err = readDocuments(name, file.text, aliasBudget(file.text)); err != nil {
-		return nil, err
-	}
-	return file, nil
+	documents, err := readDocuments(name, text, aliasBudget(text))
+	return &File{name, documents, string(data[:len(data)-len(text)]), text}, err
 }
 
-func readDocuments(name, text string, aliasBudget int) ([]Document, error) {
+func readDocuments(name, text string, aliasBudget int) (documents []Document, err error) {
 	input := &lineReader{text: forLibrary(text)}
-	decoder := yaml.NewDecoder(input)
+	decoder, source := yaml.NewDecoder(input), newSource(text)
 	values := valueReader{file: name, aliasBudget: aliasBudget}
-	var documents []Document
-	var heads []yaml.Node // where each document after the first begins
-	var last *yaml.Node
 	for {
 		var node yaml.Node
 		if err := decoder.Decode(&node); errors.Is(err, io.EOF) {
-			break
+			return documents, nil
 		} else if err != nil {
 			return nil, syntaxError(name, input, err)
 		}
-		value, err := values.document(node.Content[0])
+		values.anchors = map[*yaml.Node]anchor{}
+		value, err := values.value(node.Content[0])
 		if err != nil {
 			return nil, err
 		}
 		if value == nil {
 			continue
 		}
-		if len(documents) > 0 {
-			heads = append(heads, yaml.Node{Line: node.Line, Column: node.Column})
+		start := 0
+		if len(documents) > 0 { // the one before it ends here
+			last := &documents[len(documents)-1]
+			start = source.start(&node)
+			last.text = text[len(last.above):start]
 		}
-		documents, last = append(documents, Document{Value: value}), node.Content[0]
+		documents = append(documents, Document{value, text[:start], text[start:]})
 	}
-	if len(documents) == 1 {
-		documents[0].text, documents[0].nodes = text, last
-		return documents, nil
-	}
-	source, start := newSource(text), 0
-	for i := range documents {
-		end := len(text)
-		if i < len(heads) {
-			end = source.start(&heads[i])
-		}
-		documents[i].above, documents[i].text = text[:start], text[start:end]
-		start = end
-	}
-	return documents, nil
 }
 
 // Bytes is the file's text.

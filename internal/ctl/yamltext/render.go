@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -100,22 +99,11 @@ func inline(value any, style yaml.Style) string {
 		if style&yaml.SingleQuotedStyle != 0 {
 			return "'" + strings.ReplaceAll(text, "'", "''") + "'"
 		}
-		if isWord(text) {
-			return text
-		}
 		if plain, err := yaml.Marshal(text); err == nil && string(plain) == text+"\n" && text != "<<" {
 			return text
 		}
 	}
 	return asJSON(value, "", "")
-}
-
-var word = regexp.MustCompile(`^[a-zA-Z/][a-zA-Z0-9/._-]*$`)
-
-// isWord knows most strings that need no quotes, without the cost of asking the library.
-func isWord(text string) bool {
-	_, isBoolean := oldBooleans[text]
-	return word.MatchString(text) && !isBoolean && !slices.Contains([]string{"true", "false", "null"}, strings.ToLower(text))
 }
 
 // asJSON spells a value so that it is both JSON and YAML.

@@ -1,7 +1,6 @@
 package yamltext
 
 import (
-	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -11,53 +10,37 @@ import (
 
 // Update gives the documents new values, one each, and changes only the text of what differs.
 func (f *File) Update(values []any) (*File, error) {
-	if len(f.Documents) == 0 {
-		return f, nil
-	}
-	updated := &File{Name: f.Name, Documents: slices.Clone(f.Documents), mark: f.mark}
-	lineBreak := splice.LineBreak(f.text)
-	var text strings.Builder
-	text.Grow(len(f.text))
+	var edits []splice.Edit
 	for i, document := range f.Documents {
-		if !equal(document.Value, values[i]) {
-			changed, ok := document.with(values[i], lineBreak, aliasBudget(f.text))
-			if !ok {
-				return nil, &Error{f.Name, document.Line(), "cannot change this document and keep its layout; write the part that changes as plain block YAML"}
-			}
-			updated.Documents[i] = changed
+		if equal(document.Value, values[i]) {
+			continue
 		}
-		text.WriteString(updated.Documents[i].text)
+		text, ok := document.with(values[i], splice.LineBreak(f.text), aliasBudget(f.text))
+		if !ok {
+			return nil, &Error{f.Name, document.Line(), "cannot change this document and keep its layout; write the part that changes as plain block YAML"}
+		}
+		edits = append(edits, splice.Edit{Start: len(document.above), End: len(document.above) + len(document.text), Text: text})
 	}
-	updated.text = text.String()
-	start := 0
-	for i := range updated.Documents {
-		document := &updated.Documents[i]
-		end := start + len(document.text)
-		document.above, document.text, start = updated.text[:start], updated.text[start:end], end
-	}
-	return updated, nil
+	return Parse(f.Name, []byte(f.mark+splice.Apply(f.text, edits)))
 }
 
-// with splices a new value into the document, and reads the result to check it.
-func (d Document) with(want any, lineBreak string, aliasBudget int) (changed Document, ok bool) {
-	e := editor{source: newSource(d.text), lineBreak: lineBreak, anchors: map[*yaml.Node]any{}}
+// with splices a new value into the document's text, and reads the result to check it.
+func (d Document) with(want any, lineBreak string, aliasBudget int) (text string, ok bool) {
+	e := editor{source: newSource(d.text), valueReader: valueReader{anchors: map[*yaml.Node]anchor{}, aliasBudget: aliasBudget}, lineBreak: lineBreak}
 	e.update(place{node: d.root()}, d.Value, want)
-	text := splice.Apply(d.text, e.edits)
+	text = splice.Apply(d.text, e.edits)
 	runsIntoNext := endsLine(d.text) && !endsLine(text)
 	read, err := readDocuments("", text, aliasBudget)
-	if err != nil || runsIntoNext || len(read) != 1 || !equal(read[0].Value, want) {
-		return d, false
-	}
-	return Document{Value: read[0].Value, text: text}, true
+	return text, err == nil && !runsIntoNext && len(read) == 1 && equal(read[0].Value, want)
 }
 
 func endsLine(text string) bool { return splice.LineStart(text, len(text)) == len(text) }
 
 type editor struct {
 	source
-	lineBreak string
-	edits     []splice.Edit
-	anchors   map[*yaml.Node]any // what each anchor that survives will stand for
+	valueReader // its anchors are those that survive, with what they will stand for
+	lineBreak   string
+	edits       []splice.Edit
 }
 
 // place is a node and its surroundings.
@@ -77,7 +60,7 @@ func (e *editor) update(at place, old, want any) {
 	switch at.node.Kind {
 	case yaml.AliasNode:
 		anchored, survives := e.anchors[at.node.Alias]
-		kept = survives && equal(anchored, want)
+		kept = survives && equal(anchored.value, want)
 	case yaml.MappingNode:
 		kept = e.updateMapping(at, old, want)
 	case yaml.SequenceNode:
@@ -88,7 +71,7 @@ func (e *editor) update(at place, old, want any) {
 	if !kept {
 		e.replace(at, want)
 	} else if at.node.Anchor != "" {
-		e.anchors[at.node] = want
+		e.anchors[at.node] = anchor{value: want}
 	}
 }
 

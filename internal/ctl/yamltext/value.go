@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // aliasAllowance is how many values the aliases of even the smallest file may stand for. Honest
@@ -26,26 +28,23 @@ var oldBooleans = map[string]bool{
 type valueReader struct {
 	file        string
 	aliasBudget int
-	complete    map[*yaml.Node]bool // the anchors of this document that have been read to their end
-	alias       *yaml.Node          // the outermost alias that is being read
+	anchors     map[*yaml.Node]anchor // those of this document that have been read to their end
+	size        int                   // of all that has been read, in values
+}
+
+type anchor struct {
+	value any
+	size  int
 }
 
 func (r *valueReader) errorf(node *yaml.Node, format string, args ...any) error {
 	return &Error{r.file, node.Line, fmt.Sprintf(format, args...)}
 }
 
-func (r *valueReader) document(root *yaml.Node) (any, error) {
-	r.complete = map[*yaml.Node]bool{}
-	return r.value(root)
-}
-
 func (r *valueReader) value(node *yaml.Node) (value any, err error) {
-	if r.alias != nil {
-		const bytesPerValue = 64 // a long string costs as much as many short ones
-		if r.aliasBudget -= 1 + len(node.Value)/bytesPerValue; r.aliasBudget < 0 {
-			return nil, r.errorf(r.alias, "aliases expand to far more than the file holds")
-		}
-	}
+	const bytesPerValue = 64 // a long string costs as much as many short ones
+	before := r.size
+	r.size += 1 + len(node.Value)/bytesPerValue
 	switch node.Kind {
 	case yaml.AliasNode:
 		value, err = r.aliased(node)
@@ -61,92 +60,71 @@ func (r *valueReader) value(node *yaml.Node) (value any, err error) {
 		value = scalar(node)
 	}
 	if node.Anchor != "" {
-		r.complete[node] = true
+		r.anchors[node] = anchor{value, r.size - before}
 	}
 	return value, err
 }
 
 func (r *valueReader) aliased(node *yaml.Node) (any, error) {
-	if !r.complete[node.Alias] {
+	anchor, complete := r.anchors[node.Alias]
+	if !complete {
 		return nil, r.errorf(node, "the alias *%s is inside its own anchor, or in another document", node.Value)
 	}
-	if r.alias == nil {
-		r.alias = node
-		defer func() { r.alias = nil }()
+	r.size += anchor.size
+	if r.aliasBudget -= anchor.size; r.aliasBudget < 0 {
+		return nil, r.errorf(node, "aliases expand to far more than the file holds")
 	}
-	return r.value(node.Alias)
+	return runtime.DeepCopyJSONValue(anchor.value), nil
 }
 
 func (r *valueReader) mapping(node *yaml.Node) (map[string]any, error) {
-	fields := make(map[string]any, len(node.Content)/2)
-	var merged []any
+	fields, inherited := make(map[string]any, len(node.Content)/2), map[string]any{}
 	for i := 0; i < len(node.Content); i += 2 {
 		key := node.Content[i]
-		if key.Kind != yaml.ScalarNode {
-			return nil, r.errorf(key, "a key must be plain text; is this a template that was not rendered?")
-		}
-		if strings.HasPrefix(key.Value, byteOrderMark) {
-			return nil, r.errorf(key, "a byte order mark, as from joining files, begins this line; remove it")
-		}
 		value, err := r.value(node.Content[i+1])
-		if err != nil {
+		switch _, repeated := fields[key.Value]; {
+		case key.Kind != yaml.ScalarNode:
+			return nil, r.errorf(key, "a key must be plain text; is this a template that was not rendered?")
+		case strings.HasPrefix(key.Value, byteOrderMark):
+			return nil, r.errorf(key, "a byte order mark, as from joining files, begins this line; remove it")
+		case err != nil:
 			return nil, err
-		}
-		if _, repeated := fields[key.Value]; repeated {
+		case repeated:
 			return nil, r.errorf(key, "the key %.64q appears twice; is a --- missing between two objects?", key.Value)
-		}
-		if !isMerge(key) {
+		case !isMerge(key):
 			fields[key.Value] = value
 			continue
 		}
-		if name, ok := overridden(fields, value); ok {
-			return nil, r.errorf(key, "this << and a key above it both set %.64q, and tools disagree on which wins; put the << first", name)
+		merged := map[string]any{}
+		if !inherit(merged, value) {
+			return nil, r.errorf(key, "<< takes a mapping or a list of mappings")
 		}
-		merged = append(merged, value)
+		// To kubectl a later << wins; to kustomize and YAML's own rules, the field.
+		for _, name := range slices.Sorted(maps.Keys(merged)) {
+			if own, ok := fields[name]; ok && !equal(own, merged[name]) {
+				return nil, r.errorf(key, "this << and a key above it both set %.64q, and tools disagree on which wins; put the << first", name)
+			}
+		}
+		inherit(inherited, merged)
 	}
-	if !inherit(fields, merged) {
-		return nil, r.errorf(node, "<< takes a mapping or a list of mappings")
-	}
+	inherit(fields, inherited)
 	return fields, nil
-}
-
-// overridden finds a field that a later << gives another value. To kubectl the << wins; to
-// kustomize and YAML's own rules, the field.
-func overridden(fields map[string]any, merged any) (name string, found bool) {
-	if len(fields) == 0 {
-		return "", false
-	}
-	inherited := map[string]any{}
-	inherit(inherited, merged)
-	for _, name := range slices.Sorted(maps.Keys(inherited)) {
-		if own, ok := fields[name]; ok && !equal(own, inherited[name]) {
-			return name, true
-		}
-	}
-	return "", false
 }
 
 func isMerge(key *yaml.Node) bool { return key.Tag == "!!merge" }
 
 // inherit gives fields what the value of a << key has and it lacks.
 func inherit(fields map[string]any, merged any) (ok bool) {
-	switch merged := merged.(type) {
-	case []any:
-		for _, item := range merged {
-			if !inherit(fields, item) {
-				return false
-			}
-		}
-	case map[string]any:
-		for key, value := range merged {
-			if _, own := fields[key]; !own {
-				fields[key] = value
-			}
-		}
-	default:
-		return false
+	if items, isList := merged.([]any); isList {
+		return !slices.ContainsFunc(items, func(item any) bool { return !inherit(fields, item) })
 	}
-	return true
+	parent, ok := merged.(map[string]any)
+	for key, value := range parent {
+		if _, own := fields[key]; !own {
+			fields[key] = value
+		}
+	}
+	return ok
 }
 
 func scalar(node *yaml.Node) any {
@@ -173,16 +151,5 @@ func scalar(node *yaml.Node) any {
 	return node.Value // a timestamp, or a number that JSON lacks
 }
 
-// equal is reflect.DeepEqual for a document's values, at a fraction of its cost.
-func equal(a, b any) bool {
-	switch a := a.(type) {
-	case map[string]any:
-		b, ok := b.(map[string]any)
-		return ok && maps.EqualFunc(a, b, equal)
-	case []any:
-		b, ok := b.([]any)
-		return ok && slices.EqualFunc(a, b, equal)
-	default:
-		return a == b
-	}
-}
+// equal takes a nil list or mapping for an empty one, as which it reads back.
+var equal = equality.Semantic.DeepEqual
