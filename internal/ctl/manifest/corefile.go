@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"errors"
+	"slices"
 
 	"example.com/coredns-upstreams/internal/corefile"
 )
@@ -56,8 +57,9 @@ func (c CoreDNS) editCorefile(edit corefileEdit) (string, error) {
 }
 
 func (c CoreDNS) corefileError(err error) error {
-	fault := c.ConfigMap.origin.fault(c.ConfigMap.notef("%v", err), "data", c.Key)
-	if inner, ok := errors.AsType[*corefile.Error](err); ok && c.ConfigMap.origin.isLiteral("data", c.Key) {
+	at := c.ConfigMap.origin
+	fault := at.fault(c.ConfigMap.notef("%v", err), "data", c.Key)
+	if inner, ok := errors.AsType[*corefile.Error](err); ok && at.document.IsLiteral(slices.Concat(at.path, []string{"data", c.Key})...) {
 		fault.Line += inner.Line
 	}
 	return fault

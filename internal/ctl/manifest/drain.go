@@ -71,23 +71,19 @@ func (p *patcher) overlaid(c CoreDNS) (CoreDNS, error) {
 	copied := *c.Workload // a merge leaves the old fields as they are
 	c.Workload = &copied
 	name := c.container().Name
-	for _, patch := range p.patches {
-		if !copied.Ref().Matches(patch.Ref()) {
-			continue
-		}
-		if err := copied.merge(patch.Object); err != nil {
-			return c, patch.Errorf("%v", err)
-		}
-		path, _ := copied.templatePath()
-		c.Template = corev1.PodTemplateSpec{}
-		if err := copied.Decode(&c.Template, path...); err != nil {
-			return c, err
-		}
-		if c.Container = slices.IndexFunc(c.Template.Spec.Containers, func(other corev1.Container) bool { return other.Name == name }); c.Container < 0 {
-			return c, patch.Errorf("an overlay cannot delete the container %q", name)
-		}
+	own := slices.DeleteFunc(slices.Clone(p.patches), func(patch *Object) bool { return !copied.Ref().Matches(patch.Ref()) })
+	if len(own) == 0 {
+		return c, nil
 	}
-	return c, nil
+	err := applyOverlays(own, []*Object{&copied})
+	if err == nil {
+		c.Template, err = copied.PodTemplate()
+	}
+	c.Container = slices.IndexFunc(c.Template.Spec.Containers, func(other corev1.Container) bool { return other.Name == name })
+	if err == nil && c.Container < 0 {
+		err = own[len(own)-1].Errorf("an overlay cannot delete the container %q", name)
+	}
+	return c, err
 }
 
 // strategy serves a DaemonSet too, whose fields are a Deployment's.

@@ -39,18 +39,12 @@ type Object struct {
 type origin struct {
 	file     string
 	document yamltext.Document
-	path     []string // within a List
+	path     []string       // within a List
+	fields   map[string]any // the object, as the document's value holds it
 }
 
 func (o origin) fault(cause string, path ...string) *yamltext.Error {
-	if o.document.Value == nil { // a live object has no line
-		return &yamltext.Error{File: o.file, Cause: cause}
-	}
 	return &yamltext.Error{File: o.file, Line: o.document.Line(slices.Concat(o.path, path)...), Cause: cause}
-}
-
-func (o origin) isLiteral(path ...string) bool {
-	return o.document.Value != nil && o.document.IsLiteral(slices.Concat(o.path, path)...)
 }
 
 // Ref names the object.

@@ -255,9 +255,10 @@ func TestLiveObjectsKeepTheirValues(t *testing.T) {
 }
 
 func TestLiveObjectsArePatchedLikeTheirText(t *testing.T) {
-	text, live := parse(t, stock(t)), new(Stream)
-	for _, object := range text.Objects() {
-		live.objects = append(live.objects, liveObject(object.Object))
+	text := parse(t, stock(t))
+	live, err := FromValues("cluster", text.copyValues()...)
+	if err != nil {
+		t.Fatal(err)
 	}
 	opts := withOverlay("{apiVersion: apps/v1, kind: Deployment, metadata: {name: coredns}, spec: {replicas: 3.0}}")
 	for _, step := range Steps {

@@ -28,7 +28,8 @@ var ErrNoObject = errors.New("it has no apiVersion or no kind")
 
 // Stream is some objects, and the text that they came from. It never changes: an edit gives a new one.
 type Stream struct {
-	file    *yamltext.File // nil for a cluster's live objects
+	file    *yamltext.File
+	hasText bool
 	objects []*Object
 }
 
@@ -41,11 +42,11 @@ func Parse(name string, data []byte) (*Stream, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newStream(file)
+	return newStream(file, true)
 }
 
-func newStream(file *yamltext.File) (*Stream, error) {
-	stream := &Stream{file: file}
+func newStream(file *yamltext.File, hasText bool) (*Stream, error) {
+	stream := &Stream{file: file, hasText: hasText}
 	for _, document := range file.Documents {
 		objects, err := objectsIn(document.Value, origin{file: file.Name, document: document})
 		if err != nil {
@@ -57,18 +58,18 @@ func newStream(file *yamltext.File) (*Stream, error) {
 }
 
 func objectsIn(value any, at origin) ([]*Object, error) {
-	fields, _ := value.(map[string]any)
-	object := &Object{unstructured.Unstructured{Object: fields}, at}
+	at.fields, _ = value.(map[string]any)
+	object := &Object{unstructured.Unstructured{Object: at.fields}, at}
 	if object.GetKind() == "" || object.GetAPIVersion() == "" {
 		return nil, fmt.Errorf("%w: %w", at.fault("not a Kubernetes object"), ErrNoObject)
 	}
-	items, isList := fields["items"].([]any)
+	items, isList := at.fields["items"].([]any)
 	if !isList || !strings.HasSuffix(object.GetKind(), "List") {
 		return []*Object{object}, nil
 	}
 	var objects []*Object
 	for i, item := range items {
-		inner, err := objectsIn(item, origin{at.file, at.document, slices.Concat(at.path, []string{"items", strconv.Itoa(i)})})
+		inner, err := objectsIn(item, origin{file: at.file, document: at.document, path: slices.Concat(at.path, []string{"items", strconv.Itoa(i)})})
 		if err != nil {
 			return nil, err
 		}
@@ -78,19 +79,18 @@ func objectsIn(value any, at origin) ([]*Object, error) {
 }
 
 // Name is what errors call the stream.
-func (s *Stream) Name() string {
-	if s.file == nil {
-		return liveName
-	}
-	return s.file.Name
-}
+func (s *Stream) Name() string { return s.file.Name }
 
 // Bytes is the stream's text.
 func (s *Stream) Bytes() []byte {
-	if s.file == nil {
-		return s.renderLive()
+	if s.hasText {
+		return s.file.Bytes()
 	}
-	return s.file.Bytes()
+	var documents []string
+	for _, object := range s.objects {
+		documents = append(documents, yamltext.Render(object.Object))
+	}
+	return []byte(strings.Join(documents, "---\n"))
 }
 
 // Objects lists the objects, with the items of a List in its place. They are for reading only.
@@ -98,17 +98,14 @@ func (s *Stream) Objects() []*Object { return s.objects }
 
 // add puts an object at the end: of a List that stands alone, since JSON has no second document, or else of the stream.
 func (s *Stream) add(fields map[string]any) (*Stream, error) {
-	if s.file == nil {
-		return &Stream{objects: append(slices.Clone(s.objects), liveObject(fields))}, nil
+	values := s.copyValues()
+	if !s.hasText {
+		return s.with(append(values, fields))
 	}
-	if len(s.file.Documents) == 1 && len(s.objects) > 0 && s.objects[0].origin.path != nil {
-		list := runtime.DeepCopyJSONValue(s.file.Documents[0].Value).(map[string]any)
+	if len(values) == 1 && len(s.objects) > 0 && s.objects[0].origin.path != nil {
+		list := values[0].(map[string]any)
 		list["items"] = append(list["items"].([]any), fields)
-		file, err := s.file.Update([]any{list})
-		if err != nil {
-			return nil, err
-		}
-		return newStream(file)
+		return s.with(values)
 	}
 	text, added := string(s.Bytes()), yamltext.Render(fields)
 	if text != "" {
@@ -122,34 +119,38 @@ func (s *Stream) add(fields map[string]any) (*Stream, error) {
 
 // Edit lets change alter copies of the objects in place, and writes what it did into the text.
 func (s *Stream) Edit(change func(objects []*Object) error) (*Stream, error) {
-	if s.file == nil {
-		return s.editLive(change)
-	}
-	values := make([]any, len(s.file.Documents))
+	values := s.copyValues()
 	var copies []*Object
 	for i, document := range s.file.Documents {
-		values[i] = runtime.DeepCopyJSONValue(document.Value)
-		objects, err := objectsIn(values[i], origin{file: s.Name(), document: document})
-		if err != nil {
-			return nil, err
-		}
+		objects, _ := objectsIn(values[i], origin{file: s.Name(), document: document}) // newStream has checked them
 		copies = append(copies, objects...)
-	}
-	held := make([]map[string]any, len(copies))
-	for i, object := range copies {
-		held[i] = object.Object
 	}
 	if err := change(copies); err != nil {
 		return nil, err
 	}
-	for i, object := range copies { // change may have given an object a whole new map
+	for _, object := range copies { // change may have given an object a whole new map
 		fields := maps.Clone(object.Object)
-		clear(held[i])
-		maps.Copy(held[i], fields)
+		clear(object.origin.fields)
+		maps.Copy(object.origin.fields, fields)
+	}
+	return s.with(values)
+}
+
+func (s *Stream) copyValues() (values []any) {
+	for _, document := range s.file.Documents {
+		values = append(values, runtime.DeepCopyJSONValue(document.Value))
+	}
+	return values
+}
+
+// with gives each document a new value.
+func (s *Stream) with(values []any) (*Stream, error) {
+	if !s.hasText {
+		return FromValues(s.Name(), values...)
 	}
 	file, err := s.file.Update(values)
 	if err != nil {
 		return nil, err
 	}
-	return newStream(file)
+	return newStream(file, true)
 }

@@ -20,7 +20,7 @@ func (d Document) root() *yaml.Node {
 	for decoder := yaml.NewDecoder(strings.NewReader(forLibrary(d.text))); ; {
 		var node yaml.Node
 		if decoder.Decode(&node) != nil {
-			return &yaml.Node{Kind: yaml.ScalarNode, Line: 1, Column: 1} // Update's check refuses what comes of it
+			return new(yaml.Node) // a document without text has no line
 		}
 		if root := node.Content[0]; root.Kind != yaml.ScalarNode || scalar(root) != nil {
 			return root

@@ -39,7 +39,7 @@ func newSource(text string) source {
 
 // start is where a node begins, with its anchor and tag.
 func (s source) start(node *yaml.Node) int {
-	if node.Line > len(s.lineStarts) {
+	if node.Line < 1 || node.Line > len(s.lineStarts) {
 		return len(s.text)
 	}
 	index := s.lineStarts[node.Line-1] + node.Column - 1
