@@ -13,7 +13,7 @@ import (
 // values need not repeat servers, unless the chart is too old for that.
 func PatchForValues(in *manifest.Stream, opts manifest.Options, last manifest.Step) (manifest.Result, error) {
 	found, err := manifest.Find(in)
-	if releases := releasesIn(in.Objects()); errors.Is(err, manifest.ErrNoCoreDNS) && len(releases) > 0 {
+	if releases, _ := releasesIn(in.Objects()); errors.Is(err, manifest.ErrNoCoreDNS) && len(releases) > 0 {
 		return manifest.Result{}, releases[0].Errorf("it holds its values itself; leave out -o, and patch writes them there")
 	}
 	if err != nil {
@@ -47,12 +47,12 @@ func PatchForValues(in *manifest.Stream, opts manifest.Options, last manifest.St
 // PatchAll patches the workloads of a stream, and its Flux HelmReleases of the CoreDNS chart. Without a
 // step, a workload takes all three and a release stops after image.
 func PatchAll(in *manifest.Stream, opts manifest.Options, last manifest.Step) (manifest.Result, error) {
-	releases := releasesIn(in.Objects())
+	releases, passedOver := releasesIn(in.Objects())
 	result := manifest.Result{Stream: in}
 	_, err := manifest.Find(in)
 	switch noWorkload := errors.Is(err, manifest.ErrNoCoreDNS); {
 	case noWorkload && len(releases) == 0:
-		return result, cmp.Or(explainOtherRelease(in.Objects()), err)
+		return result, cmp.Or(passedOver, err)
 	case noWorkload && len(opts.Overlays) > 0:
 		return result, releases[0].Errorf("an --overlay cannot change it; put such changes in its values")
 	case !noWorkload:
@@ -62,7 +62,8 @@ func PatchAll(in *manifest.Stream, opts manifest.Options, last manifest.Step) (m
 	}
 	opts.Overlays = nil
 	result.Stream, err = result.Edit(func(objects []*manifest.Object) error {
-		for _, r := range releasesIn(objects) {
+		releases, _ := releasesIn(objects)
+		for _, r := range releases {
 			one, err := r.patch(objects, opts, cmp.Or(last, manifest.Image))
 			if err != nil {
 				return err

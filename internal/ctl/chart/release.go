@@ -20,16 +20,25 @@ type release struct {
 	chartVersion string // or a range; empty for the newest
 }
 
-func releasesIn(objects []*manifest.Object) (releases []release) {
+// releasesIn also says why the first of the other HelmReleases was passed over, if there is one.
+func releasesIn(objects []*manifest.Object) (releases []release, passedOver error) {
 	for _, object := range objects {
 		if object.GroupVersionKind().GroupKind() != helmRelease {
 			continue
 		}
-		if name, chartVersion, _ := chartOf(object, objects); path.Base(name) == "coredns" {
+		switch name, chartVersion, known := chartOf(object, objects); {
+		case path.Base(name) == "coredns":
 			releases = append(releases, release{object, chartVersion})
+		case passedOver != nil:
+		case known:
+			passedOver = object.Errorf("nothing to change: its chart is %.64q, and patch knows only the values of the chart coredns", name)
+		case name == "":
+			passedOver = object.Errorf("it names no chart; give the whole HelmRelease, not a patch for it")
+		default:
+			passedOver = object.Errorf("its chart comes from %.64q, which is missing from the input; add it, to show that the chart is coredns", name)
 		}
 	}
-	return releases
+	return releases, passedOver
 }
 
 // chartOf follows a chartRef. Where its target is not in the input, only the target's name is known.
@@ -47,24 +56,6 @@ func chartOf(object *manifest.Object, objects []*manifest.Object) (name, chartVe
 	}
 	return cmp.Or(textAt(source, "spec.chart"), textAt(source, "spec.url"), ref.Name),
 		cmp.Or(textAt(source, "spec.version"), textAt(source, "spec.ref.semver"), textAt(source, "spec.ref.tag")), true
-}
-
-// explainOtherRelease says why a HelmRelease of the input was passed over. It is nil if there is none.
-func explainOtherRelease(objects []*manifest.Object) error {
-	for _, object := range objects {
-		if object.GroupVersionKind().GroupKind() != helmRelease {
-			continue
-		}
-		switch name, _, known := chartOf(object, objects); {
-		case known:
-			return object.Errorf("nothing to change: its chart is %.64q, and patch knows only the values of the chart coredns", name)
-		case name == "":
-			return object.Errorf("it names no chart; give the whole HelmRelease, not a patch for it")
-		default:
-			return object.Errorf("its chart comes from %.64q, which is missing from the input; add it, to show that the chart is coredns", name)
-		}
-	}
-	return nil
 }
 
 func lookUp(objects []*manifest.Object, ref manifest.Ref) *manifest.Object {

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"example.com/coredns-upstreams/internal/ctl/manifest"
-	"example.com/coredns-upstreams/internal/ctl/yamltext"
 )
 
 // renderedName marks the errors whose lines are not the user's.
@@ -30,12 +29,12 @@ var defaultValues = map[string]any{
 // releaseValues are the values that do not go into the pod as they are. Where the chart takes a number
 // as well as a text, so do they.
 type releaseValues struct {
-	Image             givenImage             `json:"image"`
-	Servers           []givenServer          `json:"servers"`
-	ExtraConfig       map[string]givenPlugin `json:"extraConfig"`
-	ZoneFiles         []zoneFile             `json:"zoneFiles"`
-	ExtraVolumes      []any                  `json:"extraVolumes"`
-	ExtraVolumeMounts []any                  `json:"extraVolumeMounts"`
+	Image             givenImage        `json:"image"`
+	Servers           []givenServer     `json:"servers"`
+	ExtraConfig       map[string]plugin `json:"extraConfig"`
+	ZoneFiles         []zoneFile        `json:"zoneFiles"`
+	ExtraVolumes      []any             `json:"extraVolumes"`
+	ExtraVolumeMounts []any             `json:"extraVolumeMounts"`
 }
 
 type givenImage struct {
@@ -44,16 +43,10 @@ type givenImage struct {
 }
 
 type givenServer struct {
-	Zones    []zone        `json:"zones"`
-	Port     any           `json:"port"`
-	HostPort any           `json:"hostPort"`
-	Plugins  []givenPlugin `json:"plugins"`
-}
-
-type givenPlugin struct {
-	Name        string `json:"name"`
-	Parameters  any    `json:"parameters"`
-	ConfigBlock string `json:"configBlock"`
+	Zones    []zone   `json:"zones"`
+	Port     any      `json:"port"`
+	HostPort any      `json:"hostPort"`
+	Plugins  []plugin `json:"plugins"`
 }
 
 type zoneFile struct {
@@ -139,10 +132,10 @@ func (r release) render(values map[string]any) (*manifest.Stream, error) {
 		pod["affinity"] = fields{"podAntiAffinity": fields{required: []any{fields{"labelSelector": fields{}}}}}
 	}
 
-	object := func(apiVersion, kind, key string, content fields) string {
-		return yamltext.Render(fields{"apiVersion": apiVersion, "kind": kind, "metadata": fields{"name": r.GetName()}, key: content})
+	object := func(apiVersion, kind, key string, content fields) fields {
+		return fields{"apiVersion": apiVersion, "kind": kind, "metadata": fields{"name": r.GetName()}, key: content}
 	}
-	return manifest.Parse(renderedName, []byte(strings.Join([]string{
+	return manifest.FromValues(renderedName,
 		object("v1", "ConfigMap", "data", data),
 		object("v1", "Service", "spec", fields{
 			"selector": labels, "ports": []any{fields{"port": int64(53)}},
@@ -151,6 +144,5 @@ func (r release) render(values map[string]any) (*manifest.Stream, error) {
 		object("apps/v1", "Deployment", "spec", fields{
 			"strategy": fields{"rollingUpdate": values["rollingUpdate"]},
 			"template": fields{"metadata": fields{"labels": labels, "annotations": values["podAnnotations"]}, "spec": pod},
-		}),
-	}, "---\n")))
+		}))
 }

@@ -33,7 +33,7 @@ type zone struct {
 
 type plugin struct {
 	Name        string `json:"name"`
-	Parameters  string `json:"parameters,omitempty"`
+	Parameters  any    `json:"parameters,omitempty"`
 	ConfigBlock string `json:"configBlock,omitempty"`
 }
 
