@@ -23,7 +23,7 @@ func TestDeployIsUpToDate(t *testing.T) {
 		"k3s/coredns.yaml":                "patch inputs/k3s.yaml" + patched,
 		"patches/coredns-configmap.yaml":  "patch inputs/k3s.yaml" + patched + " -o strategic --object configmap/coredns",
 		"patches/coredns-deployment.yaml": "patch inputs/k3s.yaml" + patched + " -o strategic --object deployment/coredns",
-		"patches/node-exporter.yaml":      "pin inputs/node-exporter.yaml" + pinned + " -o strategic",
+		"patches/node-exporter.yaml":      "pin inputs/node-exporter.yaml -o strategic",
 		"agent/daemonset.yaml":            "patch inputs/k3s.yaml" + patched + " --node-agent -o agent",
 		"policy/coredns-upstreams.yaml":   "patch inputs/k3s.yaml" + patched + " -o policy",
 		"helm/values.yaml":                "patch inputs/chart.yaml" + patched + " --cluster-dns 10.96.0.10 -o helm-values",

@@ -15,27 +15,27 @@ func newPinCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "pin [--all|FILE|-]",
 		Short: "End kubelet's DNSConfigForming warning for any workload",
-		Long: `Pin gives a static dnsConfig to each workload that inherits the node's resolvers (dnsPolicy Default,
-or hostNetwork with ClusterFirst).
+		Long: `Pin ends the warning for pods on the host's network. Each gets dnsPolicy None, and its own node's
+/etc/resolv.conf as a mount, so there is no list to go stale. It leaves alone DNS servers, Windows pods, and pods
+with their own dnsConfig or a mount at /etc. With --nameserver or --resolv-conf it pins a fixed list instead,
+which also works off the host's network.
 
-With --all it finds the cluster's workloads that raise the warning, pins what their nodes give them today,
-and waits for each rollout. Run it again to refresh the pins; unpin takes them out. Where Helm, Flux, Argo CD
-or an operator would undo a pin, it prints their change instead, and the exit status is 1.
+With --all it pins the cluster's workloads that raise the warning, and converts the lists of earlier releases;
+unpin takes the pins out. For what it cannot pin it prints another cure, and the exit status is 1.
 
-Without --all it reads manifests and prints them pinned, with the first three nameservers that a pod can use
-and the search domains and options of --resolv-conf. That needs no cluster and writes no file.`,
+Without --all it reads manifests and prints them pinned. That needs no cluster and writes no file.`,
 		Example: `  # The whole cluster
   upstreamsctl pin --all --dry-run
   upstreamsctl pin --all
 
-  # One namespace
-  upstreamsctl pin --all -n monitoring
-
-  # A manifest, from a node's own file
-  upstreamsctl pin node-exporter.yaml --resolv-conf <(ssh node1 cat /run/systemd/resolve/resolv.conf)
+  # A manifest
+  upstreamsctl pin node-exporter.yaml
 
   # Values for node-exporter's chart, or for kube-prometheus-stack
-  helm get manifest monitoring -n monitoring | upstreamsctl pin --nameserver 192.0.2.53 -o helm-values`,
+  helm get manifest monitoring -n monitoring | upstreamsctl pin -o helm-values
+
+  # A fixed list
+  upstreamsctl pin --workload apps/deployment/worker --nameserver 192.0.2.53`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	flags, live := addPinFlags(cmd), addLiveFlags(cmd, "pin every workload of the cluster that raises the warning")
@@ -52,12 +52,15 @@ and the search domains and options of --resolv-conf. That needs no cluster and w
 		if resolvers.None {
 			return usageErrorf("a pin needs a nameserver; `upstreamsctl unpin` takes pins out")
 		}
+		if !resolvers.Given() && len(search)+len(options) > 0 {
+			return usageErrorf("--search and --option belong to a fixed list; give --nameserver or --resolv-conf too")
+		}
 		resolvers.Search, resolvers.Options = append(resolvers.Search, search...), append(resolvers.Options, options...)
 		if err := checkPinMode(cmd, args, live.wanted(), output.form); err != nil {
 			return err
 		}
 		if live.wanted() {
-			options := pin.Options{Resolvers: resolvers, WholeFile: flags.resolvConf != "", ClusterDNS: flags.clusterDNS}
+			options := pin.Options{Resolvers: resolvers, ClusterDNS: flags.clusterDNS}
 			return live.run(cmd, output.form == formJSON, options, (*pin.Inventory).PlanPins)
 		}
 		endOnSignal(cmd, args)
@@ -89,7 +92,7 @@ func newUnpinCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "unpin",
 		Short: "Take out the pins that pin --all has made",
-		Long: `Unpin gives each workload the dnsPolicy and dnsConfig that it had before pin --all, and waits for its
+		Long: `Unpin gives each workload the resolvers that it had before pin --all, and waits for its
 rollout. A dnsConfig that has been changed since, or that the workload's owner now sets, stays.`,
 		Example: `  upstreamsctl unpin --dry-run
   upstreamsctl unpin --workload monitoring/daemonset/node-exporter`,

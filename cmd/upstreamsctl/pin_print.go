@@ -27,11 +27,11 @@ func printPlan(w io.Writer, items []pin.Item, dryRun bool) error {
 		} else if isLeft(item) {
 			left, colour = left+1, term.Yellow
 		}
-		why := item.Reason
-		if why == "" && item.Stale != nil && item.Changes() {
-			why = "the nodes no longer list " + strings.Join(item.Stale, " ")
+		servers := strings.Join(item.Nameservers, " ")
+		if item.Follows {
+			servers = "its node's"
 		}
-		table.Row(colour, item.String(), string(item.Action), strings.Join(item.Nameservers, " "), why)
+		table.Row(colour, item.String(), string(item.Action), servers, item.Reason)
 	}
 	if err := table.Print(w); err != nil {
 		return err

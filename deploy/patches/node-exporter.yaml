@@ -1,5 +1,5 @@
 # An example: its image and addresses are not yours. `make generate` wrote it with
-#   upstreamsctl pin inputs/node-exporter.yaml --resolv-conf inputs/resolv.conf -o strategic
+#   upstreamsctl pin inputs/node-exporter.yaml -o strategic
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -8,11 +8,18 @@ metadata:
 spec:
   template:
     spec:
+      containers:
+      - name: node-exporter
+        volumeMounts:
+        - name: upstreams-node-resolv-conf
+          mountPath: /etc/resolv.conf
+          readOnly: true
       dnsConfig:
         nameservers:
-        - 192.0.2.1
-        - 2001:db8::1
-        - 192.0.2.2
-        searches:
-        - corp.example
+        - 127.0.0.53
       dnsPolicy: None
+      volumes:
+      - name: upstreams-node-resolv-conf
+        hostPath:
+          path: /etc/resolv.conf
+          type: FileOrCreate

@@ -21,8 +21,8 @@ const (
 	monitoring    = "monitoring"
 	stackChart    = "testdata/stack"
 	exporterChart = stackChart + "/charts/prometheus-node-exporter"
-	// kubeletsThree are what kubelet keeps of a node's four resolvers.
-	kubeletsThree = `"nameservers":["2001:db8::52","2001:db8::51","192.0.2.51"]`
+	// placeholder is the dnsConfig of a pin that follows the node.
+	placeholder = `{"nameservers":["127.0.0.53"]}`
 )
 
 func (p patient) helm(args ...string) {
@@ -56,6 +56,14 @@ func (p patient) wantDNS(workload string, parts ...string) {
 	}
 }
 
+func (p patient) wantFollowing(workload string) {
+	p.t.Helper()
+	p.wantDNS(workload, "None", placeholder)
+	if mounts := p.Kubectl("-n", monitoring, "get", workload, "-o", "jsonpath={..mountPath}"); !strings.Contains(mounts, "/etc/resolv.conf") {
+		p.t.Errorf("%s has only the mounts %q", workload, mounts)
+	}
+}
+
 func (p patient) awaitWarned(selector string, pods int) {
 	p.t.Helper()
 	p.Eventually(fmt.Sprintf("%d warnings about %s", pods, selector), func() error {
@@ -82,7 +90,6 @@ func TestK3sInstallEndsEveryWarning(t *testing.T) {
 	k := startK3s(t, "k3s", quickManifest(harness.K3s), harness.DNS)
 	p := patient{k.Cluster, t}
 	const exporter, selector = "daemonset/exporter", "release=exporter"
-	p.ReplaceFile(harness.KubeletResolvConf, "search corp.test\noptions timeout:1\n"+harness.ResolvConf("2001:db8::52", "2001:db8::51", "192.0.2.51", "192.0.2.52"))
 	p.helm("install", "exporter", exporterChart)
 	p.awaitWarned(selector, 3)
 	stock := p.dnsOf(exporter)
@@ -100,22 +107,14 @@ func TestK3sInstallEndsEveryWarning(t *testing.T) {
 	if warned := p.Warned("", ""); len(warned) > 0 {
 		t.Errorf("kubelet still warns about %q", warned)
 	}
-	p.wantDNS(exporter, "None", kubeletsThree, `"searches":["corp.test"]`, `{"name":"timeout","value":"1"}`)
+	p.wantFollowing(exporter)
 
 	t.Log("A helm upgrade works, and keeps the pin.")
-	pinned := p.dnsOf(exporter)
 	p.helm("upgrade", "exporter", exporterChart, "--set", "podAnnotations.new=one")
 	p.AwaitRollout(monitoring, exporter)
-	p.wantDNS(exporter, pinned)
+	p.wantFollowing(exporter)
 	p.awaitWarned(selector, 0)
 	wantExit(t, p.Upstreamsctl("pin", "--all"), 0, "keep", "0 changed")
-
-	t.Log("The nodes move on, and the pin follows.")
-	p.ReplaceFile(harness.KubeletResolvConf, harness.ResolvConf("192.0.2.53", "192.0.2.54", "192.0.2.51", "192.0.2.52"))
-	p.cure("stale-pin", "daemonset/exporter in monitoring Its dnsConfig pins 2001:db8::52 2001:db8::51,")
-	if got, want := p.dnsOf(exporter), `None {"nameservers":["192.0.2.53","192.0.2.54","192.0.2.51"]}`; got != want {
-		t.Errorf("got %s, want %s", got, want)
-	}
 
 	t.Log("Unpin restores, and an install then says who warns.")
 	wantExit(t, p.Upstreamsctl("unpin"), 0, "1 changed")
@@ -129,10 +128,13 @@ func TestK3sInstallEndsEveryWarning(t *testing.T) {
 	wantExit(t, p.Upstreamsctl("pin", "--all"), 0, "1 changed")
 	values := p.shell("helm get manifest exporter -n monitoring | upstreamsctl pin --nameserver 192.0.2.97,192.0.2.98,192.0.2.99 -o helm-values").Stdout
 	p.helm("upgrade", "exporter", exporterChart, "-f", writeTemp(t, "pin.yaml", values))
-	wantExit(t, p.Upstreamsctl("unpin"), 0, "forget")
+	wantExit(t, p.Upstreamsctl("unpin"), 0, "1 changed") // the mount, which hid the chart's list
 	p.wantDNS(exporter, "192.0.2.97")
+	if volumes := p.Kubectl("-n", monitoring, "get", exporter, "-o", "jsonpath={..volumes[*].name}"); volumes != "proc" {
+		t.Errorf("it has the volumes %s", volumes)
+	}
 	p.cure("stale-pin", "pins 192.0.2.97 192.0.2.98 192.0.2.99", "CHART", absolute(t, exporterChart))
-	p.wantDNS(exporter, "192.0.2.53")
+	p.wantFollowing(exporter)
 }
 
 func absolute(t *testing.T, path string) string {
@@ -152,7 +154,7 @@ func inheriting(kind, name, metadata, dns string) string {
 
 const nightly = `---
 {apiVersion: batch/v1, kind: CronJob, metadata: {name: nightly, namespace: monitoring}, spec: {schedule: "0 0 29 2 *",
-  jobTemplate: {spec: {template: {spec: {dnsPolicy: Default, restartPolicy: Never, containers: [{name: idle, image: "localhost/client:e2e"}]}}}}}}
+  jobTemplate: {spec: {template: {spec: {hostNetwork: true, restartPolicy: Never, containers: [{name: idle, image: "localhost/client:e2e"}]}}}}}}
 `
 
 func TestPinAllLeavesOwnersTheirFields(t *testing.T) {
@@ -164,20 +166,14 @@ func TestPinAllLeavesOwnersTheirFields(t *testing.T) {
 	}
 	const flux = "labels: {kustomize.toolkit.fluxcd.io/name: apps, kustomize.toolkit.fluxcd.io/namespace: flux-system}"
 	silentFlux := inheriting("Deployment", "flux-silent", flux, "hostNetwork: true")
-	apply("kustomize-controller", silentFlux+inheriting("Deployment", "flux-sets", flux, "dnsPolicy: Default"))
-	p.Apply(nightly + inheriting("StatefulSet", "plain", "", `dnsPolicy: Default, dnsConfig: {searches: [own.test]}`) +
+	apply("kustomize-controller", silentFlux+inheriting("Deployment", "flux-sets", flux, "hostNetwork: true, dnsPolicy: Default"))
+	p.Apply(nightly + inheriting("StatefulSet", "plain", "", "hostNetwork: true, dnsPolicy: Default") +
 		inheriting("Deployment", "operated", "labels: {app.kubernetes.io/managed-by: some-operator}", "hostNetwork: true"))
 	p.helm("install", "stack", stackChart, "--set", "prometheus-node-exporter.dnsPolicy=Default")
 	p.helm("install", "unknown", exporterChart, "--server-side=false", "--set", "dnsPolicy=ClusterFirst,chartLabel=other-1.0.0")
 	p.helm("install", "helm3", exporterChart, "--server-side=false")
 	static := p.Node(3)
-	static.ReplaceFile("/run/static/pod.yaml", `
-apiVersion: v1
-kind: Pod
-metadata: {name: static, namespace: monitoring, labels: {app: static}}
-spec: {hostNetwork: true, terminationGracePeriodSeconds: 1, containers: [{name: idle, image: "localhost/client:e2e"}]}`)
-	t.Cleanup(func() { lab.Must(t, os.Remove(static.Path("/run/static/pod.yaml"))) })
-	static.RestartKubelet("--pod-manifest-path=/run/static")
+	p.runStaticPod(static)
 
 	want := map[string]pin.Action{
 		"flux-silent": pin.Pin, "plain": pin.Pin, "nightly": pin.Pin, "helm3": pin.Pin,
@@ -188,7 +184,7 @@ spec: {hostNetwork: true, terminationGracePeriodSeconds: 1, containers: [{name: 
 	p.Eventually("every warning", func() error {
 		plan = p.pinPlan()
 		for name, action := range want {
-			if plan[name].Action != action || strings.Contains(plan[name].Reason, "differ") {
+			if plan[name].Action != action {
 				return fmt.Errorf("%s: got %+v, want %s", name, plan[name], action)
 			}
 		}
@@ -206,9 +202,8 @@ spec: {hostNetwork: true, terminationGracePeriodSeconds: 1, containers: [{name: 
 	apply("kustomize-controller", silentFlux)
 	p.helm("upgrade", "helm3", exporterChart, "--server-side=false")
 	for _, workload := range []string{"deployment/flux-silent", "daemonset/helm3", "statefulset/plain", "cronjob/nightly"} {
-		p.wantDNS(workload, "None", kubeletsThree)
+		p.wantFollowing(workload)
 	}
-	p.wantDNS("statefulset/plain", "own.test")
 	wantExit(t, p.Upstreamsctl("unpin"), 0, "4 changed")
 	if got := p.dnsOf(all); got != before {
 		t.Errorf("after unpin:\n%s\nwant\n%s", got, before)
@@ -218,15 +213,15 @@ spec: {hostNetwork: true, terminationGracePeriodSeconds: 1, containers: [{name: 
 	for name, chart := range map[string]string{"stack": stackChart, "unknown": exporterChart} {
 		p.shell(plan[name].Advice[0].Command, "CHART", chart)
 		p.AwaitRollout(monitoring, "daemonset/"+name)
-		p.wantDNS("daemonset/"+name, "None", kubeletsThree)
+		p.wantFollowing("daemonset/" + name)
 		p.awaitWarned("release="+name, 0)
 	}
 	folder := t.TempDir()
-	lab.WriteFile(t, filepath.Join(folder, "base.yaml"), inheriting("Deployment", "flux-sets", flux, "dnsPolicy: Default"))
+	lab.WriteFile(t, filepath.Join(folder, "base.yaml"), inheriting("Deployment", "flux-sets", flux, "hostNetwork: true, dnsPolicy: Default"))
 	patches := strings.TrimPrefix(strings.ReplaceAll(plan["flux-sets"].Advice[0].YAML, "\n  ", "\n"), "spec:\n")
 	lab.WriteFile(t, filepath.Join(folder, "kustomization.yaml"), "resources: [base.yaml]\n"+patches)
 	apply("kustomize-controller", p.Kubectl("kustomize", folder))
-	p.wantDNS("deployment/flux-sets", "None", kubeletsThree)
+	p.wantFollowing("deployment/flux-sets")
 
 	static.MustRun("bash", "-ec", plan["static-node3"].Advice[0].Command)
 	t.Cleanup(func() { static.MustRun("rm", "/etc/kubelet-resolv.conf") })
@@ -247,13 +242,14 @@ func TestPinValuesRenderThePin(t *testing.T) {
 	}
 	p := patient{harness.New(t), t}
 	for _, chart := range slices.Concat([]string{stackChart, exporterChart}, samples) {
-		const pinIt = " | upstreamsctl pin --nameserver 192.0.2.53 --search corp.test --option ndots:2"
-		const dns = " | kubectl patch --local -f - -p {} -o jsonpath='{..dnsPolicy}{..dnsConfig}' --type merge"
-		render := "helm template m " + chart
-		values := writeTemp(t, "values.yaml", p.shell(render+pinIt+" -o helm-values").Stdout)
-		got, want := p.shell(render+" -f "+values+dns).Stdout, p.shell(render+pinIt+dns).Stdout
-		if got != want || !strings.Contains(got, `"value":"2"`) {
-			t.Errorf("%s: got %s, want %s", chart, got, want)
+		for flags, part := range map[string]string{"": "/etc/resolv.conf", " --nameserver 192.0.2.53 --search corp.test --option ndots:2": `"value":"2"`} {
+			const dns = ` | kubectl patch --local -f - -p {} --type merge -o jsonpath='{..dnsPolicy}{..dnsConfig}{..volumes[?(@.name=="upstreams-node-resolv-conf")]}{..volumeMounts[?(@.name=="upstreams-node-resolv-conf")]}'`
+			render, pinIt := "helm template m "+chart, " | upstreamsctl pin"+flags
+			values := writeTemp(t, "values.yaml", p.shell(render+pinIt+" -o helm-values").Stdout)
+			got, want := p.shell(render+" -f "+values+dns).Stdout, p.shell(render+pinIt+dns).Stdout
+			if got != want || !strings.Contains(got, part) {
+				t.Errorf("%s: got %s, want %s", chart, got, want)
+			}
 		}
 	}
 }

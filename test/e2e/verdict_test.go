@@ -40,7 +40,7 @@ func (k k3sLab) awaitExit(status int, text string, command ...string) {
 func TestEveryCommandGivesTheSameVerdictOnK3s(t *testing.T) {
 	k := startK3s(t, "k3s", strings.Replace(onePod(harness.K3s), "  revisionHistoryLimit: 0\n", "  replicas: 2\n", 1), harness.DNS)
 	p := patient{k.Cluster, t}
-	p.Apply(inheriting("Deployment", "worker", "", "dnsPolicy: Default"))
+	p.Apply(inheriting("Deployment", "worker", "", "hostNetwork: true"))
 	p.awaitWarned("app=worker", 1)
 	unpinned, archives := p.dnsOf("deployment/worker"), retagged(t, "v2")
 	wantExit(t, k.ctl("install", "--image-archive", archives, "--name", "db.corp.test", "--pin-all"), 0, "every check has passed")

@@ -62,7 +62,7 @@ func (w Workload) PatchPermission() Permission {
 
 func (w Workload) resource() string { return strings.ToLower(string(w.Kind)) + "s" }
 
-// MergePatch sends a JSON merge patch for a workload of any namespace, in the name of a field manager.
+// MergePatch sends a strategic-merge patch for a workload of any namespace, in the name of a field manager.
 func (c *Client) MergePatch(ctx context.Context, w Workload, manager string, patch map[string]any) error {
 	body, err := json.Marshal(patch)
 	if err != nil {
@@ -72,8 +72,14 @@ func (c *Client) MergePatch(ctx context.Context, w Workload, manager string, pat
 	if w.Kind == KindCronJob {
 		group = c.api.BatchV1().RESTClient()
 	}
-	return c.explain(group.Patch(types.MergePatchType).Namespace(w.Namespace).Resource(w.resource()).Name(w.Name).
+	return c.explain(group.Patch(types.StrategicMergePatchType).Namespace(w.Namespace).Resource(w.resource()).Name(w.Name).
 		VersionedParams(&metav1.PatchOptions{FieldManager: manager}, metav1.ParameterCodec).Body(body).Do(ctx).Error(), w.PatchPermission())
+}
+
+// DryRunPod gives a pod of any namespace as admission would leave it, and creates nothing.
+func (c *Client) DryRunPod(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, error) {
+	admitted, err := c.api.CoreV1().Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	return admitted, c.explain(err, Permission{"create", "pods", pod.Namespace})
 }
 
 // HelmReleases lists the Secrets in which Helm keeps the deployed revision of the releases of that name.

@@ -31,8 +31,7 @@ func TestPin(t *testing.T) {
 			want: `{"nameservers":["192.0.2.1"],"searches":["a","b","c"]}`},
 		"an underscore": {given: "192.0.2.1", search: []string{"_tcp.my_site.example"},
 			want: `{"nameservers":["192.0.2.1"],"searches":["_tcp.my_site.example"]}`, note: "before 1.33"},
-		"and its nameservers": {spec: "dnsConfig: {nameservers: [192.0.2.9]}", want: `{"nameservers":["192.0.2.9"]}`},
-		"pinned before":       {spec: "dnsPolicy: None, dnsConfig: {nameservers: [192.0.2.9]}", given: "192.0.2.1", want: `{"nameservers":["192.0.2.1"]}`, note: "no longer lists 192.0.2.9"},
+		"pinned before": {spec: "dnsPolicy: None, dnsConfig: {nameservers: [192.0.2.9]}", given: "192.0.2.1", want: `{"nameservers":["192.0.2.1"]}`, note: "no longer lists 192.0.2.9"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			stream := parse(t, podWith("hostNetwork: true, "+test.spec))
@@ -83,7 +82,6 @@ func TestPinRefuses(t *testing.T) {
 	}{
 		"nothing to change":                   {podWith(""), testOptions.Resolvers},
 		"its DaemonSet d makes it":            {strings.Replace(podWith("dnsPolicy: Default"), "name: p", "name: p, ownerReferences: [{kind: DaemonSet, name: d, controller: true}]", 1), testOptions.Resolvers},
-		"needs nameservers":                   {nodeCache, Resolvers{}},
 		"10.43.0.53 is the cluster's own DNS": {stock(t, "10.43.0.10", "10.43.0.53"), Resolvers{Nameservers: addrs("10.43.0.53")}},
 		"at most 32 search domains":           {nodeCache, many},
 	} {

@@ -11,6 +11,7 @@ import (
 
 	"example.com/coredns-upstreams/internal/ctl/chart"
 	"example.com/coredns-upstreams/internal/ctl/cluster"
+	"example.com/coredns-upstreams/internal/ctl/manifest"
 	"example.com/coredns-upstreams/internal/ctl/shell"
 	"example.com/coredns-upstreams/internal/ctl/yamltext"
 )
@@ -26,9 +27,21 @@ type Advice struct {
 	YAML        string `json:"yaml,omitempty"`
 }
 
-// KubeletCure ends the warning for all pods of some nodes. Each keeps its own first three servers, its
-// search domains and its options.
+// keepThree is an awk program that keeps three nameservers, and all other lines. Those in last only fill places that are left.
+const keepThree = `$1 != "nameserver" {print; next} index(" " last " ", " " $2 " ") {rest[++m] = $0; next} ++n <= 3; END {for (i = 1; i <= m && ++n <= 3; i++) print rest[i]}`
+
+// KubeletCure ends the warning for all pods of some nodes. Each keeps its search domains, its options and three of
+// its servers: first those that CoreDNS has not found unreachable.
 func (inv *Inventory) KubeletCure(nodes []string) Advice {
+	unreachable := map[string]bool{}
+	for _, r := range inv.Replicas {
+		own, _ := inv.OwnResolvers(r)
+		for _, addr := range slices.Concat(own, r.Listed(false)) {
+			if r.WhyUnreachable(addr) != "" {
+				unreachable[addr.String()] = true
+			}
+		}
+	}
 	files := map[string]bool{}
 	for _, node := range nodes {
 		if file := inv.KubeletFiles[node]; file != "" {
@@ -40,9 +53,9 @@ func (inv *Inventory) KubeletCure(nodes []string) Advice {
 		source, which = sortedKeys(files)[0], ""
 	}
 	return Advice{
-		Description: "On each node that warns, as root, copy the first three nameservers of kubelet's file" + which +
+		Description: "On each node that warns, as root, copy three working nameservers of kubelet's file" + which +
 			"; name the copy as its resolvConf (k3s and RKE2: resolv-conf), and restart kubelet",
-		Command: shell.Rewrite(shortFile, shell.Join("awk", `$1 != "nameserver" || ++n <= 3`, source)),
+		Command: shell.Rewrite(shortFile, shell.Join("awk", "-v", "last="+strings.Join(sortedKeys(unreachable), " "), keepThree, source)),
 	}
 }
 
@@ -79,15 +92,19 @@ func (p *planner) chooseYourself(s *subject) Advice {
 	}
 }
 
-func (p *planner) pinManifest(config corev1.PodDNSConfig) Advice {
+func (p *planner) pinManifest() Advice {
 	return Advice{
 		Description: "Pin the manifest that the pod comes from, and make the pod anew",
-		Command:     shell.Join(slices.Concat([]string{"upstreamsctl", "pin"}, p.pinFlags(config), []string{"FILE"})...),
+		Command:     shell.Join(slices.Concat([]string{"upstreamsctl", "pin"}, p.pinFlags(), []string{"FILE"})...),
 	}
 }
 
-// pinFlags make pin give the same dnsConfig to a manifest.
-func (p *planner) pinFlags(config corev1.PodDNSConfig) []string {
+// pinFlags make pin give the same list to a manifest.
+func (p *planner) pinFlags() []string {
+	config := p.list
+	if len(config.Nameservers) == 0 {
+		return nil
+	}
 	flags := []string{"--nameserver=" + strings.Join(config.Nameservers, ",")}
 	for _, addr := range p.clusterDNS() {
 		if slices.Contains(config.Nameservers, addr.String()) {
@@ -106,15 +123,16 @@ func (p *planner) pinFlags(config corev1.PodDNSConfig) []string {
 }
 
 // ownersChange says how the owner can make the pin.
-func (p *planner) ownersChange(s *subject, o owner, config corev1.PodDNSConfig) []Advice {
+func (p *planner) ownersChange(s *subject, o owner, wanted *corev1.PodSpec) []Advice {
 	w, source := s.workload, ""
 	if o.release != nil {
 		if stream, object, err := findIn(o.release.Manifest, s); err == nil {
 			source = stream.ChartSource(object)
 		}
 	}
-	values, noValues := chart.PinValues(w.Labels, w.Template.Labels, source, config)
-	fields := map[string]any{"dnsPolicy": string(corev1.DNSNone), "dnsConfig": untyped(config)}
+	values, noValues := chart.PinValues(w.Labels, source, w.Template, wanted)
+	// The owner's own manifest has nothing of our earlier pin. The API server has checked both specs.
+	fields, _ := manifest.PodPatch(s.unpinned(), wanted)
 	patch := nested(podSpecPath(w.Kind), fields)
 	apiVersion, kind := w.Object.GetObjectKind().GroupVersionKind().ToAPIVersionAndKind()
 	maps.Copy(patch, map[string]any{"apiVersion": apiVersion, "kind": kind, "metadata": map[string]any{"name": w.Name}})
@@ -126,7 +144,7 @@ func (p *planner) ownersChange(s *subject, o owner, config corev1.PodDNSConfig) 
 	}
 	switch {
 	case o.tool == helm:
-		return []Advice{p.helmUpgrade(s, o, values, config)}
+		return []Advice{p.helmUpgrade(s, o, values)}
 	case o.tool == fluxHelm && noValues == nil:
 		return []Advice{add(o.title, values, "spec", "values")}
 	case o.tool == fluxHelm:
@@ -136,14 +154,14 @@ func (p *planner) ownersChange(s *subject, o owner, config corev1.PodDNSConfig) 
 	case o.tool == argoCD && noValues == nil:
 		return []Advice{add(o.title, values, "spec", "source", "helm", "valuesObject")}
 	case o.tool == operator:
-		return []Advice{add("the pod's settings in "+o.title+", if it takes them", fields), p.kubeletCure(s)}
+		return []Advice{p.kubeletCure(s), add("the pod's settings in "+o.title+", if it takes them", fields)}
 	default:
 		return []Advice{add("the pod's spec in the manifest or the chart's values from which "+o.title+" makes it", fields), p.kubeletCure(s)}
 	}
 }
 
 // helmUpgrade keeps the release's chart version and values, so that it changes nothing else.
-func (p *planner) helmUpgrade(s *subject, o owner, values map[string]any, config corev1.PodDNSConfig) Advice {
+func (p *planner) helmUpgrade(s *subject, o owner, values map[string]any) Advice {
 	name, version := "its chart", "VERSION"
 	if o.release != nil {
 		name, version = o.release.Chart.Metadata.Name, o.release.Chart.Metadata.Version
@@ -161,7 +179,7 @@ func (p *planner) helmUpgrade(s *subject, o owner, values map[string]any, config
 		}
 	}
 	command = append(command, "--post-renderer", "coredns-upstreams")
-	for _, arg := range append([]string{"pin"}, p.pinFlags(config)...) {
+	for _, arg := range append([]string{"pin"}, p.pinFlags()...) {
 		command = append(command, "--post-renderer-args="+arg)
 	}
 	return Advice{
@@ -174,11 +192,5 @@ func nested(path []string, fields map[string]any) map[string]any {
 	for _, key := range slices.Backward(path) {
 		fields = map[string]any{key: fields}
 	}
-	return fields
-}
-
-func untyped(config corev1.PodDNSConfig) (fields map[string]any) {
-	text, _ := json.Marshal(config) // only strings
-	_ = json.Unmarshal(text, &fields)
 	return fields
 }

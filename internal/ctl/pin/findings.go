@@ -2,11 +2,11 @@ package pin
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"example.com/coredns-upstreams/internal/ctl/check"
 	"example.com/coredns-upstreams/internal/ctl/cluster"
+	"example.com/coredns-upstreams/internal/ctl/manifest"
 	"example.com/coredns-upstreams/internal/ctl/snapshot"
 )
 
@@ -25,17 +25,12 @@ func Examine(ctx context.Context, c *cluster.Client, s *snapshot.Snapshot) (chec
 func (inv *Inventory) findings() (report check.Report, err error) {
 	plan, err := inv.PlanPins(Options{})
 	for _, item := range plan.Items {
-		if item.Action == Unpin {
-			report.Findings = append(report.Findings, inv.withFixes(item, check.Finding{
-				Check: check.StalePin, Problem: "It still has a pin, although " + item.Reason + ".", Cost: "Its pods may ask the nodes' resolvers instead of cluster DNS.",
-			}))
-		}
-		if item.Stale != nil {
-			meant := check.Fix{Description: "If they are meant, say so", Command: inv.Target.Kubectl(item.Namespace, "annotate", item.Object(), SkipAnnotation+"=true")}
-			report.Findings = append(report.Findings, inv.withFixes(item, check.Finding{
-				Check: check.StalePin, Problem: fmt.Sprintf("Its dnsConfig pins %s, which the nodes no longer list.", strings.Join(item.Stale, " ")),
-				Cost: "Once those servers are gone, its lookups wait for each of them, or fail.", Fixes: []check.Fix{meant},
-			}))
+		if item.fault != "" {
+			finding := check.Finding{Check: check.StalePin, Problem: sentence(item.fault), Cost: "Its pods may ask the wrong resolvers, and then their lookups wait or fail."}
+			if item.Stale != nil {
+				finding.Fixes = []check.Fix{{Description: "If they are meant, say so", Command: inv.Target.Kubectl(item.Namespace, "annotate", item.Object(), manifest.SkipAnnotation+"=true")}}
+			}
+			report.Findings = append(report.Findings, inv.withFixes(item, finding))
 		}
 		if item.Warning != "" {
 			finding := check.Forming(item.Nodes, item.Warning)
@@ -58,7 +53,7 @@ func (inv *Inventory) withFixes(item Item, finding check.Finding) check.Finding 
 	}
 	var fixes []check.Fix
 	if item.Changes() {
-		description := "Pin " + strings.Join(item.Nameservers, " ") + "; its pods restart"
+		description := "Give its pods their node's own resolver file; they restart"
 		if item.Action == Unpin {
 			description = "Take the pin out; its pods restart"
 		}
@@ -70,10 +65,12 @@ func (inv *Inventory) withFixes(item Item, finding check.Finding) check.Finding 
 			fix.Description, fix.Command = strings.Replace(fix.Description, "Add this", "Add what this prints", 1), inv.Target.Upstreamsctl("pin", "--workload", item.String(), "--dry-run")
 		}
 		if i == 0 {
-			fix.Description = strings.ToUpper(item.Reason[:1]) + item.Reason[1:] + ". " + fix.Description
+			fix.Description = sentence(item.Reason) + " " + fix.Description
 		}
 		fixes = append(fixes, fix)
 	}
 	finding.Fixes = append(fixes, finding.Fixes...)
 	return finding
 }
+
+func sentence(text string) string { return strings.ToUpper(text[:1]) + text[1:] + "." }

@@ -45,7 +45,7 @@ func TestWarnedPodsAreGroupedByWhatMakesThem(t *testing.T) {
 	want := []string{
 		"upstreamsctl pin --workload apps/cronjob/backup",
 		"deployment/web in apps: Kubelet on a, b, c and 2 more raises",
-		"upstreamsctl pin --nameserver=192.0.2.1,192.0.2.2 FILE",
+		"upstreamsctl pin FILE",
 		"pod/etcd-a in apps: Kubelet on a raises DNSConfigForming: it passes on only three nameservers, 192.0.2.1 192.0.2.2. It is a static pod.",
 		"kubectl -n apps get pod/own -o yaml",
 	}
@@ -60,7 +60,7 @@ func TestAnUninstallTakesOutOnlyThePinsOfItsInstall(t *testing.T) {
 		inv.run("a", "192.0.2.1 192.0.2.2 192.0.2.3")
 		plan, err := inv.PlanPins(Options{Install: pinnedBy})
 		inv.carryOut(t, plan, err)
-		plan, err = inv.PlanPins(Options{Resolvers: manifest.Resolvers{Nameservers: addressesIn([]string{"192.0.2.9"})}})
+		plan, err = inv.PlanPins(Options{Resolvers: manifest.Resolvers{Nameservers: addresses("192.0.2.9")}})
 		inv.carryOut(t, plan, err) // a refresh keeps the mark
 		if plan, err = inv.PlanUnpins(Options{Install: "ours"}); err != nil || len(plan.Items) != want || len(plan.Notes) != 1-want {
 			t.Errorf("pinned by %q: got %+v, %v", pinnedBy, plan, err)

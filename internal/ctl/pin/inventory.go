@@ -31,7 +31,7 @@ type Inventory struct {
 	// Pods and Jobs are read only if there are Warnings, which here are those of all namespaces.
 	Pods []corev1.Pod
 	Jobs []batchv1.Job
-	// KubeletFiles are the resolver files that some nodes' kubelets read.
+	// KubeletFiles are the resolver files that the nodes' kubelets read.
 	KubeletFiles map[string]string
 
 	// release reads a Helm release, which few workloads need.
@@ -66,8 +66,14 @@ func extend(ctx context.Context, c *cluster.Client, s *snapshot.Snapshot) (*Inve
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	inv.askKubelets(ctx, c)
+	if len(inv.Warnings) > 0 || slices.ContainsFunc(inv.Everywhere, mayNeedPin) {
+		inv.KubeletFiles, _ = snapshot.KubeletFiles(ctx, c, inv.Nodes) // no pod gets the file of a node that does not tell
+	}
 	return inv, ctx.Err()
+}
+
+func mayNeedPin(w cluster.Workload) bool {
+	return w.Template.Spec.HostNetwork || manifest.InheritsResolvers(&w.Template.Spec)
 }
 
 func (inv *Inventory) readWarned(ctx context.Context, c *cluster.Client) (err error) {
@@ -96,20 +102,6 @@ func (inv *Inventory) warning(pod *corev1.Pod) string {
 		return cmp.Or(inv.Warnings[pod.UID], inv.Warnings[types.UID(own)])
 	}
 	return inv.Warnings[pod.UID]
-}
-
-// askKubelets asks those beside a replica or a warned static pod. One that does not tell is left out.
-func (inv *Inventory) askKubelets(ctx context.Context, c *cluster.Client) {
-	wanted := map[string]bool{}
-	for _, r := range inv.Replicas {
-		wanted[r.Pod.Spec.NodeName] = true
-	}
-	for i := range inv.Pods {
-		if pod := &inv.Pods[i]; isStatic(pod) && inv.warning(pod) != "" {
-			wanted[pod.Spec.NodeName] = true
-		}
-	}
-	inv.KubeletFiles, _ = snapshot.KubeletFiles(ctx, c, slices.DeleteFunc(slices.Clone(inv.Nodes), func(node corev1.Node) bool { return !wanted[node.Name] }))
 }
 
 func isStatic(pod *corev1.Pod) bool { return pod.Annotations[corev1.MirrorPodAnnotationKey] != "" }

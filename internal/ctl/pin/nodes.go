@@ -1,13 +1,15 @@
 package pin
 
 import (
+	"cmp"
+	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"example.com/coredns-upstreams/internal/api"
+	"example.com/coredns-upstreams/internal/api/state"
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
 	"example.com/coredns-upstreams/internal/ctl/snapshot"
@@ -15,117 +17,154 @@ import (
 	"example.com/coredns-upstreams/internal/resolvers/resolvconf"
 )
 
-// nodeResolvers is what is known of the file that a node's kubelet reads.
-type nodeResolvers struct {
-	manifest.Resolvers
-	// whole says that a replica has read the file. A warning tells only its first three nameservers.
-	whole bool
-	// overflows says that kubelet warns there.
-	overflows bool
-	// listed are the servers of all its files; noRoute and down are those that a replica there cannot use.
-	listed, noRoute, down []netip.Addr
+// node is what is known of a node's resolver files.
+type node struct {
+	*corev1.Node
+	// kubeletFile is empty where kubelet has not told.
+	kubeletFile string
+	// files are those that a replica there sees, by their paths on the node.
+	files map[string]state.File
+	// kept are the nameservers of kubelet's warning.
+	kept []netip.Addr
+	// unfit says why its /etc/resolv.conf cannot stand in for kubelet's file. If unsure, that is only not known.
+	unfit  string
+	unsure bool
 }
 
-// nodeResolvers leaves out the nodes of which nothing is known.
-func (inv *Inventory) nodeResolvers() map[string]*nodeResolvers {
-	nodes := map[string]*nodeResolvers{}
+func (inv *Inventory) readNodes() (nodes []*node) {
+	byName := map[string]*node{}
+	for i, object := range inv.Nodes {
+		file := strings.Replace(inv.KubeletFiles[object.Name], "/var/run/", "/run/", 1)
+		byName[object.Name] = &node{Node: &inv.Nodes[i], kubeletFile: file, files: map[string]state.File{}}
+		nodes = append(nodes, byName[object.Name])
+	}
 	for i := range inv.Pods {
 		pod := &inv.Pods[i]
 		// A pod's own nameservers would pass for the node's.
-		if kept := cluster.AppliedNameservers(inv.warning(pod)); len(kept) > 0 && len(dnsOf(&pod.Spec).nameservers()) == 0 {
-			nodes[pod.Spec.NodeName] = &nodeResolvers{Resolvers: manifest.Resolvers{Nameservers: kept}, overflows: true, listed: kept}
+		if n := byName[pod.Spec.NodeName]; n != nil && n.kept == nil && len(dnsOf(&pod.Spec).nameservers()) == 0 {
+			n.kept = cluster.AppliedNameservers(inv.warning(pod))
 		}
 	}
 	for _, r := range inv.Replicas {
-		name := r.Pod.Spec.NodeName
-		files := filesOf(r)
-		if len(files) == 0 {
-			continue
+		if n := byName[r.Pod.Spec.NodeName]; n != nil {
+			n.addFiles(r)
 		}
-		if nodes[name] == nil {
-			nodes[name] = &nodeResolvers{}
+	}
+	// A node without a replica is taken to be like those whose kubelets read the same file. That of systemd-resolved
+	// comes with the stub, unless a node shows otherwise.
+	unfitWith := map[string]string{resolvers.ResolvedFile: ""}
+	for _, n := range nodes {
+		if n.seen() {
+			n.unfit = n.compareFiles()
+			unfitWith[n.kubeletFile] = cmp.Or(unfitWith[n.kubeletFile], n.unfit)
 		}
-		nodes[name].add(r, files, inv.KubeletFiles[name])
+	}
+	for _, n := range nodes {
+		switch unfit, known := unfitWith[n.kubeletFile]; {
+		case n.Labels[corev1.LabelOSStable] == string(corev1.Windows):
+			n.unfit = n.Name + " runs Windows"
+		case n.seen(), n.kubeletFile == resolvers.NodeFile, !cluster.NodeReady(n.Node):
+		case known:
+			n.unfit, n.unsure = unfit, true
+		default:
+			n.unfit, n.unsure = fmt.Sprintf("nothing shows that /etc/resolv.conf of %s has the resolvers of %s",
+				n.Name, cmp.Or(n.kubeletFile, "its kubelet, which did not answer on nodes/proxy")), true
+		}
 	}
 	return nodes
 }
 
-type nodeFile struct {
-	path string
-	manifest.Resolvers
-}
-
-// filesOf lists the node's files that a replica sees as they are now, by their paths on the node.
-func filesOf(r snapshot.Replica) (files []nodeFile) {
-	for _, file := range r.Files {
-		if path, isNodes := snapshot.OnNode(file.Path); isNodes {
-			files = append(files, nodeFile{path, manifest.Resolvers{Nameservers: addressesIn(file.Nameservers), Search: file.Search, Options: file.Options}})
-		}
-	}
-	slices.SortFunc(files, func(a, b nodeFile) int { return strings.Compare(a.path, b.path) })
-	return files
-}
-
-// add finds kubelet's file by its name, or else by the servers of its warning, or else takes the first
-// that is more than a stub.
-func (n *nodeResolvers) add(r snapshot.Replica, files []nodeFile, kubeletFile string) {
-	isKubelets := func(f nodeFile) bool { return f.path == strings.Replace(kubeletFile, "/var/run/", "/run/", 1) }
-	switch {
-	case slices.ContainsFunc(files, isKubelets):
-	case n.overflows:
-		isKubelets = func(f nodeFile) bool { return slices.Equal(firstThree(f.Nameservers), firstThree(n.Nameservers)) }
-	case kubeletFile == "":
-		isKubelets = func(f nodeFile) bool {
-			return slices.ContainsFunc(f.Nameservers, func(addr netip.Addr) bool { return resolvers.Classify(addr) == resolvers.Usable })
-		}
-	}
-	if i := slices.IndexFunc(files, isKubelets); i >= 0 {
-		n.Resolvers, n.whole, n.listed = files[i].Resolvers, true, nil
-		n.overflows = len(n.Nameservers) > resolvconf.LibcLimit
-	}
-	for _, file := range files {
-		n.listed = slices.Concat(n.listed, file.Nameservers)
-	}
+func (n *node) addFiles(r snapshot.Replica) {
 	for _, zone := range r.Zones {
-		for _, c := range zone.In(api.Down) {
-			if c.Reason == api.NoRoute {
-				n.noRoute = append(n.noRoute, cluster.AddressIn(c.Address))
-			} else {
-				n.down = append(n.down, cluster.AddressIn(c.Address))
+		for _, source := range zone.Sources {
+			if path, isNodes := snapshot.OnNode(source.Path); isNodes && source.State == resolvers.Empty {
+				n.files[path] = state.File{}
 			}
 		}
 	}
-}
-
-// pinFor gives what kubelet gives the pod, so that no answer changes. Only where that includes a server
-// to which the pod has no route does the next one move up.
-func (n *nodeResolvers) pinFor(pod *corev1.PodSpec, own []string) []netip.Addr {
-	var usable []netip.Addr
-	for _, addr := range slices.Concat(n.Nameservers, addressesIn(own)) {
-		needsZone := resolvers.Classify(addr) == resolvers.LinkLocal // which a dnsConfig cannot hold
-		if !needsZone && !slices.Contains(usable, addr) && (pod.HostNetwork || !slices.Contains(n.noRoute, addr)) {
-			usable = append(usable, addr)
+	for _, file := range r.Files {
+		if path, isNodes := snapshot.OnNode(file.Path); isNodes {
+			n.files[path] = file
 		}
 	}
-	return firstThree(usable)
 }
 
-func firstThree(addrs []netip.Addr) []netip.Addr {
-	return addrs[:min(len(addrs), resolvconf.LibcLimit)]
+// seen reports whether a replica sees both files that a pin swaps.
+func (n *node) seen() bool {
+	_, etc := n.files[resolvers.NodeFile]
+	_, kubelets := n.files[n.kubeletFile]
+	return etc && kubelets
 }
 
-func addressesIn(texts []string) (addrs []netip.Addr) {
-	for _, text := range texts {
-		if addr, err := netip.ParseAddr(text); err == nil {
-			addrs = append(addrs, addr.Unmap())
+// compareFiles says why a pod would get other answers from /etc/resolv.conf than from kubelet's file, or is empty.
+func (n *node) compareFiles() string {
+	etc, kubelets := n.files[resolvers.NodeFile], n.files[n.kubeletFile]
+	firstThree := func(f state.File) []string { return f.Nameservers[:min(len(f.Nameservers), resolvconf.LibcLimit)] }
+	domains := func(f state.File) []string {
+		return slices.DeleteFunc(slices.Clone(f.Search), func(domain string) bool { return domain == "." })
+	}
+	isStub := slices.Equal(etc.Nameservers, []string{resolvers.ResolvedStub.Addr().String()})
+	notBehindStub := func(server string) bool { return !slices.Contains(n.files[resolvers.ResolvedFile].Nameservers, server) }
+	begins := slices.Equal(firstThree(kubelets), etc.Nameservers[:min(len(etc.Nameservers), len(firstThree(kubelets)))])
+	switch {
+	case !begins && (!isStub || slices.ContainsFunc(kubelets.Nameservers, notBehindStub)):
+		return fmt.Sprintf("/etc/resolv.conf of %s has other resolvers than kubelet's file", n.Name)
+	case !slices.Equal(domains(etc), domains(kubelets)):
+		return fmt.Sprintf("/etc/resolv.conf of %s has other search domains than kubelet's file", n.Name)
+	}
+	return ""
+}
+
+// overflows reports whether kubelet warns there.
+func (n *node) overflows() bool {
+	return len(n.kept) > 0 || len(n.files[n.kubeletFile].Nameservers) > resolvconf.LibcLimit
+}
+
+// listsNoneOf is false where nothing is known.
+func (n *node) listsNoneOf(servers []string) bool {
+	listed := slices.Clone(n.kept)
+	for _, file := range n.files {
+		for _, server := range file.Nameservers {
+			listed = append(listed, cluster.AddressIn(server).WithZone(""))
 		}
 	}
-	return addrs
+	return len(listed) > 0 && !slices.ContainsFunc(servers, func(server string) bool { return slices.Contains(listed, cluster.AddressIn(server)) })
 }
 
-func texts(addrs []netip.Addr) (all []string) {
-	for _, addr := range addrs {
-		all = append(all, addr.String())
+// nodesOf lists the nodes that the subject's pods have or may get.
+func (p *planner) nodesOf(s *subject) []*node {
+	return slices.DeleteFunc(slices.Clone(p.nodes), func(n *node) bool {
+		return !s.runsOn[n.Name] && (s.workload == nil || s.spec.NodeName != "" && s.spec.NodeName != n.Name || !cluster.MayRunOn(s.spec, n.Node))
+	})
+}
+
+// whyUnfit names a node whose /etc/resolv.conf no pod may get. Doubt keeps a pin from being made, and ends none.
+func whyUnfit(nodes []*node, pinned bool) string {
+	if i := slices.IndexFunc(nodes, func(n *node) bool { return n.unfit != "" && (!pinned || !n.unsure) }); i >= 0 {
+		return nodes[i].unfit
 	}
-	return all
+	return ""
+}
+
+// stale gives a fixed list that one of the subject's nodes has nothing of, and that node's name.
+func (p *planner) stale(s *subject) (servers []string, on string) {
+	servers = dnsOf(s.spec).nameservers()
+	sameEverywhere := func(server string) bool {
+		addr := cluster.AddressIn(server)
+		return resolvers.Classify(addr) != resolvers.Usable || slices.Contains(slices.Concat(p.clusterDNS(), manifest.NodeLocalDNS), addr)
+	}
+	// Off the host's network, dnsPolicy None is most often a choice of other servers.
+	if !s.pinned() || s.installed() || s.skipped() || !s.ours() && !s.spec.HostNetwork || slices.ContainsFunc(servers, sameEverywhere) {
+		return nil, ""
+	}
+	for _, n := range p.nodesOf(s) {
+		if n.listsNoneOf(servers) {
+			return servers, n.Name
+		}
+	}
+	return nil, ""
+}
+
+func (p *planner) clusterDNS() []netip.Addr {
+	return slices.Concat(p.DNS.ClusterIPs(), p.options.ClusterDNS)
 }

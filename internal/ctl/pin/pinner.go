@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"example.com/coredns-upstreams/internal/ctl/cluster"
+	"example.com/coredns-upstreams/internal/ctl/manifest"
 )
 
 const fieldManager = "upstreamsctl-pin"
@@ -37,6 +38,11 @@ func (p Pinner) Apply(ctx context.Context, plan Plan) error {
 	if err := p.Cluster.Require(ctx, needed...); err != nil {
 		return err
 	}
+	for _, item := range changes {
+		if err := p.checkAdmitted(ctx, item); err != nil {
+			return fmt.Errorf("nothing was changed: the pods of %s would be refused with the pin; give it the annotation %s=true: %w", item.Ref, manifest.SkipAnnotation, err)
+		}
+	}
 	for i, item := range changes {
 		p.Sayf("%s %s", item.Action, item.Ref)
 		if err := p.change(ctx, item); err != nil {
@@ -46,11 +52,26 @@ func (p Pinner) Apply(ctx context.Context, plan Plan) error {
 	return nil
 }
 
+// checkAdmitted finds a rule that allows the host's network, but not its files. A refusal of the pod as it is, such
+// as for want of a permission, tells nothing of the pin.
+func (p Pinner) checkAdmitted(ctx context.Context, item Item) error {
+	try := func(spec corev1.PodSpec) error {
+		pod := &corev1.Pod{ObjectMeta: item.workload.Template.ObjectMeta, Spec: spec}
+		pod.Namespace, pod.GenerateName = item.Namespace, item.Name+"-"
+		_, err := p.Cluster.DryRunPod(ctx, pod)
+		return err
+	}
+	if !item.Follows || try(item.workload.Template.Spec) != nil {
+		return nil
+	}
+	return try(*item.wanted)
+}
+
 func (p Pinner) change(ctx context.Context, item Item) error {
 	planned := *item.workload
 	err := p.update(ctx, planned, func(now cluster.Workload) (map[string]any, error) {
-		if !equality.Semantic.DeepEqual(dnsOf(&now.Template.Spec), dnsOf(&planned.Template.Spec)) {
-			return nil, errors.New("its DNS settings have just been changed by another")
+		if !equality.Semantic.DeepEqual(now.Template.Spec, planned.Template.Spec) {
+			return nil, errors.New("its pod template has just been changed by another")
 		}
 		return item.patch()
 	})
@@ -96,13 +117,10 @@ func (i Item) patch() (map[string]any, error) {
 		}
 		saved = new(string(text))
 	}
-	var config any
-	if c := i.wanted.Config; c != nil { // a merge patch removes only what it names
-		config = map[string]any{"nameservers": c.Nameservers, "searches": c.Searches, "options": c.Options}
-	}
-	patch := nested(podSpecPath(i.workload.Kind), map[string]any{"dnsPolicy": i.wanted.Policy, "dnsConfig": config})
+	spec, err := manifest.PodPatch(&i.workload.Template.Spec, i.wanted)
+	patch := nested(podSpecPath(i.workload.Kind), spec)
 	patch["metadata"] = map[string]any{"annotations": map[string]*string{recordAnnotation: saved}}
-	return patch, nil
+	return patch, err
 }
 
 // disown gives up the fields. An owner that starts to set them would otherwise fail with a conflict, as Helm 4 does.
@@ -125,7 +143,7 @@ func (p Pinner) awaitRollout(ctx context.Context, item Item) error {
 				return err
 			}
 			c := now.Counts()
-			undone = item.wanted.Policy == corev1.DNSNone && now.Template.Spec.DNSPolicy != corev1.DNSNone
+			undone = item.wanted.DNSPolicy == corev1.DNSNone && now.Template.Spec.DNSPolicy != corev1.DNSNone
 			done = c.Observed && c.Updated >= c.Wanted && c.Old == 0 && c.Available >= min(c.Wanted, item.workload.Counts().Available)
 			if done || undone || c.Observed && c.Updated > updated {
 				updated = c.Updated
@@ -138,7 +156,7 @@ func (p Pinner) awaitRollout(ctx context.Context, item Item) error {
 		}
 	}
 	if undone {
-		return errors.New("something has put its dnsPolicy back; change it there, or give it the annotation " + SkipAnnotation + "=true")
+		return errors.New("something has put its dnsPolicy back; change it there, or give it the annotation " + manifest.SkipAnnotation + "=true")
 	}
 	return nil
 }

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
-	"example.com/coredns-upstreams/internal/ctl/term"
 )
 
 // Action is what is done about a workload. Scripts match on it, so it never changes.
@@ -29,11 +29,9 @@ const (
 	Forget  Action = "forget" // another has taken the pin over, and only the record goes
 )
 
-// Options narrow a plan, or say what to pin instead of the nodes' resolvers.
+// Options narrow a plan, or give a fixed list to pin.
 type Options struct {
-	Resolvers manifest.Resolvers
-	// WholeFile says that Resolvers are a node's file, with its search domains.
-	WholeFile  bool
+	Resolvers  manifest.Resolvers
 	ClusterDNS []netip.Addr
 	// Only names the workloads to act on. A pin that was made in another way is changed only if it is named.
 	Only []Ref
@@ -54,20 +52,23 @@ func (o Options) covers(ref Ref) bool {
 type Item struct {
 	Ref
 	Action Action `json:"action"`
-	// Nameservers are those that it gets, keeps or should get.
+	// Follows says that its pods get their node's own file. Nameservers are the fixed list that they get instead.
+	Follows     bool     `json:"follows,omitempty"`
 	Nameservers []string `json:"nameservers,omitempty"`
 	// Warning is kubelet's message about its pods, on Nodes.
 	Warning string   `json:"warning,omitempty"`
 	Nodes   []string `json:"nodes,omitempty"`
-	// Stale are the nameservers of its pin that the nodes no longer list.
+	// Stale are the nameservers of its pin, if one of its nodes lists none of them.
 	Stale []string `json:"stale,omitempty"`
-	// Reason is why it is left, and any one Advice will do instead.
+	// Reason says why. Where it is left, any one Advice will do instead.
 	Reason string   `json:"reason,omitempty"`
 	Advice []Advice `json:"advice,omitempty"`
 
 	workload *cluster.Workload
-	wanted   podDNS
+	wanted   *corev1.PodSpec
 	record   *record // to save; nil removes it
+	// fault says what is wrong with the pin that it has.
+	fault string
 }
 
 // Changes reports whether a Pinner patches the workload.
@@ -82,25 +83,16 @@ type Plan struct {
 type planner struct {
 	*Inventory
 	options Options
-	nodes   map[string]*nodeResolvers
-	ready   map[string]bool
-	// inherited are the nodes whose resolvers a running pod has. Where that raises no warning, the list is short.
-	inherited map[string]bool
-	notes     []string
+	// list is what the user has given, if anything.
+	list  corev1.PodDNSConfig
+	nodes []*node
+	notes []string
 }
 
-func (inv *Inventory) plan(options Options, decide func(*planner, *subject) (Item, bool)) (Plan, error) {
-	p := &planner{Inventory: inv, options: options, nodes: inv.nodeResolvers(), ready: map[string]bool{}, inherited: map[string]bool{}}
-	for i := range inv.Pods {
-		if pod := &inv.Pods[i]; pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil && manifest.InheritsResolvers(&pod.Spec) {
-			p.inherited[pod.Spec.NodeName] = true
-		}
-	}
-	for i, node := range inv.Nodes {
-		p.ready[node.Name] = cluster.NodeReady(&inv.Nodes[i])
-	}
-	if _, _, err := options.Resolvers.DNSConfig(p.clusterDNS()); err != nil {
-		return Plan{}, err
+func (inv *Inventory) plan(options Options, decide func(*planner, *subject) (Item, bool)) (plan Plan, err error) {
+	p := &planner{Inventory: inv, options: options, nodes: inv.readNodes()}
+	if p.list, p.notes, err = options.Resolvers.DNSConfig(p.clusterDNS()); err != nil {
+		return plan, err
 	}
 	subjects := inv.subjects()
 	for _, ref := range options.Only {
@@ -108,7 +100,7 @@ func (inv *Inventory) plan(options Options, decide func(*planner, *subject) (Ite
 			return Plan{}, fmt.Errorf("there is no %s in the namespace %s; the kinds are deployment, daemonset, statefulset and cronjob", ref.Object(), ref.Namespace)
 		}
 	}
-	plan := Plan{Items: []Item{}, Notes: []string{}}
+	plan = Plan{Items: []Item{}, Notes: []string{}}
 	subjects = slices.DeleteFunc(subjects, func(s *subject) bool { return !options.covers(s.Ref) })
 	if len(subjects) == 0 && options.Namespace != "" {
 		p.notes = append(p.notes, "there is no workload in the namespace "+options.Namespace)
@@ -130,9 +122,7 @@ func (inv *Inventory) PlanPins(options Options) (Plan, error) {
 
 func (p *planner) decidePin(s *subject) (Item, bool) {
 	if s.outgrewPin() {
-		item := p.decideUnpin(s)
-		item.Reason = cmp.Or(item.Reason, "it no longer inherits its node's resolvers")
-		return item, true
+		return p.takeOut(s, Item{}, "it no longer inherits its node's resolvers"), true
 	}
 	item := Item{Ref: s.Ref, Nodes: s.warnedNodes(), workload: s.workload}
 	for _, pod := range s.warned {
@@ -140,38 +130,66 @@ func (p *planner) decidePin(s *subject) (Item, bool) {
 			item.Warning = p.warning(pod)
 		}
 	}
-	named := len(p.options.Only) > 0
-	if !s.installed() && !s.skipped() {
-		item.Stale = texts(p.stale(s))
+	if servers, node := p.stale(s); servers != nil {
+		item.Stale, item.fault = servers, fmt.Sprintf("its dnsConfig pins %s, which %s does not list", strings.Join(servers, " "), node)
 	}
-	if !named && item.Warning == "" && item.Stale == nil && s.badRecord == nil && (!s.ours() || s.installed()) && !p.willWarn(s) {
+	if !p.named() && item.Warning == "" && item.Stale == nil && s.badRecord == nil && (!s.ours() || s.installed()) && !p.willWarn(s) {
 		return item, false
 	}
 	if s.skipped() {
-		item.Action, item.Reason, item.Advice = Skip, "it has the annotation "+SkipAnnotation, []Advice{p.kubeletCure(s)}
+		item.Action, item.Reason, item.Advice = Skip, "it has the annotation "+manifest.SkipAnnotation, []Advice{p.kubeletCure(s)}
 		return item, true
 	}
 	if reason, advice := p.beyondPins(s, item.Warning); reason != "" {
 		return item.leave(reason, advice...), true
 	}
-	config, bare, err := p.choose(s)
-	if s.ours() && !p.options.Resolvers.Given() && item.Stale == nil && (err != nil || s.record.Chosen) {
-		if err != nil && !s.record.Chosen {
-			p.notes = append(p.notes, fmt.Sprintf("%s keeps its pin, since %v; to refresh it, give --resolv-conf", s, err))
-		}
-		config, err = s.record.Pinned, nil
+	if !p.options.Resolvers.Given() {
+		return p.decideFollowing(s, item), true
 	}
+	wanted, err := manifest.WithList(s.unpinned(), p.list)
+	if err != nil {
+		return item.leave(err.Error(), p.kubeletCure(s)), true
+	}
+	return p.decideChange(s, item, wanted), true
+}
+
+func (p *planner) named() bool { return len(p.options.Only) > 0 }
+
+// decideFollowing keeps a fixed list of ours that is not stale, if the user gave it or nothing can replace it.
+func (p *planner) decideFollowing(s *subject, item Item) Item {
+	pod := s.unpinned()
+	if pod.DNSPolicy == corev1.DNSNone && pod.DNSConfig != nil && len(pod.DNSConfig.Searches)+len(pod.DNSConfig.Options) == 0 {
+		pod = manifest.WithDNS(pod, corev1.DNSDefault, nil) // a pin that was made in another way
+	}
+	why := cmp.Or(manifest.CannotFollow(pod), whyUnfit(p.nodesOf(s), manifest.Follows(s.spec)))
 	switch {
-	case err != nil && s.pinned():
-		return item.leave(err.Error(), p.chooseYourself(s)), true
-	case err != nil:
-		return item.leave(err.Error(), p.kubeletCure(s), p.chooseYourself(s)), true
+	case s.ours() && !s.hasMount() && item.Stale == nil && (why != "" || s.record.Chosen && !p.named()):
+		item.Reason = cmp.Or(why, "you gave this list")
+		return p.decideChange(s, item, s.spec)
+	case s.ours() && why != "":
+		return p.takeOut(s, item, why)
+	case why != "" && s.pinned():
+		return item.leave(why, p.chooseYourself(s))
+	case why != "":
+		return item.leave(why, p.kubeletCure(s), p.chooseYourself(s))
 	}
-	if bare {
-		p.notes = append(p.notes, noSearchDomains)
+	wanted := manifest.Following(pod)
+	if s.hasOldList() {
+		item.fault = cmp.Or(item.fault, "its pin is a fixed list, which a node on another site gets too")
+	} else if s.pinned() && manifest.Follows(s.spec) {
+		if wanted = manifest.Following(s.spec); !equality.Semantic.DeepEqual(wanted, s.spec) {
+			item.fault = "a container has been added since the pin, and lacks the node's /etc/resolv.conf"
+		}
 	}
-	item.Nameservers, item.wanted = config.Nameservers, podDNS{corev1.DNSNone, &config}
-	return p.decideChange(s, item), true
+	item.Reason = item.fault
+	return p.decideChange(s, item, wanted)
+}
+
+// takeOut unpins a workload whose pin does harm.
+func (p *planner) takeOut(s *subject, found Item, why string) Item {
+	item := p.decideUnpin(s)
+	item.Stale, item.fault, item.Reason = found.Stale, cmp.Or(found.fault, "it still has a pin, although "+why), cmp.Or(item.Reason, why)
+	return item
 }
 
 func (i Item) leave(reason string, advice ...Advice) Item {
@@ -182,7 +200,7 @@ func (i Item) leave(reason string, advice ...Advice) Item {
 // willWarn knows a CronJob between its runs.
 func (p *planner) willWarn(s *subject) bool {
 	return s.workload != nil && s.workload.Kind == cluster.KindCronJob && manifest.InheritsResolvers(s.spec) &&
-		slices.ContainsFunc(p.nodesOf(s), func(name string) bool { return p.nodes[name].overflows })
+		slices.ContainsFunc(p.nodesOf(s), (*node).overflows)
 }
 
 // beyondPins says why no pin would help, or is empty.
@@ -207,10 +225,15 @@ func (p *planner) beyondPins(s *subject, warning string) (reason string, advice 
 	return "", nil
 }
 
+func (i *Item) want(pod *corev1.PodSpec) {
+	if i.wanted, i.Follows = pod, manifest.Follows(pod); !i.Follows {
+		i.Nameservers = dnsOf(pod).nameservers()
+	}
+}
+
 // decideChange says who gives the subject the wanted pin.
-func (p *planner) decideChange(s *subject, item Item) Item {
-	config := *item.wanted.Config
-	if equality.Semantic.DeepEqual(dnsOf(s.spec), item.wanted) {
+func (p *planner) decideChange(s *subject, item Item, wanted *corev1.PodSpec) Item {
+	if item.want(wanted); equality.Semantic.DeepEqual(s.spec, wanted) {
 		if item.Warning != "" {
 			return item.leave("its pods are older than its pin", p.renewPods(s))
 		}
@@ -221,35 +244,25 @@ func (p *planner) decideChange(s *subject, item Item) Item {
 	case s.workload == nil && p.Unlisted != nil && slices.Contains([]string{"deployment", "daemonset", "statefulset", "cronjob"}, s.Kind):
 		return item.leave(p.Unlisted.Error(), Advice{"As a user who may change it, pin it", p.Target.Upstreamsctl("pin", "--workload", s.String()), ""})
 	case s.workload == nil:
-		return item.leave("its pods cannot be changed in place", p.pinManifest(config), p.kubeletCure(s))
+		return item.leave("its pods cannot be changed in place", p.pinManifest(), p.kubeletCure(s))
 	}
 	if owner := p.ownerOf(s); owner.objection != "" {
-		return item.leave(owner.objection, p.ownersChange(s, owner, config)...)
+		return item.leave(owner.objection, p.ownersChange(s, owner, wanted)...)
 	}
 	switch {
-	case s.pinned() && !s.ours() && len(p.options.Only) == 0:
+	case s.pinned() && !s.ours() && !p.named():
 		return item.leave("its nameservers were set in another way, and may be meant",
-			Advice{"If it is to have the nodes' resolvers, pin it anew; its pods restart", p.Target.Upstreamsctl("pin", "--workload", s.String()), ""})
+			Advice{"If it is to have its node's resolvers, pin it anew; its pods restart", p.Target.Upstreamsctl("pin", "--workload", s.String()), ""})
 	case p.IsCoreDNS(s.Ref) && s.workload.MayStopAll():
 		return item.leave("it is the cluster's DNS, and its rollout may stop every pod",
 			Advice{"Install upstreams, which pins it without a gap", p.Target.Upstreamsctl("install", "--image", "IMAGE"), ""})
 	}
 	if item.Action = Pin; s.pinned() {
 		item.Action = Refresh
-		if seen := p.nodesOf(s); !p.options.Resolvers.Given() && len(seen) < len(p.Nodes) {
-			p.notes = append(p.notes, "a pinned pod raises no warning, so refreshed pins rest on the resolvers of "+term.Some(seen)+" alone")
-		}
 	}
-	item.record = &record{Format: recordFormat, Before: s.before(), Pinned: config, Chosen: p.options.Resolvers.Given() && !p.options.WholeFile}
+	item.record = &record{Format: recordFormat, Before: dnsOf(s.unpinned()), Pinned: *wanted.DNSConfig, Follows: item.Follows, Chosen: !item.Follows}
 	if item.record.Install = p.options.Install; s.ours() {
 		item.record.Install = s.record.Install
-	}
-	if s.followsNodes() {
-		item.record.Nodes = s.record.Nodes
-	}
-	item.record.Nodes = slices.Compact(slices.Sorted(slices.Values(slices.Concat(item.record.Nodes, p.nodesOf(s)))))
-	if len(item.record.Nodes) > mostNodes {
-		item.record.Nodes = nil
 	}
 	if held := s.workload.Held(); held != "" {
 		p.notes = append(p.notes, fmt.Sprintf("%s: its pods get the pin only when they are made anew, since %s", s, held))
@@ -285,18 +298,17 @@ func (inv *Inventory) PlanUnpins(options Options) (Plan, error) {
 }
 
 func (p *planner) decideUnpin(s *subject) Item {
-	now := dnsOf(s.spec)
-	item := Item{Ref: s.Ref, Action: Forget, workload: s.workload, wanted: now}
-	switch {
+	item, wanted := Item{Ref: s.Ref, Action: Forget, workload: s.workload}, s.spec
+	switch holds := s.record.holds(dnsOf(s.spec)); {
 	case s.installed():
 		return item.leave("upstreams has been installed since, and needs the pin", Advice{"Uninstall first, and then unpin", p.Target.Upstreamsctl("uninstall", "--help"), ""})
-	case !s.record.holds(now):
+	case !holds && !s.hasMount():
 		item.Reason = "its dnsConfig has been changed since"
-	case s.pinned() && p.ownerOf(s).sets:
+	case holds && s.pinned() && p.ownerOf(s).sets:
 		item.Reason = "its owner sets the pin now"
 	default:
-		item.Action, item.wanted = Unpin, s.before()
+		item.Action, wanted = Unpin, s.unpinned()
 	}
-	item.Nameservers = item.wanted.nameservers()
+	item.want(wanted)
 	return item
 }

@@ -26,6 +26,7 @@ import (
 
 	"example.com/coredns-upstreams/internal/api"
 	"example.com/coredns-upstreams/internal/api/state"
+	"example.com/coredns-upstreams/internal/ctl/check"
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
 	"example.com/coredns-upstreams/internal/ctl/snapshot"
@@ -37,7 +38,18 @@ const (
 	nodePath = "/run/systemd/resolve/resolv.conf"
 )
 
-// site has the nodes a and b, and a DaemonSet with that metadata and pod spec.
+func addresses(text string) (addrs []netip.Addr) {
+	for word := range strings.FieldsSeq(text) {
+		addrs = append(addrs, netip.MustParseAddr(word))
+	}
+	return addrs
+}
+
+func given(nameservers string) Options {
+	return Options{Resolvers: manifest.Resolvers{Nameservers: addresses(nameservers)}}
+}
+
+// site has the nodes a and b, with systemd-resolved, and a DaemonSet with that metadata and pod spec.
 func site(t rapid.TB, metadata, pod string) *Inventory {
 	var d appsv1.DaemonSet
 	text := fmt.Sprintf("{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: x, namespace: apps, %s}, spec: {template: {spec: {%s}}}}", metadata, pod)
@@ -46,9 +58,10 @@ func site(t rapid.TB, metadata, pod string) *Inventory {
 	}
 	d.Spec.Template.Spec.DNSPolicy = cmp.Or(d.Spec.Template.Spec.DNSPolicy, corev1.DNSClusterFirst)
 	inv := &Inventory{
-		Everywhere: []cluster.Workload{{Kind: cluster.KindDaemonSet, ObjectMeta: d.ObjectMeta, Template: d.Spec.Template, Object: &d}},
-		Snapshot:   snapshot.Snapshot{Warnings: map[types.UID]string{}},
-		release:    func(string, string) (*release, error) { return nil, errors.New("missing permission to list secrets") },
+		Everywhere:   []cluster.Workload{{Kind: cluster.KindDaemonSet, ObjectMeta: d.ObjectMeta, Template: d.Spec.Template, Object: &d}},
+		Snapshot:     snapshot.Snapshot{Warnings: map[types.UID]string{}},
+		KubeletFiles: map[string]string{"a": nodePath, "b": nodePath},
+		release:      func(string, string) (*release, error) { return nil, errors.New("missing permission to list secrets") },
 	}
 	for _, name := range []string{"a", "b"} {
 		ready := corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}}
@@ -72,14 +85,14 @@ func (inv *Inventory) run(node, kept string) *Inventory {
 // replica is the only one, and reads a node's stub and its real file. It has no route to IPv6.
 func (inv *Inventory) replica(node, nameservers, search string) *Inventory {
 	var zone state.Zone
-	for _, addr := range addressesIn(strings.Fields(nameservers)) {
+	for _, addr := range addresses(nameservers) {
 		if addr.Is6() {
 			zone.Candidates = append(zone.Candidates, state.Candidate{Address: netip.AddrPortFrom(addr, 53).String(), State: api.Down, Reason: api.NoRoute})
 		}
 	}
 	inv.Replicas = []snapshot.Replica{{Pod: &corev1.Pod{Spec: corev1.PodSpec{NodeName: node}}, State: state.State{Zones: []state.Zone{zone}, Files: []state.File{
 		{Path: "/host" + nodePath, Nameservers: strings.Fields(nameservers), Search: strings.Fields(search)},
-		{Path: "/host/etc/resolv.conf", Nameservers: []string{"127.0.0.53"}},
+		{Path: "/host/etc/resolv.conf", Nameservers: []string{"127.0.0.53"}, Search: strings.Fields(search)},
 		{Path: "/etc/resolv.conf", Nameservers: []string{"192.0.2.99"}},
 	}}}}
 	return inv
@@ -91,7 +104,7 @@ func (inv *Inventory) carryOut(t rapid.TB, plan Plan, err error) Item {
 		t.Fatalf("got %+v, %v", plan, err)
 	}
 	item, w := plan.Items[0], &inv.Everywhere[0]
-	w.Template.Spec.DNSPolicy, w.Template.Spec.DNSConfig, inv.Pods = item.wanted.Policy, item.wanted.Config, nil
+	w.Template.Spec, inv.Pods = *item.wanted, nil
 	delete(w.Annotations, recordAnnotation)
 	if item.record != nil {
 		text, _ := json.Marshal(item.record)
@@ -120,82 +133,109 @@ func wantPlan(t *testing.T, inv *Inventory, options Options, parts ...string) {
 
 const nothing = `"workloads":[]`
 
-func TestAPinIsWhatThePodHasToday(t *testing.T) {
-	const dualStack = "2001:db8::1 2001:db8::2 192.0.2.1 192.0.2.2"
-	for name, c := range map[string]struct{ pod, kept, file, want string }{
-		"the node's cache and loopback stay": {"hostNetwork: true", "169.254.25.10 127.0.0.1 192.0.2.1", "", `["169.254.25.10","127.0.0.1","192.0.2.1"]`},
-		"a zone cannot be pinned":            {"hostNetwork: true", "fe80::1%eth0 192.0.2.1 192.0.2.2", "", `["192.0.2.1","192.0.2.2"]`},
-		"the host has IPv6":                  {"hostNetwork: true", "2001:db8::1 2001:db8::2 192.0.2.1", dualStack, `["2001:db8::1","2001:db8::2","192.0.2.1"]`},
-		"a pod has not":                      {"dnsPolicy: Default", "2001:db8::1 2001:db8::2 192.0.2.1", dualStack, `["192.0.2.1","192.0.2.2"]`},
-		"its own come last":                  {"dnsPolicy: Default, dnsConfig: {nameservers: [192.0.2.3, 192.0.2.4]}", three, "192.0.2.1 192.0.2.2", `["192.0.2.1","192.0.2.2","192.0.2.3"]`},
+const follows = `"action":"pin","follows":true`
+
+func TestAPinFollowsWhereEtcCanStandInForKubeletsFile(t *testing.T) {
+	const four, own = three + " 192.0.2.4", "/etc/kubelet-resolv.conf"
+	for name, c := range map[string]struct{ etc, search, kubelet, copied, want string }{
+		"the stub":                    {etc: "127.0.0.53", want: follows},
+		"the same servers":            {etc: four, want: follows},
+		"the same first three":        {etc: three, search: ".", want: follows},
+		"another order":               {etc: "192.0.2.2 192.0.2.1 192.0.2.3", want: "of b has other resolvers"},
+		"dnsmasq":                     {etc: "127.0.0.1", want: "of b has other resolvers"},
+		"no server":                   {want: "of b has other resolvers"},
+		"other search domains":        {etc: four, search: "a.test", want: "of b has other search domains"},
+		"kubelet reads it":            {etc: "127.0.0.1", kubelet: "/etc/resolv.conf", want: follows},
+		"a copy of working servers":   {etc: "127.0.0.53", kubelet: own, copied: "192.0.2.2 192.0.2.4", want: follows},
+		"a choice of other servers":   {etc: "127.0.0.53", kubelet: own, copied: "10.0.0.2", want: "of b has other resolvers"},
+		"a file that no replica sees": {etc: "127.0.0.53", kubelet: "/unseen", want: "nothing shows that /etc/resolv.conf of b"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			inv := site(t, "", c.pod).run("a", c.kept).run("b", c.kept)
-			if c.file != "" {
-				inv.replica("b", c.file, "")
-			}
-			wantPlan(t, inv, Options{}, `"action":"pin","nameservers":`+c.want)
+			inv := site(t, "", "hostNetwork: true").run("a", three).replica("b", four, "")
+			inv.KubeletFiles["b"] = cmp.Or(c.kubelet, nodePath)
+			files := &inv.Replicas[0].Files
+			(*files)[1].Nameservers, (*files)[1].Search = strings.Fields(c.etc), strings.Fields(c.search)
+			*files = append(*files, state.File{Path: "/host" + own, Nameservers: strings.Fields(c.copied)})
+			wantPlan(t, inv, Options{}, c.want)
+			wantPlan(t, inv, given("192.0.2.1"), `"action":"pin","nameservers":["192.0.2.1"]`)
 		})
 	}
 }
 
-func TestOnePinIsNotGivenToNodesThatDiffer(t *testing.T) {
-	differing := site(t, "", "hostNetwork: true").run("a", three).run("b", "192.0.2.1 192.0.2.2 10.0.0.2")
-	wantPlan(t, differing, Options{}, `"action":"leave"`, "b has 192.0.2.1 192.0.2.2 10.0.0.2", "kubelet-resolv.conf")
-	wantPlan(t, differing, Options{Resolvers: manifest.Resolvers{Nameservers: addressesIn([]string{"192.0.2.1"})}}, `"action":"pin"`)
-	wantPlan(t, site(t, "", "hostNetwork: true").run("a", three).run("b", "192.0.2.3 192.0.2.2 192.0.2.1"), Options{}, `"action":"pin"`, "search domains")
-
-	quiet := site(t, "", "hostNetwork: true").run("a", three).run("b", "")
-	wantPlan(t, quiet, Options{}, "b has a shorter list")
-	wantPlan(t, quiet.replica("b", three, ""), Options{}, `"action":"pin"`)
-	wantPlan(t, site(t, "", "hostNetwork: true").run("a", three).replica("b", "10.0.0.2", ""), Options{}, "its nodes differ")
-	wantPlan(t, site(t, "", "hostNetwork: true, nodeName: a").run("a", three).replica("b", "10.0.0.2", ""), Options{}, `"action":"pin"`)
+func TestOnlyItsOwnNodesKeepAWorkloadFromAPin(t *testing.T) {
+	for pod, want := range map[string]string{"hostNetwork: true": "b runs Windows", "hostNetwork: true, nodeName: a": follows} {
+		inv := site(t, "", pod).run("a", three)
+		inv.Nodes[1].Labels = map[string]string{corev1.LabelOSStable: "windows"}
+		wantPlan(t, inv, Options{}, want)
+	}
 }
 
-func TestADeploymentIsNotPinnedIfItMayMoveToANodeThatDiffers(t *testing.T) {
-	inv := site(t, "", "hostNetwork: true").run("a", three).run("b", "")
-	inv.Pods[1].OwnerReferences = nil // another workload's
-	wantPlan(t, inv, Options{}, `"action":"leave"`, "b has a shorter list")
+func TestKubeletsFileIsTheFirstCureForWhatIsLeft(t *testing.T) {
+	wantPlan(t, site(t, "", "dnsPolicy: Default").run("a", three), Options{}, `"action":"leave"`, `off the host's network`, `"advice":[{"description":"On each node`)
 }
 
-func TestSearchDomainsOfDifferentNodesAreNotMixed(t *testing.T) {
-	inv := site(t, "", "hostNetwork: true").run("a", three)
-	first := inv.replica("a", three, "a.test").Replicas
-	inv.Replicas = slices.Concat(first, inv.replica("b", three, "b.test").Replicas)
-	wantPlan(t, inv, Options{}, `"action":"leave"`, "other search domains")
-}
-
-func TestAPinGoesWhenItsWorkloadWouldUseClusterDNS(t *testing.T) {
+func TestAPinGoesWhenItHidesWhatItsWorkloadAsksFor(t *testing.T) {
 	for _, change := range []func(*corev1.PodSpec){
 		func(pod *corev1.PodSpec) { pod.HostNetwork = false },
 		func(pod *corev1.PodSpec) { pod.DNSPolicy = corev1.DNSClusterFirstWithHostNet },
+		func(pod *corev1.PodSpec) { pod.DNSConfig.Nameservers = []string{"192.0.2.9"} },
+		func(pod *corev1.PodSpec) { pod.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: 53}} },
 	} {
-		inv := site(t, "", "hostNetwork: true").run("a", three).pin(t, Options{})
+		inv := site(t, "", "hostNetwork: true, containers: [{name: a}]").run("a", three).pin(t, Options{})
 		change(&inv.Everywhere[0].Template.Spec)
+		wantFinding(t, inv, "It still has a pin")
 		plan, err := inv.PlanPins(Options{})
-		if item := inv.carryOut(t, plan, err); item.Action != Unpin || item.wanted.Policy == corev1.DNSNone || item.wanted.Config != nil {
+		item := inv.carryOut(t, plan, err)
+		if item.Action != Unpin || item.Follows || len(item.wanted.Containers[0].VolumeMounts) > 0 || slices.Contains(item.Nameservers, manifest.Placeholder) {
 			t.Errorf("got %+v", item)
 		}
 		wantPlan(t, inv, Options{}, nothing)
 	}
 }
 
-func TestRefresh(t *testing.T) {
-	inv := site(t, "", "hostNetwork: true").run("a", three).pin(t, Options{})
-	wantPlan(t, inv, Options{}, `"action":"keep"`) // nothing is known
-	wantPlan(t, inv.replica("a", three+" 192.0.2.4", ""), Options{}, `"action":"keep"`)
-	wantPlan(t, inv.replica("a", "192.0.2.2 192.0.2.3 192.0.2.4", ""), Options{}, `"action":"refresh"`, `"stale":["192.0.2.1"]`, "resolvers of a alone")
-
-	chosen := Options{Resolvers: manifest.Resolvers{Nameservers: addressesIn([]string{"192.0.2.4", "192.0.2.9"})}}
-	wantPlan(t, inv.pin(t, chosen), Options{}, `"action":"keep"`)
-	wantPlan(t, inv.replica("a", three, ""), Options{}, `"action":"refresh"`)
+// wantFinding wants one, with pin --all as its cure.
+func wantFinding(t *testing.T, inv *Inventory, problem string) {
+	t.Helper()
+	report, err := inv.findings()
+	if err != nil || len(report.Findings) != 1 || !strings.Contains(report.Findings[0].Problem, problem) || report.Findings[0].Cure != check.ByPins {
+		t.Errorf("got %+v, %v\nwant %s", report, err, problem)
+	}
 }
 
-func TestANodeOfAnotherSiteDoesNotOutdateAPin(t *testing.T) {
-	inv := site(t, "", "hostNetwork: true").run("a", three).pin(t, Options{})
-	inv.Everywhere[0].Kind = cluster.KindDeployment
-	wantPlan(t, inv.replica("b", "10.0.0.2", ""), Options{}, `"action":"keep"`, "to refresh it, give --resolv-conf")
-	wantPlan(t, inv.replica("a", "10.0.0.2", ""), Options{}, `"action":"refresh"`)
+func TestAPinThatFollowsIsKeptUpToDate(t *testing.T) {
+	inv := site(t, "", "hostNetwork: true, containers: [{name: a}]").run("a", three).pin(t, Options{})
+	wantPlan(t, inv.replica("b", "10.0.0.2", "far.test"), Options{}, `"action":"keep"`)
+	inv.KubeletFiles = nil // doubt ends no pin
+	wantPlan(t, inv, Options{}, `"action":"keep"`)
+	pod := &inv.Everywhere[0].Template.Spec
+	pod.Containers = append(pod.Containers, corev1.Container{Name: "b"})
+	wantFinding(t, inv, "A container has been added")
+	if inv.pin(t, Options{}); len(pod.Containers[1].VolumeMounts) != 1 {
+		t.Errorf("got %+v", pod)
+	}
+}
+
+func TestEarlierPinsAreConverted(t *testing.T) {
+	earlier := func(pod, more string) *Inventory {
+		const list = `{"nameservers":["192.0.2.1"],"searches":["node.test"]}`
+		return site(t, `annotations: {coredns-upstreams/pin: '{"format":1,"before":{"dnsPolicy":"Default"},"pinned":`+list+more+`}'}`, pod+"dnsPolicy: None, dnsConfig: "+list)
+	}
+	const host, refreshed = "hostNetwork: true, ", `"action":"refresh","follows":true`
+	inv := earlier(host, `,"nodes":["a"],"install":"ours"`)
+	wantFinding(t, inv, "a node on another site")
+	wantPlan(t, inv, Options{}, refreshed)
+	plan, err := inv.pin(t, Options{}).PlanUnpins(Options{Install: "ours"})
+	if got := inv.carryOut(t, plan, err).wanted; !equality.Semantic.DeepEqual(got, &corev1.PodSpec{HostNetwork: true, DNSPolicy: corev1.DNSDefault}) {
+		t.Errorf("got %+v", got)
+	}
+
+	chosen, offHost := earlier(host, `,"chosen":true`), earlier("", "")
+	wantPlan(t, chosen.replica("a", three, ""), Options{}, `"action":"keep"`)
+	wantPlan(t, chosen, Options{Only: []Ref{{"apps", "daemonset", "x"}}}, refreshed)
+	wantPlan(t, chosen.replica("b", "10.0.0.2", ""), Options{}, refreshed)
+	wantPlan(t, offHost.replica("a", three, ""), Options{}, `"action":"keep"`)
+	wantPlan(t, offHost.replica("b", "10.0.0.2", ""), Options{}, `"action":"unpin"`)
+	wantFinding(t, offHost, "pins 192.0.2.1, which b does not list")
 }
 
 func TestAPinOfAnotherMakeChangesOnlyByName(t *testing.T) {
@@ -280,7 +320,7 @@ func TestOwners(t *testing.T) {
 		wantPlan(t, site(t, metadata, "hostNetwork: true").run("a", three), Options{}, want)
 	}
 
-	undone := site(t, managed("stubborn", "Update", "dnsPolicy"), "dnsPolicy: Default").run("a", three).pin(t, Options{})
+	undone := site(t, managed("stubborn", "Update", "dnsPolicy"), "hostNetwork: true, dnsPolicy: Default").run("a", three).pin(t, Options{})
 	undone.Everywhere[0].Template.Spec.DNSPolicy = corev1.DNSDefault
 	wantPlan(t, undone.run("a", three), Options{}, "the field manager stubborn sets")
 }
@@ -300,38 +340,34 @@ func TestFormat1OfTheRecord(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if text, _ := json.Marshal(plan.Items[0].wanted); string(plan.Items[0].Action)+" "+string(text) != want {
+		if text, _ := json.Marshal(dnsOf(plan.Items[0].wanted)); string(plan.Items[0].Action)+" "+string(text) != want {
 			t.Errorf("%s: got %s %s", pod, plan.Items[0].Action, text)
 		}
 	}
-	for record, want := range map[string]string{`{"format":2,"before":7}`: "use a newer one", `{`: "damaged", `{}`: "damaged"} {
+	for record, want := range map[string]string{`{"format":3,"before":7}`: "use a newer one", `{`: "damaged", `{}`: "damaged"} {
 		if _, err := unpin(record, config); err == nil || !strings.Contains(err.Error(), "apps/daemonset/x") || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", record, err)
 		}
 	}
 }
 
-func TestUnpinRestoresAfterAnyRefreshes(t *testing.T) {
-	servers := rapid.SliceOfNDistinct(rapid.SampledFrom(strings.Fields("192.0.2.1 192.0.2.2 192.0.2.3 192.0.2.4 192.0.2.5 2001:db8::1")), 4, 6, rapid.ID)
+func TestUnpinRestoresAfterAnyPins(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		pod := rapid.SampledFrom([]string{"hostNetwork: true, dnsPolicy: ClusterFirst", "dnsPolicy: Default"}).Draw(t, "policy") +
+		pod := rapid.SampledFrom([]string{"hostNetwork: true", "hostNetwork: true, dnsPolicy: Default", "dnsPolicy: Default"}).Draw(t, "policy") +
 			rapid.SampledFrom([]string{"", ", dnsConfig: {}", ", dnsConfig: {nameservers: [10.0.0.2], searches: [a.test], options: [{name: ndots, value: '3'}]}"}).Draw(t, "config")
-		inv := site(t, "", pod)
-		inv.KubeletFiles = map[string]string{"a": nodePath}
-		before := dnsOf(inv.Everywhere[0].Template.Spec.DeepCopy())
-		inv.run("a", three)
-		for range rapid.IntRange(1, 4).Draw(t, "runs") {
-			listed, search := servers.Draw(t, "servers"), rapid.SampledFrom([]string{"", "a.test", "b.test c.test"}).Draw(t, "search")
-			inv.replica("a", strings.Join(listed, " "), search)
-			if plan, err := inv.PlanPins(Options{}); err != nil || plan.Items[0].Action != Keep {
+		inv := site(t, "", pod+", volumes: [{name: v}], initContainers: [{name: i}], containers: [{name: c, volumeMounts: [{name: v, mountPath: /v}]}]")
+		before := inv.Everywhere[0].Template.Spec.DeepCopy()
+		inv.run("a", three).pin(t, given("192.0.2.7"))
+		for _, list := range rapid.SliceOfN(rapid.SampledFrom([]string{"", "192.0.2.1", three}), 0, 4).Draw(t, "lists") {
+			options := given(list)
+			options.Only = []Ref{{"apps", "daemonset", "x"}}
+			if plan, err := inv.PlanPins(options); err != nil || plan.Items[0].Action != Keep {
 				inv.carryOut(t, plan, err)
 			}
-			config := inv.Everywhere[0].Template.Spec.DNSConfig
-			if len(config.Nameservers) != 3 || slices.ContainsFunc(config.Nameservers, func(s string) bool { return !slices.Contains(listed, s) }) ||
-				slices.Contains(config.Searches, "b.test") != strings.Contains(search, "b.test") {
-				t.Fatalf("got %+v", config)
+			if pod := &inv.Everywhere[0].Template.Spec; manifest.Follows(pod) != (list == "" && manifest.CannotFollow(before) == "") {
+				t.Fatalf("got %+v", pod)
 			}
-			if again, _ := inv.PlanPins(Options{}); again.Items[0].Action != Keep || again.Items[0].Stale != nil {
+			if again, _ := inv.PlanPins(Options{}); again.Items[0].Action != Keep {
 				t.Fatalf("a second run would %+v", again.Items[0])
 			}
 		}
@@ -342,16 +378,24 @@ func TestUnpinRestoresAfterAnyRefreshes(t *testing.T) {
 	})
 }
 
-func TestKubeletsCureKeepsAllButTheExtraServers(t *testing.T) {
-	const head = "search corp.test\nnameserver 192.0.2.1\nnameserver\t192.0.2.2\n# nameserver 192.0.2.9\nnameserver 192.0.2.3\n"
-	file := filepath.Join(t.TempDir(), "it's $(here)")
-	if err := os.WriteFile(file, []byte(head+"nameserver 192.0.2.4\noptions edns0"), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	command := (&Inventory{KubeletFiles: map[string]string{"a": file}}).KubeletCure([]string{"a", "b"}).Command
-	got, err := exec.Command("sh", "-c", strings.TrimSuffix(command, " > "+shortFile)).Output()
-	if err != nil || string(got) != head+"options edns0\n" {
-		t.Errorf("got %q, %v", got, err)
+func TestKubeletsCureKeepsTheResolversThatWork(t *testing.T) {
+	const dead = "nameserver 2001:db8::1\nnameserver 2001:db8::2\n"
+	const head = "search corp.test\nnameserver 192.0.2.1\nnameserver\t192.0.2.2\n# nameserver 192.0.2.9\n"
+	for text, want := range map[string]string{
+		dead + head + "nameserver 192.0.2.3\nnameserver 192.0.2.4\noptions edns0": head + "nameserver 192.0.2.3\noptions edns0\n",
+		dead + head: head + "nameserver 2001:db8::1\n",
+		dead:        dead,
+	} {
+		folder := t.TempDir()
+		file, copied := filepath.Join(folder, "it's $(here)"), filepath.Join(folder, "copy")
+		if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		inv := (&Inventory{KubeletFiles: map[string]string{"a": file}}).replica("a", "2001:db8::1 2001:db8::2 "+three, "")
+		command := strings.Replace(inv.KubeletCure([]string{"a", "b"}).Command, shortFile, copied, 1)
+		if got, err := exec.Command("sh", "-c", command+" && cat "+copied).Output(); err != nil || string(got) != want {
+			t.Errorf("got %q, %v, want %q", got, err, want)
+		}
 	}
 }
 

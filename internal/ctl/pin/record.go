@@ -14,11 +14,8 @@ import (
 const (
 	// recordAnnotation is on the workload, not on its pod template, so that a change to it alone restarts no pod.
 	recordAnnotation = stored.PinAnnotation
-	recordFormat     = 1
-	// mostNodes bounds the record. Where more nodes than that agree, the cluster is one site.
-	mostNodes = 32
-	// SkipAnnotation is "true" on a workload whose resolvers are meant as they are.
-	SkipAnnotation = "coredns-upstreams/skip-pin"
+	// recordFormat 2 has added Follows.
+	recordFormat = 2
 )
 
 // podDNS is the part of a pod's spec that a pin changes.
@@ -41,11 +38,10 @@ type record struct {
 	Format int                 `json:"format"`
 	Before podDNS              `json:"before"`
 	Pinned corev1.PodDNSConfig `json:"pinned"`
-	// Chosen says that the user gave the nameservers, so they stay for as long as a node lists one of them.
-	Chosen bool `json:"chosen,omitempty"`
-	// Nodes are those that were seen to have the pin's resolvers. Only they can outdate it, since any other
-	// may belong to another site. Without them, every node can.
-	Nodes []string `json:"nodes,omitempty"`
+	// Follows says that the pin has mounted the node's file. Chosen says that the user gave its list.
+	// A pin with neither has a list that an earlier release took from some nodes.
+	Follows bool `json:"follows,omitempty"`
+	Chosen  bool `json:"chosen,omitempty"`
 	// Install names the record of the install whose --pin-all has made the pin, and whose uninstall takes it out.
 	Install string `json:"install,omitempty"`
 }
@@ -59,10 +55,10 @@ func recordOf(w cluster.Workload) (*record, error) {
 	var r record
 	switch err := json.Unmarshal([]byte(text), &r); {
 	case r.Format > recordFormat:
-		return nil, fmt.Errorf("its annotation %s has format %d, and this upstreamsctl knows only %d; use a newer one", recordAnnotation, r.Format, recordFormat)
+		return nil, fmt.Errorf("its annotation %s has format %d, and this upstreamsctl knows only up to %d; use a newer one", recordAnnotation, r.Format, recordFormat)
 	case err != nil:
 		return nil, fmt.Errorf("its annotation %s is damaged: %w", recordAnnotation, err)
-	case r.Format != recordFormat || r.Before.Policy == "":
+	case r.Format < 1 || r.Before.Policy == "":
 		return nil, fmt.Errorf("its annotation %s is damaged: it has no format or no dnsPolicy", recordAnnotation)
 	}
 	return &r, nil

@@ -41,27 +41,18 @@ func (inv *Inventory) subjects() []*subject {
 		jobOwners[job.UID] = metav1.GetControllerOf(&inv.Jobs[i])
 	}
 	for i := range inv.Pods {
-		if pod := &inv.Pods[i]; inv.warning(pod) != "" {
-			ref := makerOf(pod, jobOwners)
-			if byRef[ref] == nil {
-				byRef[ref] = &subject{Ref: ref, spec: &pod.Spec, runsOn: map[string]bool{}}
-			}
-			byRef[ref].warned = append(byRef[ref].warned, pod)
+		pod := &inv.Pods[i]
+		ref, warned := makerOf(pod, jobOwners), inv.warning(pod) != ""
+		if warned && byRef[ref] == nil {
+			byRef[ref] = &subject{Ref: ref, spec: &pod.Spec, runsOn: map[string]bool{}}
 		}
-	}
-	for i := range inv.Pods {
-		// Kubelet warns as it starts a pod, so one that runs without a warning will get none.
-		if pod := &inv.Pods[i]; pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil || inv.warning(pod) != "" {
-			if s := byRef[makerOf(pod, jobOwners)]; s != nil {
-				s.runsOn[pod.Spec.NodeName] = true
+		if s := byRef[ref]; s != nil && pod.DeletionTimestamp == nil {
+			if s.runsOn[pod.Spec.NodeName] = true; warned {
+				s.warned = append(s.warned, pod)
 			}
 		}
 	}
 	return slices.SortedFunc(maps.Values(byRef), func(a, b *subject) int { return strings.Compare(a.String(), b.String()) })
-}
-
-func (s *subject) mayRunOn(node *corev1.Node) bool {
-	return s.workload != nil && (s.spec.NodeName == "" || s.spec.NodeName == node.Name) && cluster.MayRunOn(s.spec, node)
 }
 
 func (s *subject) pinned() bool { return s.spec.DNSPolicy == corev1.DNSNone }
@@ -69,15 +60,29 @@ func (s *subject) pinned() bool { return s.spec.DNSPolicy == corev1.DNSNone }
 // ours reports whether the subject has the pin that a Pinner gave it.
 func (s *subject) ours() bool { return s.pinned() && s.record.holds(dnsOf(s.spec)) }
 
-func (s *subject) followsNodes() bool { return s.ours() && !s.record.Chosen }
+// hasOldList reports whether its pin is a list that an earlier release took from some nodes.
+func (s *subject) hasOldList() bool { return s.ours() && !s.record.Follows && !s.record.Chosen }
 
-func (s *subject) before() podDNS { return s.record.without(dnsOf(s.spec)) }
+// hasMount reports whether the subject has the mount that a Pinner gave it.
+func (s *subject) hasMount() bool {
+	return s.record != nil && s.record.Follows && manifest.Follows(s.spec)
+}
 
-// outgrewPin reports whether the subject would use cluster DNS without our pin, as after it has left the host's network.
+// unpinned is its pod without our pin.
+func (s *subject) unpinned() *corev1.PodSpec {
+	if !s.hasMount() && !s.record.holds(dnsOf(s.spec)) {
+		return s.spec
+	}
+	before := s.record.without(dnsOf(s.spec))
+	return manifest.WithDNS(s.spec, before.Policy, before.Config)
+}
+
+// outgrewPin reports whether our pin keeps the subject from the resolvers that it has asked for since, as after it
+// has left the host's network.
 func (s *subject) outgrewPin() bool {
-	before := s.before().Policy
-	return s.record.holds(dnsOf(s.spec)) && !s.installed() && !s.skipped() && before != corev1.DNSNone &&
-		!manifest.InheritsResolvers(&corev1.PodSpec{DNSPolicy: before, HostNetwork: s.spec.HostNetwork})
+	unpinned, holds := s.unpinned(), s.record.holds(dnsOf(s.spec))
+	return !s.installed() && !s.skipped() &&
+		(s.hasMount() && !holds || holds && unpinned.DNSPolicy != corev1.DNSNone && !manifest.InheritsResolvers(unpinned))
 }
 
 // installed reports whether it is a CoreDNS whose pin belongs to an install.
@@ -86,7 +91,7 @@ func (s *subject) installed() bool {
 }
 
 func (s *subject) skipped() bool {
-	return s.workload != nil && s.workload.Annotations[SkipAnnotation] == "true"
+	return s.workload != nil && (s.workload.Annotations[manifest.SkipAnnotation] == "true" || s.workload.Template.Annotations[manifest.SkipAnnotation] == "true")
 }
 
 func (s *subject) warnedNodes() []string {

@@ -1,4 +1,4 @@
-# Stands in for node-exporter's chart: the same label, and the same two values.
+# Stands in for node-exporter's chart: the same label, and the same three values.
 apiVersion: v2
 name: prometheus-node-exporter
 version: 4.50.0

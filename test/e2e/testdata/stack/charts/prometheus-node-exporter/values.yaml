@@ -1,3 +1,4 @@
 dnsPolicy: ""
 dnsConfig: {}
 podAnnotations: {}
+extraHostVolumeMounts: []

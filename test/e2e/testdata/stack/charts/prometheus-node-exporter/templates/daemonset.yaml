@@ -17,7 +17,18 @@ spec:
       hostNetwork: true
       terminationGracePeriodSeconds: 1
       containers:
-      - {name: exporter, image: "localhost/client:e2e"}
+      - name: exporter
+        image: localhost/client:e2e
+        volumeMounts:
+        - {name: proc, mountPath: /host/proc, readOnly: true}
+        {{- range .Values.extraHostVolumeMounts }}
+        - {{ pick . "name" "mountPath" "readOnly" | toJson }}
+        {{- end }}
+      volumes:
+      - {name: proc, hostPath: {path: /proc}}
+      {{- range .Values.extraHostVolumeMounts }}
+      - {{ dict "name" .name "hostPath" (dict "path" .hostPath "type" .type) | toJson }}
+      {{- end }}
       {{- range $field := list "dnsPolicy" "dnsConfig" }}
       {{- with index $.Values $field }}
       {{ $field }}: {{ toJson . }}
