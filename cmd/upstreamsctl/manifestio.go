@@ -27,6 +27,7 @@ type manifestOutput struct {
 	diff          bool
 	helmValues    func(before, after *manifest.Stream) (string, error)
 	policyVersion policy.Version
+	pinAll        bool
 	// redirect, if set, may know a better error for an input that holds no CoreDNS.
 	redirect func(name string, input []byte) error
 }
@@ -111,7 +112,7 @@ func (o *manifestOutput) render(before, after *manifest.Stream) (string, error) 
 	case o.form == manifest.AsRKE2Config:
 		return chart.RKE2Config(before, after)
 	case o.form == manifest.AsPolicy:
-		return patch.Policies(after, o.policyVersion)
+		return patch.Policies(after, o.policyVersion, o.pinAll)
 	case o.form == manifest.AsAgent:
 		return patch.AgentAlone(before, after)
 	default:

@@ -51,6 +51,7 @@ Without --step, manifests take all three. Values for the chart, and a HelmReleas
 	output := addManifestOutput(cmd, chart.HelmValues, manifest.AsRKE2Config, manifest.AsAgent, manifest.AsPolicy)
 	output.policyVersion = policy.Versions[0]
 	cmd.Flags().Var(&output.policyVersion, "policy-version", "with -o policy: v1, or v1beta1 for Kubernetes 1.34 and 1.35")
+	cmd.Flags().BoolVar(&output.pinAll, "pin-all", false, "with -o policy: also print the policy that gives pods on the host's network their node's /etc/resolv.conf")
 	output.redirect = func(name string, input []byte) error { return patch.Redirect(name, input, flagsToRepeat(cmd)) }
 	var last manifest.Step
 	cmd.Flags().Var(&last, "step", "stop after drain, image or plugin")
@@ -65,8 +66,8 @@ Without --step, manifests take all three. Values for the chart, and a HelmReleas
 		switch {
 		case (output.form.IsValues() || isPolicy) && len(flags.overlays) > 0:
 			return usageErrorf("-o %s cannot carry an --overlay; put such changes in your own values or manifests", output.form)
-		case isPolicy && last != "", !isPolicy && cmd.Flags().Changed("policy-version"):
-			return usageErrorf("-o policy takes no --step, and only it takes --policy-version")
+		case isPolicy && last != "", !isPolicy && (cmd.Flags().Changed("policy-version") || output.pinAll):
+			return usageErrorf("-o policy takes no --step, and only it takes --policy-version and --pin-all")
 		}
 		opts, err := flags.options(cmd)
 		if err != nil {

@@ -20,7 +20,8 @@ func newPinCommand() *cobra.Command {
 with their own dnsConfig or a mount at /etc. With --nameserver or --resolv-conf it pins a fixed list instead,
 which also works off the host's network.
 
-With --all it pins the cluster's workloads that raise the warning, and converts the lists of earlier releases;
+With --all it pins the cluster's workloads that raise the warning, and converts the lists of earlier releases.
+Where upstreams is installed as a policy, it adds a policy that pins later pods too, and changes no workload.
 unpin takes the pins out. For what it cannot pin it prints another cure, and the exit status is 1.
 
 Without --all it reads manifests and prints them pinned. That needs no cluster and writes no file.`,

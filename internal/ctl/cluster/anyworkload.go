@@ -10,6 +10,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -76,10 +77,13 @@ func (c *Client) MergePatch(ctx context.Context, w Workload, manager string, pat
 		VersionedParams(&metav1.PatchOptions{FieldManager: manager}, metav1.ParameterCodec).Body(body).Do(ctx).Error(), w.PatchPermission())
 }
 
-// DryRunPod gives a pod of any namespace as admission would leave it, and creates nothing.
-func (c *Client) DryRunPod(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, error) {
-	admitted, err := c.api.CoreV1().Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-	return admitted, c.explain(err, Permission{"create", "pods", pod.Namespace})
+// EvictPod deletes a pod unless its disruption budget forbids that now. It spares a successor of the same name.
+func (c *Client) EvictPod(ctx context.Context, pod *corev1.Pod) error {
+	eviction := &policyv1.Eviction{
+		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
+		DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID))},
+	}
+	return c.explain(c.api.CoreV1().Pods(pod.Namespace).EvictV1(ctx, eviction), Permission{"create", "pods/eviction", pod.Namespace})
 }
 
 // HelmReleases lists the Secrets in which Helm keeps the deployed revision of the releases of that name.

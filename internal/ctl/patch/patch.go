@@ -62,10 +62,13 @@ func (r Request) withAgent(result manifest.Result) (manifest.Result, error) {
 }
 
 // Policies spells the policies that stand for a patched CoreDNS, and the agent's DaemonSet if it uses one.
-func Policies(patched *manifest.Stream, version policy.Version) (string, error) {
+func Policies(patched *manifest.Stream, version policy.Version, pins bool) (string, error) {
 	policies, err := policy.For(patched)
 	if err != nil {
 		return "", err
+	}
+	if pins {
+		policies = append(policies, policy.ForPins())
 	}
 	if agent, err := manifest.AgentFor(patched, nil); agent == nil {
 		return policies.YAML(version), err

@@ -48,7 +48,7 @@ func (inv *Inventory) findings() (report check.Report, err error) {
 
 // withFixes names the workload, and puts what pin --all does or advises before the finding's own fixes.
 func (inv *Inventory) withFixes(item Item, finding check.Finding) check.Finding {
-	if finding.Object = item.Object(); item.Namespace != inv.Target.Namespace {
+	if finding.Object = item.Object(); item.Namespace != inv.Target.Namespace && item.policy == nil {
 		finding.Object += " in " + item.Namespace
 	}
 	var fixes []check.Fix
@@ -57,7 +57,11 @@ func (inv *Inventory) withFixes(item Item, finding check.Finding) check.Finding 
 		if item.Action == Unpin {
 			description = "Take the pin out; its pods restart"
 		}
-		fixes, finding.Cure = []check.Fix{{Description: description, Command: inv.Target.Upstreamsctl("pin", "--workload", item.String())}}, check.ByPins
+		command := inv.Target.Upstreamsctl("pin", "--workload", item.String())
+		if item.byPolicy || item.policy != nil {
+			command = inv.Target.Upstreamsctl("pin", "--all")
+		}
+		fixes, finding.Cure = []check.Fix{{Description: description, Command: command}}, check.ByPins
 	}
 	for i, advice := range item.Advice {
 		fix := check.Fix{Description: advice.Description, Command: advice.Command}

@@ -28,7 +28,7 @@ type Inventory struct {
 	// Everywhere are the workloads of all namespaces, unless Unlisted says why they cannot be listed.
 	Everywhere []cluster.Workload
 	Unlisted   error
-	// Pods and Jobs are read only if there are Warnings, which here are those of all namespaces.
+	// Pods, like Warnings here, are those of all namespaces. Jobs are read only if the pod of one warns.
 	Pods []corev1.Pod
 	Jobs []batchv1.Job
 	// KubeletFiles are the resolver files that the nodes' kubelets read.
@@ -52,6 +52,10 @@ func Read(ctx context.Context, c *cluster.Client) (*Inventory, error) {
 
 func extend(ctx context.Context, c *cluster.Client, s *snapshot.Snapshot) (*Inventory, error) {
 	inv := &Inventory{Snapshot: *s, release: releaseReader(ctx, c)}
+	var err error
+	if inv.DNS.Policies, err = c.Policies(ctx); err != nil && !apierrors.IsForbidden(err) {
+		return nil, err
+	}
 	group, reading := errgroup.WithContext(ctx)
 	if inv.Nodes == nil {
 		group.Go(func() (err error) { inv.Nodes, err = c.Nodes(reading, cluster.Query{}); return err })
@@ -66,18 +70,12 @@ func extend(ctx context.Context, c *cluster.Client, s *snapshot.Snapshot) (*Inve
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	if len(inv.Warnings) > 0 || slices.ContainsFunc(inv.Everywhere, mayNeedPin) {
-		inv.KubeletFiles, _ = snapshot.KubeletFiles(ctx, c, inv.Nodes) // no pod gets the file of a node that does not tell
-	}
+	inv.KubeletFiles, _ = snapshot.KubeletFiles(ctx, c, inv.Nodes) // no pod gets the file of a node that does not tell
 	return inv, ctx.Err()
 }
 
-func mayNeedPin(w cluster.Workload) bool {
-	return w.Template.Spec.HostNetwork || manifest.InheritsResolvers(&w.Template.Spec)
-}
-
 func (inv *Inventory) readWarned(ctx context.Context, c *cluster.Client) (err error) {
-	if inv.Warnings, err = c.DNSConfigWarnings(ctx, corev1.NamespaceAll); err != nil || len(inv.Warnings) == 0 {
+	if inv.Warnings, err = c.DNSConfigWarnings(ctx, corev1.NamespaceAll); err != nil {
 		return err
 	}
 	if inv.Pods, err = c.Pods(ctx, cluster.Query{Fields: cluster.NotEnded}); err != nil {

@@ -31,8 +31,10 @@ func (p Pinner) Apply(ctx context.Context, plan Plan) error {
 	changes := slices.DeleteFunc(slices.Clone(plan.Items), func(item Item) bool { return !item.Changes() })
 	var needed []cluster.Permission
 	for _, item := range changes {
-		if permission := item.workload.PatchPermission(); !slices.Contains(needed, permission) {
-			needed = append(needed, permission)
+		for _, permission := range item.permissions() {
+			if !slices.Contains(needed, permission) {
+				needed = append(needed, permission)
+			}
 		}
 	}
 	if err := p.Cluster.Require(ctx, needed...); err != nil {
@@ -45,70 +47,75 @@ func (p Pinner) Apply(ctx context.Context, plan Plan) error {
 	}
 	for i, item := range changes {
 		p.Sayf("%s %s", item.Action, item.Ref)
-		if err := p.change(ctx, item); err != nil {
-			return fmt.Errorf("%s: %w\n%d of %d workloads were done before it; the same command goes on from there", item.Ref, err, i, len(changes))
+		if err := p.change(ctx, plan.dns, item); err != nil {
+			return fmt.Errorf("%s: %w\n%d of %d changes were made before it; the same command goes on from there", item.Ref, err, i, len(changes))
 		}
 	}
 	return nil
 }
 
+func (i Item) permissions() []cluster.Permission {
+	switch {
+	case i.policy != nil:
+		return cluster.PolicyPermissions()
+	case i.byPolicy:
+		return []cluster.Permission{{Verb: "create", Resource: "pods/eviction", Namespace: i.Namespace}}
+	default:
+		return []cluster.Permission{i.workload.PatchPermission()}
+	}
+}
+
 // checkAdmitted finds a rule that allows the host's network, but not its files. A refusal of the pod as it is, such
 // as for want of a permission, tells nothing of the pin.
 func (p Pinner) checkAdmitted(ctx context.Context, item Item) error {
-	try := func(spec corev1.PodSpec) error {
-		pod := &corev1.Pod{ObjectMeta: item.workload.Template.ObjectMeta, Spec: spec}
-		pod.Namespace, pod.GenerateName = item.Namespace, item.Name+"-"
-		_, err := p.Cluster.DryRunPod(ctx, pod)
-		return err
-	}
-	if !item.Follows || try(item.workload.Template.Spec) != nil {
+	if !item.Follows || item.workload == nil {
 		return nil
 	}
-	return try(*item.wanted)
+	pod := item.workload.NewPod()
+	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, manifest.SkipAnnotation, "true") // keeps the policy from it
+	if _, err := p.Cluster.CreatePod(ctx, pod, true); err != nil {
+		return nil //nolint:nilerr // see above
+	}
+	pod.Spec = *item.wanted
+	_, err := p.Cluster.CreatePod(ctx, pod, true)
+	return err
 }
 
-func (p Pinner) change(ctx context.Context, item Item) error {
+func (p Pinner) change(ctx context.Context, dns cluster.DNS, item Item) error {
+	switch {
+	case item.policy != nil:
+		return p.changePolicy(ctx, dns, item)
+	case item.byPolicy:
+		return p.restart(ctx, item)
+	}
 	planned := *item.workload
-	err := p.update(ctx, planned, func(now cluster.Workload) (map[string]any, error) {
-		if !equality.Semantic.DeepEqual(now.Template.Spec, planned.Template.Spec) {
-			return nil, errors.New("its pod template has just been changed by another")
+	backoff := retry.DefaultRetry
+	backoff.Steps = 20 // a controller writes the status many times in a rollout
+	err := retry.RetryOnConflict(backoff, func() error {
+		now, err := p.Cluster.Reread(ctx, planned)
+		if err != nil {
+			return err
 		}
-		return item.patch()
+		if !equality.Semantic.DeepEqual(now.Template.Spec, planned.Template.Spec) {
+			return errors.New("its pod template has just been changed by another")
+		}
+		patch, err := item.patch(now.ResourceVersion)
+		if err != nil {
+			return err
+		}
+		return p.Cluster.MergePatch(ctx, planned, fieldManager, patch)
 	})
-	if err != nil {
-		return err
+	if err == nil { // even an interrupt must not leave us as the fields' manager
+		err = p.Cluster.Disown(context.WithoutCancel(ctx), planned, fieldManager)
 	}
-	// Even an interrupt must not leave us as the fields' manager.
-	if err := p.update(context.WithoutCancel(ctx), planned, disown); err != nil {
+	if err != nil || item.Action == Forget || planned.Held() != "" {
 		return err
-	}
-	if item.Action == Forget || planned.Held() != "" {
-		return nil
 	}
 	return p.awaitRollout(ctx, item)
 }
 
-// update sends a merge patch that holds only for the version of the workload that it was made from.
-func (p Pinner) update(ctx context.Context, w cluster.Workload, patchFor func(now cluster.Workload) (map[string]any, error)) error {
-	const attempts = 20 // a controller writes the status many times in a rollout
-	backoff := retry.DefaultRetry
-	backoff.Steps = attempts
-	return retry.RetryOnConflict(backoff, func() error {
-		now, err := p.Cluster.Reread(ctx, w)
-		if err != nil {
-			return err
-		}
-		patch, err := patchFor(now)
-		if err != nil {
-			return err
-		}
-		patch["metadata"].(map[string]any)["resourceVersion"] = now.ResourceVersion
-		return p.Cluster.MergePatch(ctx, w, fieldManager, patch)
-	})
-}
-
-// patch changes the pin and its record in one write.
-func (i Item) patch() (map[string]any, error) {
+// patch changes the pin and its record in one write, which holds only for that version of the workload.
+func (i Item) patch(resourceVersion string) (map[string]any, error) {
 	var saved *string
 	if i.record != nil {
 		text, err := json.Marshal(i.record)
@@ -119,17 +126,8 @@ func (i Item) patch() (map[string]any, error) {
 	}
 	spec, err := manifest.PodPatch(&i.workload.Template.Spec, i.wanted)
 	patch := nested(podSpecPath(i.workload.Kind), spec)
-	patch["metadata"] = map[string]any{"annotations": map[string]*string{recordAnnotation: saved}}
+	patch["metadata"] = map[string]any{"resourceVersion": resourceVersion, "annotations": map[string]*string{recordAnnotation: saved}}
 	return patch, err
-}
-
-// disown gives up the fields. An owner that starts to set them would otherwise fail with a conflict, as Helm 4 does.
-func disown(now cluster.Workload) (map[string]any, error) {
-	others := slices.DeleteFunc(now.ManagedFields, func(m metav1.ManagedFieldsEntry) bool { return m.Manager == fieldManager })
-	if len(others) == 0 {
-		others = []metav1.ManagedFieldsEntry{{}} // an empty list would mean no change
-	}
-	return map[string]any{"metadata": map[string]any{"managedFields": others}}, nil
 }
 
 // awaitRollout gives each new pod the whole timeout, since a DaemonSet may have thousands. Pods that were not

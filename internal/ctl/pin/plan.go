@@ -13,6 +13,7 @@ import (
 
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/policy"
 )
 
 // Action is what is done about a workload. Scripts match on it, so it never changes.
@@ -39,6 +40,8 @@ type Options struct {
 	Namespace string
 	// Install names the record of an install. New pins are marked with it, and only those so marked are taken out.
 	Install string
+	// UnderPolicy says that CoreDNS has a policy, or would have one after this dry run.
+	UnderPolicy bool
 }
 
 func (o Options) covers(ref Ref) bool {
@@ -69,15 +72,22 @@ type Item struct {
 	record   *record // to save; nil removes it
 	// fault says what is wrong with the pin that it has.
 	fault string
+	// byPolicy says that the workload stays as it is, and that the pods in restart are made anew.
+	byPolicy bool
+	restart  []*corev1.Pod
+	// policy is set in the item about the policy itself.
+	policy *policy.Policy
 }
 
-// Changes reports whether a Pinner patches the workload.
+// Changes reports whether a Pinner acts on it.
 func (i Item) Changes() bool { return slices.Contains([]Action{Pin, Refresh, Unpin, Forget}, i.Action) }
 
 // Plan is the decision about every workload that warns or has a pin.
 type Plan struct {
 	Items []Item   `json:"workloads"`
 	Notes []string `json:"notes"`
+
+	dns cluster.DNS
 }
 
 type planner struct {
@@ -86,10 +96,12 @@ type planner struct {
 	// list is what the user has given, if anything.
 	list  corev1.PodDNSConfig
 	nodes []*node
-	notes []string
+	// byPolicy says that the policy for pins is in force, or will be.
+	byPolicy bool
+	notes    []string
 }
 
-func (inv *Inventory) plan(options Options, decide func(*planner, *subject) (Item, bool)) (plan Plan, err error) {
+func (inv *Inventory) plan(options Options, first func(*planner, []*subject) []Item, decide func(*planner, *subject) (Item, bool)) (plan Plan, err error) {
 	p := &planner{Inventory: inv, options: options, nodes: inv.readNodes()}
 	if p.list, p.notes, err = options.Resolvers.DNSConfig(p.clusterDNS()); err != nil {
 		return plan, err
@@ -100,7 +112,7 @@ func (inv *Inventory) plan(options Options, decide func(*planner, *subject) (Ite
 			return Plan{}, fmt.Errorf("there is no %s in the namespace %s; the kinds are deployment, daemonset, statefulset and cronjob", ref.Object(), ref.Namespace)
 		}
 	}
-	plan = Plan{Items: []Item{}, Notes: []string{}}
+	plan = Plan{Items: append([]Item{}, first(p, subjects)...), Notes: []string{}, dns: inv.DNS}
 	subjects = slices.DeleteFunc(subjects, func(s *subject) bool { return !options.covers(s.Ref) })
 	if len(subjects) == 0 && options.Namespace != "" {
 		p.notes = append(p.notes, "there is no workload in the namespace "+options.Namespace)
@@ -117,7 +129,7 @@ func (inv *Inventory) plan(options Options, decide func(*planner, *subject) (Ite
 
 // PlanPins decides what pin does.
 func (inv *Inventory) PlanPins(options Options) (Plan, error) {
-	return inv.plan(options, (*planner).decidePin)
+	return inv.plan(options, (*planner).decidePolicy, (*planner).decidePin)
 }
 
 func (p *planner) decidePin(s *subject) (Item, bool) {
@@ -125,6 +137,9 @@ func (p *planner) decidePin(s *subject) (Item, bool) {
 		return p.takeOut(s, Item{}, "it no longer inherits its node's resolvers"), true
 	}
 	item := Item{Ref: s.Ref, Nodes: s.warnedNodes(), workload: s.workload}
+	if len(s.admitted) > 0 && p.pinPolicy() != nil && (!p.byPolicy || s.skipped() && !p.narrowed()) {
+		return p.decideRestart(s, item, Unpin, s.admitted), true
+	}
 	for _, pod := range s.warned {
 		if len(cluster.AppliedNameservers(item.Warning)) == 0 {
 			item.Warning = p.warning(pod)
@@ -155,6 +170,8 @@ func (p *planner) decidePin(s *subject) (Item, bool) {
 
 func (p *planner) named() bool { return len(p.options.Only) > 0 }
 
+func (p *planner) narrowed() bool { return p.named() || p.options.Namespace != "" }
+
 // decideFollowing keeps a fixed list of ours that is not stale, if the user gave it or nothing can replace it.
 func (p *planner) decideFollowing(s *subject, item Item) Item {
 	pod := s.unpinned()
@@ -162,6 +179,9 @@ func (p *planner) decideFollowing(s *subject, item Item) Item {
 		pod = manifest.WithDNS(pod, corev1.DNSDefault, nil) // a pin that was made in another way
 	}
 	why := cmp.Or(manifest.CannotFollow(pod), whyUnfit(p.nodesOf(s), manifest.Follows(s.spec)))
+	if p.byPolicy && !s.pinned() && len(s.warned) > 0 { // it judges pods, to which a webhook may have added
+		why = cmp.Or(why, manifest.CannotFollow(&s.warned[0].Spec))
+	}
 	switch {
 	case s.ours() && !s.hasMount() && item.Stale == nil && (why != "" || s.record.Chosen && !p.named()):
 		item.Reason = cmp.Or(why, "you gave this list")
@@ -172,6 +192,8 @@ func (p *planner) decideFollowing(s *subject, item Item) Item {
 		return item.leave(why, p.chooseYourself(s))
 	case why != "":
 		return item.leave(why, p.kubeletCure(s), p.chooseYourself(s))
+	case p.byPolicy && !s.pinned() && s.record == nil:
+		return p.decideRestart(s, item, Pin, s.warned)
 	}
 	wanted := manifest.Following(pod)
 	if s.hasOldList() {
@@ -281,12 +303,12 @@ func (inv *Inventory) IsCoreDNS(ref Ref) bool {
 // PlanUnpins decides what unpin does. It fails if any record cannot be read.
 func (inv *Inventory) PlanUnpins(options Options) (Plan, error) {
 	var unreadable error
-	plan, err := inv.plan(options, func(p *planner, s *subject) (Item, bool) {
+	plan, err := inv.plan(options, (*planner).decidePolicysEnd, func(p *planner, s *subject) (Item, bool) {
 		if s.badRecord != nil {
 			unreadable = errors.Join(unreadable, fmt.Errorf("%s: %w", s, s.badRecord))
 		}
 		if s.record == nil {
-			return Item{}, false
+			return p.decideRestart(s, Item{Ref: s.Ref, workload: s.workload}, Unpin, s.admitted), len(s.admitted) > 0 && !p.byPolicy
 		}
 		if options.Install != "" && s.record.Install != options.Install {
 			p.notes = append(p.notes, fmt.Sprintf("the pins that pin or an older --pin-all has made stay; `%s` takes them out", p.Target.Upstreamsctl("unpin")))

@@ -3,6 +3,7 @@ package pin
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -30,7 +31,7 @@ func ParseRef(text string) (Ref, error) {
 	return Ref{parts[0], strings.ToLower(parts[1]), parts[2]}, nil
 }
 
-func (r Ref) String() string { return r.Namespace + "/" + r.Object() }
+func (r Ref) String() string { return path.Join(r.Namespace, r.Object()) }
 
 // Object is the name for kubectl.
 func (r Ref) Object() string { return r.Kind + "/" + r.Name }

@@ -20,6 +20,8 @@ type subject struct {
 	workload *cluster.Workload
 	spec     *corev1.PodSpec
 	warned   []*corev1.Pod
+	// admitted are the pods that have a pin which their template lacks.
+	admitted []*corev1.Pod
 	runsOn   map[string]bool
 	record   *record
 	// badRecord is why the record cannot be read.
@@ -49,6 +51,9 @@ func (inv *Inventory) subjects() []*subject {
 		if s := byRef[ref]; s != nil && pod.DeletionTimestamp == nil {
 			if s.runsOn[pod.Spec.NodeName] = true; warned {
 				s.warned = append(s.warned, pod)
+			}
+			if manifest.Follows(&pod.Spec) && !manifest.Follows(s.spec) {
+				s.admitted = append(s.admitted, pod)
 			}
 		}
 	}
