@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"example.com/coredns-upstreams/internal/ctl/install"
+	"example.com/coredns-upstreams/internal/ctl/install/admission"
 )
 
 // installFlags are those that both installs have.
@@ -16,6 +17,7 @@ type installFlags struct {
 	checks   *checkFlags
 	rollBack bool
 	pinAll   bool
+	policy   bool
 }
 
 func addInstallFlags(cmd *cobra.Command) *installFlags {
@@ -24,6 +26,8 @@ func addInstallFlags(cmd *cobra.Command) *installFlags {
 	cmd.MarkFlagsMutuallyExclusive("rollback", "image")
 	cmd.Flags().BoolVar(&f.pinAll, "pin-all", false, "afterwards, do what pin --all does: end DNSConfigForming for the other workloads too")
 	cmd.MarkFlagsMutuallyExclusive("rollback", "pin-all")
+	cmd.Flags().BoolVar(&f.policy, "policy", false, "install through an admission policy, and move an earlier install over to it; =false declines it")
+	allowNone(cmd.Flags().Lookup("overlay"), &f.patch.overlays)
 	allowNone(cmd.Flags().Lookup("host-file"), &f.patch.hostFiles)
 	allowNone(cmd.Flags().Lookup("cluster-dns"), &f.patch.clusterDNS)
 	return f
@@ -37,10 +41,23 @@ func (f *installFlags) request(cmd *cobra.Command) (request install.Request, err
 	return request, err
 }
 
-// finishInstall ends an install that has not failed. There is no cluster with --no-wait.
-func (f *installFlags) finishInstall(cmd *cobra.Command, in *install.Installer, diff string) error {
+func (f *installFlags) choice(cmd *cobra.Command, byDefault admission.Choice) admission.Choice {
+	switch {
+	case !cmd.Flags().Changed("policy"):
+		return byDefault
+	case f.policy:
+		return admission.Wanted
+	default:
+		return admission.Declined
+	}
+}
+
+// finishInstall ends an install. There is no cluster with --no-wait.
+func (f *installFlags) finishInstall(cmd *cobra.Command, in *install.Installer, diff string, failure error) error {
 	client := in.Cluster
 	switch {
+	case failure != nil:
+		return failure
 	case f.dryRun && (client == nil || !f.pinAll):
 		return f.report(cmd, diff, "")
 	case f.dryRun:

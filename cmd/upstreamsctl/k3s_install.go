@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"example.com/coredns-upstreams/internal/ctl/install/admission"
 	"example.com/coredns-upstreams/internal/ctl/install/k3s"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
 )
@@ -40,6 +41,7 @@ install, or upgrades one; flags that are left out keep their values.`,
 	flags.StringVar(&from, "from", "", "start from this `file`, a coredns.upstreams.yaml or a coredns.yaml, instead of the servers' own")
 	cmd.MarkFlagsMutuallyExclusive("image", "image-archive")
 	cmd.MarkFlagsMutuallyExclusive("no-wait", "pin-all")
+	cmd.MarkFlagsMutuallyExclusive("no-wait", "policy")
 	for _, other := range []string{"no-wait", "from", "image-archive"} {
 		cmd.MarkFlagsMutuallyExclusive("rollback", other)
 	}
@@ -71,12 +73,18 @@ install, or upgrades one; flags that are left out keep their values.`,
 			if installer, err = shared.connect(cmd); err != nil {
 				return err
 			}
+			switch byPolicy, err := admission.Chosen(cmd.Context(), installer, shared.choice(cmd, admission.IfInUse), request.Request); {
+			case err != nil:
+				return err
+			case byPolicy && (archivePath != "" || from != ""):
+				return usageErrorf("the policy takes its image from a registry, and no --image-archive or --from")
+			case byPolicy:
+				diff, err := admission.Install(cmd.Context(), installer, request.Request, uninstallEarlier(hosts, request.OverwriteEdits))
+				return shared.finishInstall(cmd, installer, diff, err)
+			}
 		}
 		outcome, err := k3s.Install(cmd.Context(), installer, hosts, request)
-		if err := reportServers(cmd, outcome, err); err != nil {
-			return err
-		}
-		return shared.finishInstall(cmd, installer, outcome.Diff)
+		return shared.finishInstall(cmd, installer, outcome.Diff, reportServers(cmd, outcome, err))
 	}
 	return cmd
 }

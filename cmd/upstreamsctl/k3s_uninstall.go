@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"example.com/coredns-upstreams/internal/ctl/install/admission"
 	"example.com/coredns-upstreams/internal/ctl/install/k3s"
 )
 
@@ -29,6 +30,10 @@ that k3s applies its own coredns.yaml again. Backups stay.`,
 		if err != nil {
 			return err
 		}
+		if byPolicy, _ := admission.InUse(cmd.Context(), installer); byPolicy { // k3s.Uninstall knows better what is wrong
+			diff, err := admission.Uninstall(cmd.Context(), installer, steps.dryRun, uninstallEarlier(hosts, request.OverwriteEdits))
+			return steps.reportUninstall(cmd, installer, diff, err)
+		}
 		request.DryRun = steps.dryRun
 		outcome, err := k3s.Uninstall(cmd.Context(), installer, hosts, request)
 		if err := reportServers(cmd, outcome, err); err != nil {
@@ -40,7 +45,7 @@ that k3s applies its own coredns.yaml again. Backups stay.`,
 			}
 			return steps.report(cmd, outcome.Diff, "Our files are removed. k3s runs with --disable=coredns, and does not manage CoreDNS.")
 		}
-		return steps.reportUninstall(cmd, installer, outcome.Diff)
+		return steps.reportUninstall(cmd, installer, outcome.Diff, nil)
 	}
 	return cmd
 }

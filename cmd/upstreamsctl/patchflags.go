@@ -125,6 +125,9 @@ func (f *patchFlags) options(cmd *cobra.Command) (opts manifest.Options, err err
 	if err := opts.Validate(); err != nil {
 		return opts, usageError{err}
 	}
+	if f.overlays != nil { // even an empty list replaces the saved one
+		opts.Overlays = []manifest.Overlay{}
+	}
 	for _, name := range f.overlays {
 		data, err := readUpTo(name, manifest.MaxSize+1)
 		if err != nil {

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/coredns/coredns/coremain"
 	"github.com/miekg/dns"
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -25,6 +26,7 @@ const (
 func ownState(ctx context.Context, paths []netip.AddrPort) (state.State, error) {
 	families, err := prometheus.DefaultGatherer.Gather()
 	own := state.Of(families)
+	own.CoreDNSVersion = coremain.CoreVersion
 	own.Paths = make([]state.Path, min(len(paths), mostPaths))
 	var trying sync.WaitGroup
 	for i := range own.Paths {

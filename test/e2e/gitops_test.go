@@ -104,9 +104,10 @@ servers:
   - {name: reload}
 `
 
+func coreDNSChart() string { return cmp.Or(os.Getenv("COREDNS_CHART"), "testdata/chart") }
+
 func TestGitOpsHelmValues(t *testing.T) {
 	c := harness.New(t)
-	chart := cmp.Or(os.Getenv("COREDNS_CHART"), "testdata/chart")
 	helm := func(args ...string) string {
 		t.Helper()
 		result := c.Run("", "helm", append(args, "-n", dnsNamespace)...)
@@ -117,7 +118,7 @@ func TestGitOpsHelmValues(t *testing.T) {
 		for _, text := range texts {
 			args = append(args, "-f", writeTemp(t, "values.yaml", text))
 		}
-		return append(args, "coredns", chart)
+		return append(args, "coredns", coreDNSChart())
 	}
 	upgrade := func(values ...string) {
 		t.Helper()

@@ -19,6 +19,7 @@ type kubeadmCluster struct {
 	*harness.Cluster
 	t       *testing.T
 	version string
+	config  string
 }
 
 const kubeadmConfig = `
@@ -40,23 +41,20 @@ func startKubeadm(t *testing.T) kubeadmCluster {
 	k := kubeadmCluster{Cluster: harness.New(t), t: t}
 	node := k.Node(1)
 	k.version = strings.TrimSpace(node.MustRun("kubeadm", "version", "-o", "short"))
-	config := writeTemp(t, "kubeadm.yaml", fmt.Sprintf(kubeadmConfig, k.version))
-	phase := func(name ...string) {
-		node.MustRun("kubeadm", slices.Concat([]string{"init", "phase"}, name, []string{"--config", config})...)
-	}
+	k.config = writeTemp(t, "kubeadm.yaml", fmt.Sprintf(kubeadmConfig, k.version))
 	t.Cleanup(func() { lab.Must(t, os.RemoveAll(node.Path("/etc/kubernetes"))) })
-	phase("certs", "all")
-	phase("control-plane", "all")
-	phase("etcd", "local")
+	k.phase("certs", "all")
+	k.phase("control-plane", "all")
+	k.phase("etcd", "local")
 	for _, name := range []string{"admin.conf", "kubelet.conf"} {
 		node.MustRun("cp", os.Getenv("KUBECONFIG"), "/etc/kubernetes/"+name)
 	}
 	node.MustRun("cp", os.Getenv("LAB")+"/kubelet.yaml", "/var/lib/kubelet/config.yaml")
 	node.ReplaceFile("/var/lib/kubelet/instance-config.yaml", "containerRuntimeEndpoint: unix:///run/containerd/containerd.sock\n")
-	phase("upload-config", "all")
-	phase("mark-control-plane")
+	k.phase("upload-config", "all")
+	k.phase("mark-control-plane")
 
-	for image := range strings.FieldsSeq(node.MustRun("kubeadm", "config", "images", "list", "--config", config)) {
+	for image := range strings.FieldsSeq(node.MustRun("kubeadm", "config", "images", "list", "--config", k.config)) {
 		switch name, _, _ := strings.Cut(strings.TrimPrefix(image, "localhost/kubeadm/"), ":"); name {
 		case "coredns":
 			k.TagImage(harness.StockImage, image)
@@ -72,10 +70,15 @@ func startKubeadm(t *testing.T) kubeadmCluster {
 		}
 	}
 	k.RefreshImageLists()
-	phase("addon", "coredns")
+	k.phase("addon", "coredns")
 	k.AwaitRollout(dnsNamespace, "deployment/coredns")
 	k.AwaitAnswer(harness.DNS, "", "")
 	return k
+}
+
+func (k kubeadmCluster) phase(name ...string) {
+	k.t.Helper()
+	k.Node(1).MustRun("kubeadm", slices.Concat([]string{"init", "phase"}, name, []string{"--config", k.config})...)
 }
 
 // documented gives the flags of a kubeadm command in the part of docs/kubeadm.md about staying installed.

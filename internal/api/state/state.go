@@ -13,6 +13,8 @@ import (
 type State struct {
 	// Version is the plugin's release, whether or not the Corefile runs it.
 	Version string `json:"version,omitempty"`
+	// CoreDNSVersion is that of the CoreDNS around it. A scrape does not tell it.
+	CoreDNSVersion string `json:"coreDNSVersion,omitempty"`
 	// Zones is empty where it does not run.
 	Zones []Zone `json:"zones,omitempty"`
 	Files []File `json:"files,omitempty"`

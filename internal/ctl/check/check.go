@@ -31,6 +31,7 @@ const (
 	LoopingServer    ID = "looping-server"
 	DownServer       ID = "down-server"
 	Disagreeing      ID = "disagreeing-server"
+	NewerCoreDNS     ID = "newer-coredns"
 	Rollout          ID = "rollout"
 	NodeLocalBypass  ID = "node-local-bypass"
 	DNSConfigForming ID = "dns-config-forming"
@@ -66,6 +67,7 @@ var checks = []check{
 	{Disagreeing, checkDisagreeing},
 	{"stale-file", checkStale},
 	{"unreadable-file", checkUnreadable},
+	{NewerCoreDNS, checkNewer},
 	{Rollout, checkRollout},
 	{NodeLocalBypass, checkNodeLocal},
 	{DNSConfigForming, checkForming},
@@ -120,11 +122,11 @@ func (s facts) found(ids ...ID) bool {
 }
 
 // installed reports whether install has begun here, and uninstall has not finished.
-func (s facts) installed() bool { return s.DNS.Record != nil }
+func (s facts) installed() bool { return s.DNS.Record != nil || s.DNS.PolicyRecord != nil }
 
 // wasInstalled also knows the signs of patch, and of a directive of the user's own.
 func (s facts) wasInstalled(instance cluster.Instance) bool {
-	return s.installed() || instance.Patched() || instance.Applied(manifest.Plugin)
+	return s.installed() || s.ByPolicy() || instance.Patched() || instance.Applied(manifest.Plugin)
 }
 
 func (s facts) runsUpstreams() bool {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"example.com/coredns-upstreams/internal/ctl/cluster"
+	"example.com/coredns-upstreams/internal/ctl/policy"
 	"example.com/coredns-upstreams/internal/ctl/shell"
 )
 
@@ -28,6 +29,10 @@ func (s facts) jsonPatch(object string, operations ...operation) string {
 // this cluster.
 func (s facts) install(instance cluster.Instance, description string, flags ...string) Fix {
 	owner, _ := instance.Owner()
+	byPolicy := s.ByPolicy() || s.DNS.Policies.Version != "" && !s.wasInstalled(instance)
+	if byPolicy {
+		owner = cluster.OwnerNobody
+	}
 	if (!s.installed() || owner == cluster.OwnerHelm) && !slices.Contains(flags, "--image") && !slices.Contains(flags, "--image-archive") { // nothing has saved the image
 		image := "IMAGE"
 		if s.hasPlugin(instance) {
@@ -36,16 +41,19 @@ func (s facts) install(instance cluster.Instance, description string, flags ...s
 		flags = append([]string{"--image", image}, flags...)
 	}
 	where := s.Target.OwnFlags()
-	switch owner {
-	case cluster.OwnerK3s:
+	switch {
+	case instance.Policy != nil && instance.Policy.Annotations[policy.InstallAnnotation] == "":
+		return Fix{description + ", by printing your policy anew and restarting CoreDNS, as in docs/gitops.md",
+			shell.Join(slices.Concat([]string{"upstreamsctl", "patch", "MANIFESTS", "-o", "policy"}, flags)...)}
+	case owner == cluster.OwnerK3s:
 		return Fix{description + ", with an --ssh for each k3s server", shell.Join(slices.Concat([]string{"upstreamsctl", "k3s", "install", "--ssh", "SERVER"}, where, flags)...)}
-	case cluster.OwnerHelm:
+	case owner == cluster.OwnerHelm:
 		if instance.Template.Spec.DNSConfig == nil && !slices.Contains(flags, "--nameserver") {
 			flags = append(flags, "--resolv-conf", "FILE")
 		}
 		return s.byValues(instance, description, flags...)
 	default:
-		if s.DNS.FromManifests(instance) {
+		if !byPolicy && s.DNS.FromManifests(instance) {
 			description += " (" + cluster.SyncNote + ")"
 		}
 		return Fix{description, shell.Join(slices.Concat([]string{"upstreamsctl", "install"}, where, flags)...)}

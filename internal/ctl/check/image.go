@@ -16,23 +16,13 @@ import (
 // listedImages is where kubelet cuts off the list of a node's images, largest first.
 const listedImages = 50
 
-// imageLabel is on the nodes to which k3s install has copied the image. It is empty for an image from a registry.
-func imageLabel(instance cluster.Instance) string {
-	for label := range instance.Template.Spec.NodeSelector {
-		if strings.HasPrefix(label, cluster.ImageLabelPrefix) {
-			return label
-		}
-	}
-	return ""
-}
-
 func (s facts) copyArchives(instance cluster.Instance, description string, flags ...string) Fix {
 	return s.install(instance, description, append([]string{"--image-archive", "FOLDER"}, flags...)...)
 }
 
 // serversWithoutImage finds those that were added or rebuilt since the archive was copied.
 func (s facts) serversWithoutImage(instance cluster.Instance) []Finding {
-	label, anywhere := imageLabel(instance), instance.Template.Spec.DeepCopy()
+	label, anywhere := instance.ImageLabel(), instance.Template.Spec.DeepCopy()
 	delete(anywhere.NodeSelector, label)
 	var lacking []string
 	for _, node := range s.Nodes {
@@ -57,7 +47,7 @@ func checkImage(s facts) (findings []Finding) {
 	for _, instance := range s.DNS.Instances {
 		findings = append(findings, s.serversWithoutImage(instance)...)
 		image := instance.Image()
-		if !strings.HasPrefix(image, "localhost/") && instance.Template.Spec.Containers[instance.Container].ImagePullPolicy != corev1.PullNever {
+		if !manifest.IsLocalImage(image) && instance.Template.Spec.Containers[instance.Container].ImagePullPolicy != corev1.PullNever {
 			continue
 		}
 		var lacking []string
@@ -107,6 +97,6 @@ func (s facts) lacks(node *corev1.Node, instance cluster.Instance) bool {
 		// The runtime lists a short name with its default registry in front.
 		return slices.ContainsFunc(image.Names, func(name string) bool { return strings.HasSuffix("/"+name, "/"+instance.Image()) })
 	})
-	listed = listed || node.Labels[imageLabel(instance)] != ""
+	listed = listed || node.Labels[instance.ImageLabel()] != ""
 	return failed || !listed && len(node.Status.Images) < listedImages
 }

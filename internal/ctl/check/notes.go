@@ -28,6 +28,9 @@ func (s facts) unchecked() (notes []string) {
 	if silent := s.silentPaths(); len(silent) > 0 {
 		notes = append(notes, "it is not known that pods reach "+term.Some(silent)+": CoreDNS's own pods got no reply from there")
 	}
+	if err := s.DNS.Policies.Forbidden; err != nil && s.ByPolicy() {
+		notes = append(notes, fmt.Sprintf("the policy was not checked: %v", err))
+	}
 	answers := slices.Concat(s.Expected, s.Compared, s.Given)
 	if i := slices.IndexFunc(answers, func(a snapshot.Answer) bool { return a.Err != nil && a.Replica.Running() }); i >= 0 {
 		notes = append(notes, fmt.Sprintf("not all replicas could be asked for names: %v", answers[i].Err))
@@ -49,7 +52,7 @@ func (s facts) unchecked() (notes []string) {
 func (s facts) advice() []string {
 	notes := slices.Concat(s.serverNotes(), s.unsettledDifferences())
 	switch {
-	case s.DNS.Namespace.ConfigMap("kubeadm-config") == nil || !s.runsUpstreams():
+	case s.DNS.Namespace.ConfigMap("kubeadm-config") == nil || !s.runsUpstreams() || s.ByPolicy():
 	case s.installed():
 		notes = append(notes, cluster.KubeadmNote)
 	default: // uninstall undoes only what install has done

@@ -36,7 +36,7 @@ func whyUnready(r snapshot.Replica) string {
 }
 
 func (s facts) makeReady(r snapshot.Replica) []Fix {
-	label := imageLabel(r.Instance)
+	label := r.Instance.ImageLabel()
 	if label != "" && r.Pod.Spec.NodeName == "" && !slices.ContainsFunc(s.Nodes, func(node corev1.Node) bool { return node.Labels[label] != "" && cluster.NodeReady(&node) }) {
 		return []Fix{s.copyArchives(r.Instance, "No node that is ready has its image. Copy the archives to the servers")}
 	}

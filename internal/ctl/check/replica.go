@@ -48,7 +48,7 @@ func (s facts) renewCopy(r snapshot.Replica, description string) Fix {
 
 // restart warns where it would leave the cluster without DNS.
 func (s facts) restart(r snapshot.Replica, description string) Fix {
-	if r.Instance.Live.MayStopAll() {
+	if s.mayStopAll(r.Instance) {
 		description += " (fix the finding rollout first, or DNS is down meanwhile)"
 	}
 	return Fix{description, s.kubectl("rollout", "restart", r.Instance.Live.String())}

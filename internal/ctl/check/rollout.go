@@ -3,9 +3,12 @@ package check
 import (
 	"fmt"
 
+	appsv1 "k8s.io/api/apps/v1"
+
 	"example.com/coredns-upstreams/internal/corefile"
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/policy"
 	"example.com/coredns-upstreams/internal/ctl/shell"
 )
 
@@ -21,7 +24,7 @@ func checkRollout(s facts) (findings []Finding) {
 				shell.Join("upstreamsctl", "patch", "--step", "drain", "-o", "strategic", "--object", object),
 				s.kubectl("patch", object, "--patch-file", "/dev/stdin")))
 		}
-		if file, err := corefile.Parse(instance.Corefile); err == nil && !file.Drains() {
+		if file, err := corefile.Parse(instance.Corefile); err == nil && !file.Drains() && !s.ByPolicy() { // whose pods sleep before they stop
 			fix, cure := drain("Add it", configMap), ByInstall
 			if len(file.Running("health")) == 0 {
 				fix, cure = byKubectl(instance, "Add the health plugin, with `lameduck 5s` in its block", s.kubectl("edit", configMap)), ByItsOwnFix
@@ -35,7 +38,7 @@ func checkRollout(s facts) (findings []Finding) {
 				Fault:   cure == ByInstall && instance.Patched(),
 			})
 		}
-		if instance.Live.MayStopAll() {
+		if s.mayStopAll(instance) {
 			fix, cure := drain("Start the new pod first", workload), ByInstall
 			if obstacle := manifest.SurgeObstacle(&instance.Template); obstacle != "" {
 				fix, cure = byKubectl(instance, "Run on more nodes than a rollout may stop at once, since "+obstacle, s.kubectl("edit", workload)), ByItsOwnFix
@@ -46,9 +49,17 @@ func checkRollout(s facts) (findings []Finding) {
 				Cost:    "DNS is down during each rollout, and stays down if the new pod does not start.",
 				Fixes:   []Fix{fix},
 				Cure:    cure,
-				Fault:   cure == ByInstall && instance.Patched(),
+				Fault:   cure == ByInstall && instance.Patched() && !s.ByPolicy(),
 			})
 		}
 	}
 	return findings
+}
+
+// mayStopAll knows that the policy Surge acts only when a Deployment changes, which is when it is needed.
+func (s facts) mayStopAll(instance cluster.Instance) bool {
+	w, policies := instance.Live, s.DNS.Policies
+	deployment, _ := w.Object.(*appsv1.Deployment)
+	guarded := policies.For(policy.Surge, w.Namespace, w.Name) != nil || policies.Forbidden != nil && s.ByPolicy()
+	return w.MayStopAll() && (!guarded || deployment == nil || deployment.Spec.Strategy.RollingUpdate == nil || w.Counts().Wanted != 1)
 }

@@ -39,8 +39,10 @@ func checkRunsUpstreams(s facts) (findings []Finding) {
 
 // checkInstall judges the pods, whatever their template says. A directive of the user's own may be meant as it is.
 func checkInstall(s facts) (findings []Finding) {
+	findings = checkPolicy(s)
+	explained := slices.ContainsFunc(findings, func(f Finding) bool { return f.Fault })
 	for _, r := range s.Replicas {
-		if lost := lostParts(r); len(lost) > 0 && r.Running() && s.wasInstalled(r.Instance) {
+		if lost := lostParts(r); len(lost) > 0 && r.Running() && s.wasInstalled(r.Instance) && !explained {
 			findings = append(findings, Finding{
 				Object:  r.Instance.Live.String(),
 				Problem: "The install is undone or unfinished: " + strings.Join(lost, "; ") + ".",

@@ -16,8 +16,8 @@ import (
 const (
 	// DefaultRecordName is the ConfigMap in which an install of the cluster's own DNS is saved.
 	DefaultRecordName = "coredns-upstreams-install"
-	// PolicyRecordSuffix follows the name for an install through the policy.
-	PolicyRecordSuffix = "-policy"
+	// policyRecordSuffix follows the name for an install through the policy.
+	policyRecordSuffix = "-policy"
 	// RecordKey is the record's key in that ConfigMap.
 	RecordKey = "record.json"
 	// dnsServiceName is the name of the cluster's DNS Service, or else its label k8s-app, in every distribution.

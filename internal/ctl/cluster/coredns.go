@@ -125,7 +125,7 @@ func (c *Client) CoreDNS(ctx context.Context) (DNS, error) {
 	}
 	dns, err := assemble(workloads, configMaps, services)
 	dns.Namespace, dns.RecordName = Contents{all, configMaps, services}, record
-	dns.PolicyRecord = dns.Namespace.ConfigMap(record + PolicyRecordSuffix)
+	dns.PolicyRecord = dns.Namespace.ConfigMap(record + policyRecordSuffix)
 	dns.Record, dns.NodeCaches = dns.Namespace.ConfigMap(record), NodeCaches(dns.Namespace, func() []netip.Addr { return c.kubeletDNS(ctx) })
 	return dns, err
 }

@@ -11,6 +11,7 @@ import (
 
 	admission "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -61,6 +62,8 @@ type Policies struct {
 	// Set has those that are bound, and so in force. Unbound has the others.
 	policy.Set
 	Unbound policy.Set
+	// Forbidden is set, and the sets are empty, for a user who may not list them.
+	Forbidden error
 }
 
 // Policies lists ours.
@@ -72,7 +75,9 @@ func (c *Client) Policies(ctx context.Context) (found Policies, err error) {
 	var bound admission.MutatingAdmissionPolicyBindingList
 	for resource, list := range map[string]any{policies: &all, bindings: &bound} {
 		body, err := c.policyRequest(ctx, c.api.Discovery().RESTClient().Get().Param("labelSelector", policy.Selector), found.Version, "list", resource, "")
-		if err == nil {
+		if apierrors.IsForbidden(err) {
+			return Policies{Version: found.Version, Forbidden: err}, nil
+		} else if err == nil {
 			err = json.Unmarshal(body, list)
 		}
 		if err != nil {
@@ -170,4 +175,23 @@ func (d DNS) Admitted(policies Policies) (_ DNS, err error) {
 		instance.Container = slices.IndexFunc(instance.Template.Spec.Containers, func(c corev1.Container) bool { return c.Name == container })
 	}
 	return d, nil
+}
+
+// AdmittedWorkloads lists those of CoreDNS's namespace, with the templates that the policies make of theirs.
+func (c *Client) AdmittedWorkloads(ctx context.Context) ([]Workload, error) {
+	workloads, errWorkloads := c.Workloads(ctx, c.Here())
+	policies, err := c.Policies(ctx)
+	for i, w := range workloads {
+		if err == nil {
+			workloads[i].Template, err = policies.For(policy.Pods, w.Namespace, w.Name).Admit(w.Template)
+		}
+	}
+	return workloads, errors.Join(errWorkloads, err)
+}
+
+// OfPolicy gives a client whose record is that of an install through the policy.
+func (c *Client) OfPolicy() *Client {
+	other := *c
+	other.RecordName += policyRecordSuffix
+	return &other
 }

@@ -18,16 +18,15 @@ const AutoSuffix = "-auto"
 var stockImages = []string{"coredns", "mirrored-coredns-coredns", "hardened-coredns"}
 
 // HasAutoTag reports whether the image's tag is that of the image that replaces forward.
-func (i Instance) HasAutoTag() bool {
-	name, _, _ := strings.Cut(i.Image(), "@")
-	_, tag := manifest.SplitImage(name)
-	return strings.HasSuffix(tag, AutoSuffix)
-}
+func (i Instance) HasAutoTag() bool { return strings.HasSuffix(manifest.TagOf(i.Image()), AutoSuffix) }
 
 // HasStockName reports whether the image's name is that of a stock CoreDNS. A mirror may give it to ours.
-func (i Instance) HasStockName() bool {
-	repository, _ := manifest.SplitImage(i.Image())
-	return slices.Contains(stockImages, path.Base(repository)) && !i.HasAutoTag()
+func (i Instance) HasStockName() bool { return IsStockImage(i.Image()) && !i.HasAutoTag() }
+
+// IsStockImage goes by the last part of the name.
+func IsStockImage(image string) bool {
+	repository, _ := manifest.SplitImage(image)
+	return slices.Contains(stockImages, path.Base(repository))
 }
 
 // SeemsToReplaceForward goes by the template's variable and the image's name. It is for when no pod's metrics tell.
@@ -41,3 +40,13 @@ func (i Instance) SeemsToReplaceForward() bool {
 
 // Patched reports whether install, patch or the kustomize component has changed the pod template.
 func (i Instance) Patched() bool { return i.Template.Annotations[manifest.FormatAnnotation] != "" }
+
+// ImageLabel is on the nodes to which k3s install has copied the image. It is empty for an image from a registry.
+func (i Instance) ImageLabel() string {
+	for label := range i.Template.Spec.NodeSelector {
+		if strings.HasPrefix(label, ImageLabelPrefix) {
+			return label
+		}
+	}
+	return ""
+}

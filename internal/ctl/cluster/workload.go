@@ -86,7 +86,12 @@ func (w Workload) SelectedBy(service *corev1.Service) bool {
 
 // PodReady reports whether a pod is Ready and not on its way out.
 func PodReady(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
+	return pod.DeletionTimestamp == nil && holds(pod, corev1.PodReady)
+}
+
+// ContainersReady leaves a pod's readiness gates aside.
+func ContainersReady(pod *corev1.Pod) bool { return holds(pod, corev1.ContainersReady) }
+
+func holds(pod *corev1.Pod, condition corev1.PodConditionType) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == condition && c.Status == corev1.ConditionTrue })
 }

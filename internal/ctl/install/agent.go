@@ -33,7 +33,7 @@ type agentChange struct {
 
 // readAgent goes by the namespace's workloads, with the planned ones in place of the live ones of their names.
 func (in *Installer) readAgent(ctx context.Context, planned []manifest.CoreDNS) (change agentChange, err error) {
-	workloads, err := in.Cluster.Workloads(ctx, in.Cluster.Here())
+	workloads, err := in.Cluster.AdmittedWorkloads(ctx)
 	pods := manifest.PodsOf(planned)
 	for _, w := range workloads {
 		replaced := func(c manifest.CoreDNS) bool {
@@ -68,7 +68,7 @@ func (a agentChange) streams() (before, after *manifest.Stream, err error) {
 
 // previewAgent stops a command that could not make the agent fit the goal, and adds to the diff.
 func (r *run) previewAgent(ctx context.Context, goal Move, preview Preview) error {
-	if r.Cluster == nil {
+	if r.Cluster == nil || r.PolicyStays {
 		return nil
 	}
 	planned, err := r.plannedPods(ctx, goal)

@@ -7,6 +7,7 @@ import (
 
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/snapshot"
 	"example.com/coredns-upstreams/internal/ctl/stored"
 )
 
@@ -49,6 +50,8 @@ func (e StoreError) Error() string {
 type Checks interface {
 	// Before runs before the first change, also in a dry run. It gives the spec to install, or stops the command.
 	Before(context.Context, Proposal) (stored.Spec, error)
+	// Trial judges pods that have the change, and get no queries. An error stops the install before a real pod has it.
+	Trial(context.Context, []snapshot.Replica, stored.Spec) error
 	// After runs after each rollout. An error rolls the install back.
 	After(ctx context.Context, last bool, spec stored.Spec) error
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/snapshot"
 	"example.com/coredns-upstreams/internal/ctl/stored"
 )
 
@@ -183,4 +184,8 @@ func (f *fake) run(c command, faults map[int]fault) error {
 	f.faults, f.calls, f.kill, f.previous = faults, nil, kill, f.running.image
 	f.said.Reset()
 	return c(ctx, &Installer{Progress: NewProgress(&f.said), Checks: f}, f)
+}
+
+func (*fake) Trial(context.Context, []snapshot.Replica, stored.Spec) error {
+	return errors.New("only the policy has a trial")
 }

@@ -14,7 +14,7 @@ import (
 // NoteLosses warns, before an uninstall, of what stock CoreDNS will do worse. It does not refuse: the
 // user has asked for stock, and which resolvers kubelet will pass on cannot be seen from here.
 func (in *Installer) NoteLosses(ctx context.Context, dns cluster.DNS, saved manifest.Options) {
-	if slices.ContainsFunc(dns.Instances, func(i cluster.Instance) bool { return i.Applied(manifest.Image) }) {
+	if !in.PolicyStays && slices.ContainsFunc(dns.Instances, func(i cluster.Instance) bool { return i.Applied(manifest.Image) }) {
 		in.Progress.Note(lostSettings(dns, saved)...)
 		if s, err := snapshot.Read(ctx, in.Cluster, snapshot.States); err == nil { // pods that cannot be read are a reason to uninstall
 			in.Progress.Note(badResolvers(s)...)
@@ -48,13 +48,17 @@ func badResolvers(s *snapshot.Snapshot) (notes []string) {
 	return notes
 }
 
-// ImageAlone names the image of a CoreDNS that runs upstreams without any install, or is empty.
-func (in *Installer) ImageAlone(ctx context.Context) string {
+// StillRuns says how CoreDNS runs upstreams after an uninstall, and how to end that. It is empty if it does not.
+func (in *Installer) StillRuns(ctx context.Context) (how, toEnd string) {
 	s, _ := snapshot.Read(ctx, in.Cluster, snapshot.States) // k3s may have been told to run none
-	for _, r := range s.Replicas {
-		if !r.Instance.Patched() && !r.Instance.Applied(manifest.Plugin) && r.RunsUpstreams() {
-			return r.Instance.Image()
-		}
+	switch i := slices.IndexFunc(s.Replicas, snapshot.Replica.RunsUpstreams); {
+	case i < 0:
+		return "", ""
+	case s.ByPolicy():
+		return "through the policy", "run `upstreamsctl uninstall`"
+	case s.Replicas[i].Instance.Patched():
+		return "through your own manifests", "apply the stock ones"
+	default:
+		return "through its image alone, " + s.Replicas[i].Instance.Image(), "set the stock image"
 	}
-	return ""
 }

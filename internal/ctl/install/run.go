@@ -27,6 +27,8 @@ type Installer struct {
 	Checks   Checks
 	// Left is what is wrong after an install, and was no reason to roll it back.
 	Left []check.Finding
+	// PolicyStays says that an uninstall goes on beneath the policy, so CoreDNS loses nothing by it.
+	PolicyStays bool
 }
 
 // Install installs, upgrades, resumes or rolls back, and returns the diff of the whole change.
@@ -211,4 +213,15 @@ func (in *Installer) Require(ctx context.Context, rest ...cluster.Permission) er
 		c.Permission("get", "configmaps"), c.Permission("create", "configmaps"), c.Permission("patch", "configmaps"), c.Permission("delete", "configmaps"),
 	}
 	return c.Require(ctx, slices.Concat(snapshot.Permissions(c), c.RolloutPermissions(cluster.KindDeployment), own, rest)...)
+}
+
+// Locked runs work while no other command does, if the user may do what is needed. A dry run disturbs nobody.
+func (in *Installer) Locked(ctx context.Context, dryRun bool, needed []cluster.Permission, work func(context.Context) error) error {
+	if dryRun {
+		return work(ctx)
+	}
+	if err := in.Require(ctx, slices.Concat(needed, in.Cluster.LockPermissions())...); err != nil {
+		return err
+	}
+	return in.Cluster.Lock(ctx, in.Cluster.RecordName, work)
 }

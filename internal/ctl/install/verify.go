@@ -30,7 +30,7 @@ func (in *Installer) judge(ctx context.Context, s *snapshot.Snapshot, needed ...
 	for _, f := range check.Installed(s).Findings {
 		if f.Fault && slices.Contains(needed, f.Check) {
 			err = errors.Join(err, fmt.Errorf("%s of %s: %s", f.Check, f.Object, f.Problem))
-		} else if f.Fault || f.Check == check.NodeLocalBypass {
+		} else if f.Fault || f.Check == check.NodeLocalBypass || f.Check == check.NewerCoreDNS {
 			left = append(left, f)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -58,7 +59,7 @@ func (in *Installer) within(ctx context.Context, timeout time.Duration, what str
 
 // AwaitRollout waits until a workload's pods are all new and ready, and the old ones are gone.
 func (in *Installer) AwaitRollout(ctx context.Context, w cluster.Workload) error {
-	brokenSince := map[types.UID]time.Time{}
+	broken := Broken{}
 	return in.Until(ctx, w.String(), func(ctx context.Context) error {
 		rollout, err := in.Cluster.Rollout(ctx, w)
 		switch {
@@ -75,21 +76,29 @@ func (in *Installer) AwaitRollout(ctx context.Context, w cluster.Workload) error
 		}
 		for _, pod := range rollout.New {
 			if cluster.PodReady(&pod) {
-				delete(brokenSince, pod.UID)
-				continue
-			}
-			trouble := in.Cluster.Diagnose(ctx, &pod)
-			if trouble.Reason != "" {
-				status = fmt.Sprintf("%s; %s: %s", rollout, pod.Name, trouble.Reason)
-			}
-			if since, seen := brokenSince[pod.UID]; trouble.Broken && !seen {
-				brokenSince[pod.UID] = time.Now()
-			} else if trouble.Broken && time.Since(since) >= brokenPatience {
-				return PermanentError{fmt.Errorf("pod %s does not come up: %s", pod.Name, trouble.Reason)}
+				delete(broken, pod.UID)
+			} else if why := broken.Why(ctx, in.Cluster, &pod); errors.As(why, new(PermanentError)) {
+				return why
+			} else {
+				status = fmt.Sprintf("%s; %v", rollout, why)
 			}
 		}
 		return errors.New(status)
 	})
+}
+
+// Broken says since when each pod has failed to pull or to start.
+type Broken map[types.UID]time.Time
+
+// Why says why a pod is not ready. It gives a PermanentError for one that stays broken.
+func (b Broken) Why(ctx context.Context, c *cluster.Client, pod *corev1.Pod) error {
+	trouble := c.Diagnose(ctx, pod)
+	if since, seen := b[pod.UID]; trouble.Broken && !seen {
+		b[pod.UID] = time.Now()
+	} else if trouble.Broken && time.Since(since) >= brokenPatience {
+		return PermanentError{fmt.Errorf("pod %s on %s does not come up: %s", pod.Name, pod.Spec.NodeName, trouble.Reason)}
+	}
+	return fmt.Errorf("%s: %s", pod.Name, cmp.Or(trouble.Reason, "starting"))
 }
 
 // AwaitMove is AwaitRollout for a back end. On the way back from the step plugin, pods that do not come up

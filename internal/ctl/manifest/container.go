@@ -45,6 +45,13 @@ func SplitImage(image string) (repository, rest string) {
 	return name, image[len(name):]
 }
 
+// TagOf is empty for an image without a tag.
+func TagOf(image string) string {
+	name, _, _ := strings.Cut(image, "@")
+	_, tag := SplitImage(name)
+	return strings.TrimPrefix(tag, ":")
+}
+
 func imageBase(image string) string {
 	repository, _ := SplitImage(image)
 	return path.Base(repository)

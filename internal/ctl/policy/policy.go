@@ -71,6 +71,9 @@ type Policy struct {
 // Role is what the policy is for.
 func (p Policy) Role() Role { return Role(p.Labels[roleLabel]) }
 
+// Equal reports whether putting one in the other's place would change nothing.
+func (p Policy) Equal(other Policy) bool { return checksum(p) == checksum(other) }
+
 // nameFor is that of a workload's policy.
 func nameFor(role Role, namespace, workload string) string {
 	return strings.Join([]string{product, string(role), namespace, workload}, ".")

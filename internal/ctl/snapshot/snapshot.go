@@ -19,6 +19,7 @@ import (
 	"example.com/coredns-upstreams/internal/api/state"
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/policy"
 	"example.com/coredns-upstreams/internal/ctl/stored"
 )
 
@@ -66,6 +67,13 @@ func Read(ctx context.Context, c *cluster.Client, detail Detail) (s *Snapshot, e
 	s = &Snapshot{Target: c.Target}
 	s.Target.Namespace = c.Namespace
 	if s.DNS, err = c.CoreDNS(ctx); err != nil {
+		return s, err
+	}
+	policies, err := c.Policies(ctx)
+	if err == nil {
+		s.DNS, err = s.DNS.Admitted(policies)
+	}
+	if err != nil {
 		return s, err
 	}
 	s.Record, s.BadRecord = stored.Of(s.DNS)
@@ -125,6 +133,12 @@ func (s *Snapshot) pathsToTry() map[*corev1.Pod][]netip.AddrPort {
 		}
 	}
 	return paths
+}
+
+// ByPolicy reports whether anything is left of an install through the policy, or of a policy from patch.
+func (s *Snapshot) ByPolicy() bool {
+	return s.DNS.PolicyRecord != nil || slices.ContainsFunc(s.DNS.Instances, func(i cluster.Instance) bool { return i.Policy != nil }) ||
+		slices.ContainsFunc(s.Replicas, func(r Replica) bool { return r.Pod.Annotations[policy.MarkAnnotation] != "" })
 }
 
 // Ready lists the replicas that get queries.

@@ -2,6 +2,7 @@
 package stored
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/policy"
 )
 
 // PinAnnotation is on a workload that pin has changed.
@@ -19,7 +21,7 @@ const PinAnnotation = "coredns-upstreams/pin"
 
 const recordFormat = 1
 
-// Spec is what an install is to be. Both back ends save it.
+// Spec is what an install is to be. Every back end saves it.
 type Spec struct {
 	Options manifest.Options `json:"options,omitzero"`
 	// Names are asked to verify the install.
@@ -36,6 +38,8 @@ type Record struct {
 	Format int `json:"format"`
 	// K3s marks an install through k3s's manifests folder. The options in the servers' files overrule those here.
 	K3s bool `json:"k3s,omitempty"`
+	// Policy marks an install through the policy. Its record has a ConfigMap of its own.
+	Policy bool `json:"policy,omitempty"`
 	// Hosts are the machines of such an install.
 	Hosts Hosts `json:"hosts,omitzero"`
 	// Spec is that of the last install that was verified.
@@ -55,6 +59,8 @@ type Pending struct {
 	Changes []Change `json:"changes"`
 	// K3sFile is k3s's way back from an upgrade: the file that was in force.
 	K3sFile string `json:"k3sFile,omitempty"`
+	// Policies are the policy's way back: those that were in force.
+	Policies policy.Set `json:"policies,omitempty"`
 }
 
 // Change is what a step did to one live object: the fields that differ, before and after.
@@ -99,12 +105,12 @@ func Load(ctx context.Context, c *cluster.Client) (Record, error) {
 	return recordIn(configMap)
 }
 
-// Of is Load for a command that has read the cluster's DNS, and may not get a ConfigMap.
+// Of is the record that counts, for a command that has read the cluster's DNS and may not get a ConfigMap.
 func Of(dns cluster.DNS) (Record, error) {
-	if dns.Record == nil {
-		return Record{}, nil
+	if configMap := cmp.Or(dns.PolicyRecord, dns.Record); configMap != nil {
+		return recordIn(configMap)
 	}
-	return recordIn(dns.Record)
+	return Record{}, nil
 }
 
 func recordIn(configMap *corev1.ConfigMap) (Record, error) {
@@ -117,7 +123,7 @@ func recordIn(configMap *corev1.ConfigMap) (Record, error) {
 
 // Save stores a record, or deletes it when it says nothing.
 func Save(ctx context.Context, c *cluster.Client, record Record) error {
-	if !record.K3s && len(record.Changes) == 0 && record.Pending == nil {
+	if !record.K3s && !record.Policy && len(record.Changes) == 0 && record.Pending == nil {
 		return c.DeleteConfigMap(ctx, c.RecordName)
 	}
 	record.Format = recordFormat

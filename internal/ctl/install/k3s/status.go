@@ -29,6 +29,8 @@ type Status struct {
 	// Findings are all about the servers, and the faults of cluster DNS.
 	Findings []statusRow `json:"findings"`
 	Notes    []string    `json:"notes,omitempty"`
+
+	byPolicy bool
 }
 
 // statusRow is a finding with only its command, which is empty where no command of ours helps.
@@ -57,6 +59,9 @@ func ReadStatus(ctx context.Context, target cluster.Target, hosts Hosts, progres
 		if err == nil {
 			found = check.Installed(snap)
 		}
+		if err == nil && snap.ByPolicy() && !record.K3s {
+			return Status{Servers: []ServerState{}, Findings: faultRows(found), Notes: found.Remarks(), byPolicy: true}, nil
+		}
 		clusterErr = cmp.Or(s.askCluster(ctx, client), err)
 	}
 	if hosts, err = hosts.recallHere(record.Hosts, progress); err != nil {
@@ -69,24 +74,33 @@ func ReadStatus(ctx context.Context, target cluster.Target, hosts Hosts, progres
 			status.Findings = append(status.Findings, statusRow{Problem: err.Error()})
 		}
 	}
-	status.Findings = append(status.Findings, s.findings()...)
-	for _, fault := range found.Faults() {
-		status.Findings = append(status.Findings, statusRow{fault.Object + ": " + fault.Problem, fault.Fixes[0].Command})
-	}
+	status.Findings = append(append(status.Findings, s.findings()...), faultRows(found)...)
 	return status, nil
 }
 
+func faultRows(found check.Report) []statusRow {
+	rows := []statusRow{}
+	for _, fault := range found.Faults() {
+		rows = append(rows, statusRow{fault.Object + ": " + fault.Problem, fault.Fixes[0].Command})
+	}
+	return rows
+}
+
 // Print says each fix once, after the problems that it ends.
-func (s Status) Print(w io.Writer) error {
-	err := StateTable(s.Servers).Print(w)
-	fmt.Fprintln(w)
+func (s Status) Print(w io.Writer) (err error) {
+	if s.byPolicy {
+		fmt.Fprintln(w, "The install is through the policy, which needs nothing on the servers.")
+	} else {
+		err = StateTable(s.Servers).Print(w)
+		fmt.Fprintln(w)
+	}
 	for i, row := range s.Findings {
 		fmt.Fprintln(w, term.Paint(w, term.Red, "problem:"), printable.Text(row.Problem))
 		if row.Fix != "" && (i+1 == len(s.Findings) || s.Findings[i+1].Fix != row.Fix) {
 			fmt.Fprintln(w, "fix:", printable.Text(row.Fix))
 		}
 	}
-	if len(s.Findings) == 0 {
+	if len(s.Findings) == 0 && !s.byPolicy {
 		fmt.Fprintln(w, "The servers agree, k3s has applied their file, and its base is current.")
 	}
 	return err
@@ -95,7 +109,7 @@ func (s Status) Print(w io.Writer) error {
 // Examine is the servers' part of ReadStatus, for doctor. It logs in only where that needs no password.
 func Examine(ctx context.Context, c *cluster.Client, snap *snapshot.Snapshot) (report check.Report, _ error) {
 	instance := snap.DNS.Instances[0]
-	if owner, _ := instance.Owner(); owner != cluster.OwnerK3s || !snap.Record.K3s && !instance.Patched() {
+	if owner, _ := instance.Owner(); owner != cluster.OwnerK3s || snap.ByPolicy() || !snap.Record.K3s && !instance.Patched() {
 		return report, nil
 	}
 	s, again := survey{target: c.Target}, c.Target.Upstreamsctl("k3s", "status")

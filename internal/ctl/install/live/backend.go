@@ -42,21 +42,13 @@ func Uninstall(ctx context.Context, in *install.Installer, dryRun bool) (diff st
 	return diff, err
 }
 
-// locked runs work while no other command does. A dry run disturbs nobody.
 func (b *backend) locked(ctx context.Context, dryRun bool, needed []cluster.Permission, work func(context.Context) error) error {
-	openAndWork := func(ctx context.Context) error {
+	return b.Locked(ctx, dryRun, needed, func(ctx context.Context) error {
 		if err := b.open(ctx, dryRun); err != nil {
 			return err
 		}
 		return work(ctx)
-	}
-	if dryRun {
-		return openAndWork(ctx)
-	}
-	if err := b.Require(ctx, slices.Concat(needed, b.Cluster.LockPermissions())...); err != nil {
-		return err
-	}
-	return b.Cluster.Lock(ctx, b.Cluster.RecordName, openAndWork)
+	})
 }
 
 func (b *backend) open(ctx context.Context, dryRun bool) error {

@@ -2,6 +2,7 @@ package live
 
 import (
 	"context"
+	"errors"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -15,6 +16,7 @@ import (
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/install"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/snapshot"
 	"example.com/coredns-upstreams/internal/ctl/stored"
 	_ "example.com/coredns-upstreams/test/fixedseed"
 )
@@ -191,4 +193,8 @@ func TestAnInstallLeavesNothingOfEarlierOnesAndCanBeRolledBack(t *testing.T) {
 			t.Fatalf("%s differs by\n%s", change.Ref, change.YAML())
 		}
 	})
+}
+
+func (*inMemory) Trial(context.Context, []snapshot.Replica, stored.Spec) error {
+	return errors.New("only the policy has a trial")
 }

@@ -10,6 +10,7 @@ import (
 	"example.com/coredns-upstreams/internal/api"
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/snapshot"
+	"example.com/coredns-upstreams/internal/ctl/stored"
 )
 
 // nodesToAsk bounds the work for a DaemonSet on a large cluster.
@@ -28,6 +29,18 @@ func (c *checker) ask(ctx context.Context, s *snapshot.Snapshot, plain bool) (an
 	if len(replicas) == 0 {
 		return nil, errors.New("no pod of CoreDNS is ready")
 	}
+	return c.askEach(ctx, replicas, plain)
+}
+
+func (c *checker) Trial(ctx context.Context, replicas []snapshot.Replica, spec stored.Spec) error {
+	return c.AwaitChecks(ctx, func(ctx context.Context) error {
+		answers, err := c.askEach(ctx, replicas, false)
+		found := c.baseline.compare(answers, spec.Options.FailoverNXDOMAIN)
+		return errors.Join(slices.Concat(found.lost, found.missing, []error{err})...)
+	})
+}
+
+func (c *checker) askEach(ctx context.Context, replicas []snapshot.Replica, plain bool) (answers []answer, err error) {
 	for _, a := range snapshot.AskAll(ctx, c.Cluster, replicas, snapshot.Question{Plain: plain}, c.baseline.names...) {
 		if errors.Is(a.Err, snapshot.ErrNoAnswer) { // stock CoreDNS can be that slow with dead resolvers
 			a.Reply.Answer, a.Err = api.NoAnswer(a.Err.Error(), 0), nil

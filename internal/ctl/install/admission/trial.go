@@ -1,0 +1,153 @@
+package admission
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"example.com/coredns-upstreams/internal/ctl/cluster"
+	"example.com/coredns-upstreams/internal/ctl/install"
+	"example.com/coredns-upstreams/internal/ctl/policy"
+	"example.com/coredns-upstreams/internal/ctl/snapshot"
+	"example.com/coredns-upstreams/internal/ctl/stored"
+)
+
+// trialNodes bounds the trial on a large cluster.
+const trialNodes = 8
+
+// try proves an instance's policies before they match anything real. A bad one would break every new
+// pod, the old ReplicaSet's too.
+func (b *backend) try(ctx context.Context, instance cluster.Instance, policies policy.Set, spec stored.Spec) error {
+	c, w := b.Cluster, instance.Live
+	if p := policies.For(policy.Surge, w.Namespace, w.Name); p != nil {
+		return c.TryPolicy(ctx, b.dns.Policies.Version, *p, func() error { return b.trySurge(ctx, w) })
+	}
+	if p := policies.For(policy.Pods, w.Namespace, w.Name); p != nil {
+		b.Progress.Sayf("  trying the policy on pods that get no queries")
+		err := c.TryPolicy(ctx, b.dns.Policies.Version, *p, func() error { return b.tryPods(ctx, instance, p.Mark(), spec) })
+		return errors.Join(err, b.deleteTrialPods(context.WithoutCancel(ctx)))
+	}
+	return nil
+}
+
+func (b *backend) tryPods(ctx context.Context, instance cluster.Instance, mark string, spec stored.Spec) error {
+	c := b.Cluster
+	record, err := c.ConfigMap(ctx, c.OfPolicy().RecordName)
+	if err != nil {
+		return err
+	}
+	pod := b.trialPod(instance.Live, record)
+	if err := cmp.Or(b.deleteTrialPods(ctx), c.AwaitMark(ctx, pod, mark)); err != nil {
+		return err
+	}
+	nodes, serving, err := b.nodesToTry(ctx, instance.Live)
+	for _, node := range nodes {
+		pod.Spec.NodeName = node
+		err = cmp.Or(err, b.createMarked(ctx, pod, mark))
+	}
+	if err != nil {
+		return err
+	}
+	replicas, err := b.awaitTrialPods(ctx, instance)
+	if err != nil {
+		return err
+	}
+	// Elsewhere there is no answer to compare with.
+	if len(serving) > 0 {
+		replicas = slices.DeleteFunc(replicas, func(r snapshot.Replica) bool { return !serving[r.Pod.Spec.NodeName] })
+	}
+	return b.Checks.Trial(ctx, replicas, spec)
+}
+
+// trialPod keeps its labels, by which NetworkPolicies know it. A readiness gate keeps it out of the Service.
+// It claims no port and no resources of its node, so it runs beside a replica and pushes out no other pod.
+func (b *backend) trialPod(w cluster.Workload, owner *corev1.ConfigMap) *corev1.Pod {
+	pod := w.NewPod()
+	pod.Labels[policy.TrialLabel] = "true"
+	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: owner.Name, UID: owner.UID, Controller: new(true)}} // or a DaemonSet adopts it
+	pod.Spec.ReadinessGates = append(pod.Spec.ReadinessGates, corev1.PodReadinessGate{ConditionType: policy.TrialLabel})
+	pod.Spec.ActiveDeadlineSeconds = new(int64((b.Timeout + install.DefaultTimeout).Seconds())) // in case this command is killed
+	pod.Spec.HostNetwork = false
+	for i := range pod.Spec.Containers {
+		container := &pod.Spec.Containers[i]
+		for j := range container.Ports {
+			container.Ports[j].HostPort = 0
+		}
+		container.Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: {}, corev1.ResourceMemory: {}}
+	}
+	return pod
+}
+
+// nodesToTry puts first those on which a replica serves.
+func (b *backend) nodesToTry(ctx context.Context, w cluster.Workload) (names []string, serving map[string]bool, err error) {
+	pods, errPods := b.Cluster.PodsOf(ctx, w)
+	nodes, errNodes := b.Cluster.Nodes(ctx, cluster.Query{Labels: corev1.LabelOSStable + "!=windows"})
+	serving = map[string]bool{}
+	for _, pod := range pods {
+		if cluster.PodReady(&pod) {
+			serving[pod.Spec.NodeName] = true
+		}
+	}
+	for _, node := range nodes {
+		if serving[node.Name] {
+			names = slices.Insert(names, 0, node.Name)
+		} else if takes(&node, w) {
+			names = append(names, node.Name)
+		}
+	}
+	return names[:min(len(names), trialNodes)], serving, errors.Join(errPods, errNodes)
+}
+
+func takes(node *corev1.Node, w cluster.Workload) bool {
+	return cluster.NodeReady(node) && !node.Spec.Unschedulable && cluster.MayRunOn(&w.Template.Spec, node)
+}
+
+// createMarked tries again where the request reaches an API server that has not taken up the policy yet.
+func (b *backend) createMarked(ctx context.Context, pod *corev1.Pod, mark string) error {
+	return cluster.AwaitPolicy(ctx, func(ctx context.Context) error {
+		created, err := b.Cluster.CreatePod(ctx, pod, false)
+		if err == nil && created.Annotations[policy.MarkAnnotation] != mark {
+			return errors.Join(errors.New("a pod was admitted without it"), b.Cluster.DeletePod(ctx, created, atOnce))
+		}
+		return err
+	})
+}
+
+func (b *backend) trialPods(ctx context.Context, fields string) ([]corev1.Pod, error) {
+	pods, err := b.Cluster.Pods(ctx, cluster.Query{Namespace: b.Cluster.Namespace, Labels: policy.TrialLabel, Fields: fields})
+	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil }), err
+}
+
+func (b *backend) awaitTrialPods(ctx context.Context, instance cluster.Instance) (replicas []snapshot.Replica, err error) {
+	broken := install.Broken{}
+	err = b.Until(ctx, "the trial", func(ctx context.Context) error {
+		pods, err := b.trialPods(ctx, cluster.NotEnded) // a full node turns its pod away
+		if replicas = nil; err == nil && len(pods) == 0 {
+			return install.PermanentError{Err: errors.New("no node takes a pod of CoreDNS")}
+		}
+		for _, pod := range pods {
+			r := snapshot.NewReplica(instance, &pod)
+			if !cluster.ContainersReady(&pod) {
+				err = errors.Join(err, broken.Why(ctx, b.Cluster, &pod))
+			} else if r.State, r.Err = r.ReadState(ctx, b.Cluster); r.Err == nil && !r.RunsUpstreams() {
+				return install.PermanentError{Err: fmt.Errorf("the image %s is a CoreDNS without the upstreams plugin, or does not run forward as upstreams", r.Instance.Image())}
+			}
+			replicas, err = append(replicas, r), errors.Join(err, r.Err)
+		}
+		return err
+	})
+	return replicas, err
+}
+
+func (b *backend) deleteTrialPods(ctx context.Context) error {
+	pods, err := b.trialPods(ctx, "")
+	for _, pod := range pods {
+		err = errors.Join(err, b.Cluster.DeletePod(ctx, &pod, atOnce))
+	}
+	return err
+}
