@@ -171,7 +171,12 @@ spec:
             }
           },
           spec: Object.spec{
-            strategy: Object.spec.strategy{rollingUpdate: Object.spec.strategy.rollingUpdate{maxSurge: 1, maxUnavailable: 0}}
+            strategy: Object.spec.strategy{
+              rollingUpdate: Object.spec.strategy.rollingUpdate{
+                maxSurge: string(object.spec.strategy.rollingUpdate.maxSurge) in ["0", "0%"] ? dyn(1) : object.spec.strategy.rollingUpdate.maxSurge,
+                maxUnavailable: 0
+              }
+            }
           }
         }
     patchType: ApplyConfiguration

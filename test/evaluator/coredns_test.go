@@ -232,15 +232,15 @@ func TestTheOnlyPodIsKeptUntilItsSuccessorIsReady(t *testing.T) {
 	for _, test := range []struct {
 		replicas           int32
 		unavailable, surge string
-		changed            bool
-	}{{1, "1", "25%", true}, {1, "100%", "1", true}, {1, "25%", "0", true}, {1, "25%", "25%", false}, {1, "0", "2", false}, {2, "1", "25%", false}} {
+		want               string // if it changes
+	}{{1, "1", "25%", "0 25%"}, {1, "100%", "2", "0 2"}, {1, "25%", "0", "0 1"}, {1, "25%", "25%", ""}, {1, "0", "2", ""}, {2, "1", "25%", ""}} {
 		var d appsv1.Deployment
 		d.Namespace, d.Spec.Replicas, d.Spec.Strategy.Type = "kube-system", &test.replicas, appsv1.RollingUpdateDeploymentStrategyType
 		d.Spec.Strategy.RollingUpdate = &appsv1.RollingUpdateDeployment{MaxUnavailable: new(intstr.Parse(test.unavailable)), MaxSurge: new(intstr.Parse(test.surge))}
 		got := admit(t, policiesFor(t, read(t, k3s), usual()), "deployments", &d)
 		was, rolling := test.unavailable+" "+test.surge, got.Spec.Strategy.RollingUpdate
 		now, saved := rolling.MaxUnavailable.String()+" "+rolling.MaxSurge.String(), got.Annotations[policy.StrategyAnnotation]
-		if test.changed && (now != "0 1" || saved != was) || !test.changed && (now != was || saved != "") {
+		if test.want != "" && (now != test.want || saved != was) || test.want == "" && (now != was || saved != "") {
 			t.Errorf("%+v gave %s, and saved %q", test, now, saved)
 		}
 	}

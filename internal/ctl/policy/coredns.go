@@ -34,13 +34,16 @@ func forSurge(deployment *manifest.Object) Policy {
 	rule.ResourceNames = []string{deployment.GetName()}
 	p := newPolicy(nameFor(Surge, namespaceOf(deployment), deployment.GetName()), Surge, rule, inNamespaceOf(deployment), metav1.LabelSelector{})
 	const unavailable, surge = "string(object.spec.strategy.rollingUpdate.maxUnavailable)", "string(object.spec.strategy.rollingUpdate.maxSurge)"
+	const noSurge = surge + ` in ["0", "0%"]`
 	p.Spec.MatchConditions = []admission.MatchCondition{
 		{Name: "has-one-replica", Expression: `object.spec.replicas == 1 && object.spec.strategy.type == "RollingUpdate"`},
-		{Name: "may-stop-it-first", Expression: unavailable + `.matches("^([1-9][0-9]*|100%)$") || ` + surge + ` in ["0", "0%"]`},
+		{Name: "may-stop-it-first", Expression: unavailable + `.matches("^([1-9][0-9]*|100%)$") || ` + noSurge},
 	}
 	p.Spec.Mutations = []admission.Mutation{applying(map[string]any{
 		"metadata": map[string]any{"annotations": map[string]any{StrategyAnnotation: code(unavailable + ` + " " + ` + surge)}},
-		"spec":     map[string]any{"strategy": map[string]any{"rollingUpdate": map[string]any{"maxUnavailable": 0, "maxSurge": 1}}},
+		"spec": map[string]any{"strategy": map[string]any{"rollingUpdate": map[string]any{
+			"maxUnavailable": 0, "maxSurge": code(noSurge + " ? dyn(1) : object.spec.strategy.rollingUpdate.maxSurge"),
+		}}},
 	})}
 	return p
 }

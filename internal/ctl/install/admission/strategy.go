@@ -37,7 +37,7 @@ func (b *backend) restoreStrategy(ctx context.Context, w cluster.Workload) error
 			return err
 		}
 		patch := map[string]any{"metadata": map[string]any{"annotations": map[string]any{policy.StrategyAnnotation: nil}}}
-		if r := deployment.Spec.Strategy.RollingUpdate; r != nil && r.MaxUnavailable.String() == "0" && r.MaxSurge.String() == "1" {
+		if r := deployment.Spec.Strategy.RollingUpdate; r != nil && r.MaxUnavailable.String() == "0" {
 			before := appsv1.RollingUpdateDeployment{MaxUnavailable: new(intstr.Parse(unavailable)), MaxSurge: new(intstr.Parse(surge))}
 			patch["spec"] = map[string]any{"strategy": appsv1.DeploymentStrategy{RollingUpdate: &before}}
 		}
