@@ -36,6 +36,7 @@ func addInstallFlags(cmd *cobra.Command) *installFlags {
 func (f *installFlags) request(cmd *cobra.Command) (request install.Request, err error) {
 	request.DryRun, request.RollBack = f.dryRun, f.rollBack
 	request.NoMountEtc = cmd.Flags().Changed("mount-etc") && !f.patch.mountEtc
+	request.NoNodeCache = cmd.Flags().Changed("node-cache") && !f.patch.nodeCache
 	request.Options, err = f.patch.options(cmd)
 	f.checks.addTo(cmd, &request)
 	return request, err

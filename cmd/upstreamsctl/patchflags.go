@@ -104,6 +104,7 @@ type patchFlags struct {
 	image                string
 	hostFiles, overlays  []string
 	mountEtc, noResolver bool
+	nodeCache            bool
 	nodeAgent            manifest.NodeAgent
 }
 
@@ -115,13 +116,14 @@ func addPatchFlags(cmd *cobra.Command) *patchFlags {
 	cmd.Flags().BoolVar(&f.noResolver, "no-resolver", false, "pin no resolver, so that outside names fail at once while the nodes list none (the same as --nameserver none)")
 	cmd.MarkFlagsMutuallyExclusive("no-resolver", "resolv-conf", "nameserver")
 	cmd.Flags().StringArrayVar(&f.overlays, "overlay", nil, "a `file` of your own strategic-merge patches, to apply on top (repeatable)")
+	cmd.Flags().BoolVar(&f.nodeCache, "node-cache", false, "give NodeLocal DNSCache upstreams too, as a sidecar; the caches restart")
 	addNodeAgentFlag(cmd, &f.nodeAgent)
 	return f
 }
 
 func (f *patchFlags) options(cmd *cobra.Command) (opts manifest.Options, err error) {
 	opts = manifest.Options{Image: f.image, ClusterDNS: f.clusterDNS, HostFiles: f.hostFiles, MountEtc: f.mountEtc}
-	opts.NodeAgent = f.nodeAgent
+	opts.NodeAgent, opts.NodeCache = f.nodeAgent, f.nodeCache
 	if err := opts.Validate(); err != nil {
 		return opts, usageError{err}
 	}

@@ -18,6 +18,19 @@ spec:
         summary: No active server
         description: '{{ or $labels.pod $labels.instance }} has no working resolver for zone "{{ $labels.zone }}".'
 
+    - alert: CoreDNSUpstreamsSidecarFailing
+      # A sidecar opens no port to the network, so this goes by the metrics of NodeLocal DNSCache.
+      expr: |-
+        sum without (to, rcode) (rate(coredns_proxy_request_duration_seconds_count{to=~"127.0.53.[12]:53", rcode="SERVFAIL"}[2m]))
+        > 0.9 * sum without (to, rcode) (rate(coredns_proxy_request_duration_seconds_count{to=~"127.0.53.[12]:53"}[2m]))
+        or sum without (to) (rate(coredns_proxy_healthcheck_failures_total{to=~"127.0.53.[12]:53"}[2m])) > 0
+      for: 3m
+      labels:
+        severity: critical
+      annotations:
+        summary: A sidecar fails
+        description: '{{ or $labels.pod $labels.instance }} gets no answers for outside names from its sidecar.'
+
     - alert: CoreDNSUpstreamsNotInUse
       # Cluster DNS has the plugin kubernetes, and NodeLocal DNSCache has not. Outside kube-system a CoreDNS
       # may be a tenant's, so it counts only where our image has run within a day.

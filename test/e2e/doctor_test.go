@@ -126,8 +126,8 @@ const nodeLocalCache = `
 ---
 {apiVersion: apps/v1, kind: DaemonSet, metadata: {name: nodelocaldns, namespace: kube-system}, spec: {
   selector: {matchLabels: {app: cache}}, template: {metadata: {labels: {app: cache}}, spec: {
-    terminationGracePeriodSeconds: 1, containers: [{name: node-cache, image: "localhost/client:e2e"}],
-    volumes: [{name: config, configMap: {name: nodelocaldns}}, {name: kube-dns, configMap: {name: kube-dns, optional: true}}]}}}}
+    terminationGracePeriodSeconds: 1, containers: [{name: node-cache, image: "localhost/client:e2e", volumeMounts: [{name: config, mountPath: /etc/coredns}]}],
+    volumes: [{name: config, configMap: {name: nodelocaldns, items: [{key: Corefile, path: Corefile.base}]}}, {name: kube-dns, configMap: {name: kube-dns, optional: true}}]}}}}
 `
 
 func TestDoctorOnStockCoreDNS(t *testing.T) {

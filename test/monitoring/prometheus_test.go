@@ -23,7 +23,7 @@ func TestPrometheusSeesEachFault(t *testing.T) {
 	replicas := startReplicas(t)
 	p := startPrometheus(t, replicas)
 	askAll(t, replicas)
-	p.awaitPositive(t, fmt.Sprintf("count(coredns_upstreams_active > 0) == %d", len(replicas)-1)) // one is stock
+	p.awaitPositive(t, fmt.Sprintf("count(coredns_upstreams_active > 0) == %d", len(replicas)-2)) // one is stock, and one a cache
 	for _, r := range replicas {
 		r.fault()
 	}

@@ -35,7 +35,7 @@ func startReplicas(t *testing.T) []replica {
 	s := &site{t: t}
 	return []replica{
 		s.healthy(), s.flaky(), s.outage(), s.shedding(), s.looping(), s.noRedundancy(), s.degraded(), s.stale(), s.unreadable(), s.disagreeing(),
-		s.agentMissing(), s.localResolverDown(), s.agentWell(), s.stock(),
+		s.agentMissing(), s.localResolverDown(), s.agentWell(), s.stock(), s.failingSidecar(),
 	}
 }
 

@@ -9,6 +9,9 @@ import (
 	"github.com/grafana/grafana-foundation-sdk/go/dashboard"
 )
 
+// toSidecars picks the caches' own series. A sidecar's metrics are only on its node's loopback.
+const toSidecars = `to=~"127.0.53.[12]:53", namespace=~"$namespace"`
+
 // dashboardJSON uses the classic schema, which Grafana versions before 12 import too.
 func dashboardJSON(alerts []alert) ([]byte, error) {
 	board, err := dashboard.NewDashboardBuilder("CoreDNS upstreams"). //nolint:staticcheck // see above
@@ -43,6 +46,14 @@ func dashboardJSON(alerts []alert) ([]byte, error) {
 		WithPanel(sourcesPanel()).
 		WithRow(dashboard.NewRowBuilder("Node agent")).
 		WithPanel(agentPanel()).
+		WithRow(dashboard.NewRowBuilder("Sidecars of NodeLocal DNSCache, as the caches see them")).
+		WithPanel(graph("Answers from sidecars", "Of all nodes. Empty without --node-cache.", perSecond,
+			query("{{rcode}}", rateBy("rcode", "coredns_proxy_request_duration_seconds_count{"+toSidecars+"}")))).
+		WithPanel(graph("Latency of sidecars", "Of all nodes.", seconds,
+			query("p99", "histogram_quantile(0.99, "+rateBy("le", "coredns_proxy_request_duration_seconds_bucket{"+toSidecars+"}")+")"))).
+		WithPanel(graph("Failures by cache", "SERVFAIL from its sidecar, or probes without a reply.", perSecond,
+			query("{{pod}}", rateBy("pod", "coredns_proxy_healthcheck_failures_total{"+toSidecars+"}")+" > 0\nor "+
+				rateBy("pod", `coredns_proxy_request_duration_seconds_count{rcode="SERVFAIL", `+toSidecars+"}")+" > 0"))).
 		Build()
 	if err != nil {
 		return nil, err

@@ -12,12 +12,15 @@ import (
 	"example.com/coredns-upstreams/internal/resolvers"
 )
 
+// hasNoServer spares a pod that has just started, and is not through its first loop checks.
+func hasNoServer(zone state.Zone) bool {
+	return len(zone.In(api.Active)) == 0 && !slices.ContainsFunc(zone.Candidates, func(c state.Candidate) bool { return c.Reason == api.Unchecked })
+}
+
 // checkActive only warns at a site that was said to have no resolver.
 func checkActive(s facts) (findings []Finding) {
 	for r, zone := range s.Zones() {
-		// A pod that has just started is not through its first loop checks.
-		starting := slices.ContainsFunc(zone.Candidates, func(c state.Candidate) bool { return c.Reason == api.Unchecked })
-		if starting || len(zone.In(api.Active)) > 0 {
+		if !hasNoServer(zone) {
 			continue
 		}
 		var states []string

@@ -1,12 +1,18 @@
 package check
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
+
+	"example.com/coredns-upstreams/internal/ctl/cluster"
+	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/snapshot"
+	"example.com/coredns-upstreams/internal/ctl/term"
 )
 
-// checkNodeLocal leaves stock CoreDNS to a note. On nodes that list the cache, as kubespray's do, the fix would
-// make it loop and exit, and leave the image alone without a resolver. An install excludes the cache, and has a pin.
+// checkNodeLocal leaves stock CoreDNS to a note: its cache is no worse than itself.
 func checkNodeLocal(s facts) []Finding {
 	if !s.followsNodes() {
 		return nil
@@ -15,25 +21,92 @@ func checkNodeLocal(s facts) []Finding {
 }
 
 func (s facts) cacheBypasses() (findings []Finding) {
-	for _, route := range s.DNS.Bypasses(".") {
-		// The cache may answer at the Service's own address, so the way to CoreDNS is the one that it
-		// already takes for cluster names.
-		way, d := "ADDRESS", route.Forward
-		for _, inside := range s.DNS.CacheRoutes(s.InternalName() + ".") {
-			if inside.ToCoreDNS && inside.Cache.ConfigMap == route.Cache.ConfigMap {
-				way = strings.Join(inside.Servers, " ")
-			}
-		}
-		old, wanted := "forward "+strings.Join(d.Words(), " "), "forward . "+way
-		findings = append(findings, Finding{
+	for _, route := range s.Bypasses(".") {
+		finding := Finding{
 			Object:  "configmap/" + route.Cache.ConfigMap,
 			Problem: fmt.Sprintf("NodeLocal DNSCache sends outside names to %s, past CoreDNS.", strings.Join(route.Servers, " ")),
-			Cost:    "For those names, pods get nothing from upstreams or from CoreDNS's stub zones.",
-			Fixes: []Fix{{
-				fmt.Sprintf("Make that line `%s`, here and in whatever deploys the cache; undo it before CoreDNS is stock again", wanted),
-				s.replaceIn(route.Cache.ConfigMap, old, wanted),
-			}},
-		})
+			Cost:    "For those names, pods get nothing from upstreams.",
+		}
+		sidecar := s.install(s.DNS.Instances[0], "Give the caches upstreams too; "+cluster.CacheRestartCost, "--node-cache")
+		switch err := route.Cache.Unfit(); {
+		case errors.Is(err, manifest.ErrCacheBindsAll):
+			finding.Fixes = []Fix{s.sendToCoreDNS(route)}
+		case err != nil:
+			sidecar.Description = "Let the cache use the node's resolvers (now " + err.Error() + "). Then give it upstreams too"
+			fallthrough
+		default:
+			finding.Fixes = []Fix{sidecar}
+		}
+		findings = append(findings, finding)
 	}
 	return findings
+}
+
+// sendToCoreDNS is for a cache that can have no sidecar. It may answer at the Service's own address, so the
+// way to CoreDNS is the one that it already takes for cluster names.
+func (s facts) sendToCoreDNS(route cluster.Route) Fix {
+	wanted := "forward . ADDRESS"
+	for _, inside := range s.DNS.CacheRoutes(s.InternalName() + ".") {
+		if inside.ToCoreDNS && inside.Cache.ConfigMap == route.Cache.ConfigMap {
+			wanted = "forward . " + strings.Join(inside.Servers, " ")
+		}
+	}
+	return Fix{
+		fmt.Sprintf("It has no address for a sidecar. Make that line `%s`, here and in whatever deploys the cache; undo it before CoreDNS is stock again", wanted),
+		s.replaceIn(route.Cache.ConfigMap, "forward "+strings.Join(route.Forward.Words(), " "), wanted),
+	}
+}
+
+// checkSidecars finds those that give no answers.
+func checkSidecars(s facts) (findings []Finding) {
+	for _, r := range s.Replicas {
+		finding := Finding{Object: nodeOf(r), Cost: "Every outside name fails there.", Fault: true}
+		switch {
+		case manifest.SlotOf(&r.Pod.Spec) == 0:
+			continue
+		case r.Trouble.Broken:
+			finding.Problem = "NodeLocal DNSCache does not work: " + r.Trouble.Reason + "."
+			finding.Fixes = []Fix{{"See what its pod says", s.kubectl("describe", "pod/"+r.Pod.Name)}}
+		case slices.ContainsFunc(r.Zones, hasNoServer):
+			finding.Problem, finding.Fault = "The sidecar of NodeLocal DNSCache has no working resolver.", !s.Record.Options.Resolvers.None
+			finding.Fixes = []Fix{{"Give the node one. To see those that it lists", s.Target.Upstreamsctl("status", "--all")}}
+		default:
+			continue
+		}
+		findings = append(findings, finding)
+	}
+	return findings
+}
+
+// withSidecars runs a check of a node's resolvers on the sidecars too. They may be hundreds, so they share one finding.
+func withSidecars(run func(facts) []Finding) func(facts) []Finding {
+	return func(s facts) []Finding {
+		own := run(s)
+		s.Snapshot = new(*s.Snapshot)
+		s.Replicas = s.Sidecars
+		found := slices.DeleteFunc(run(s), func(f Finding) bool {
+			return slices.ContainsFunc(own, func(known Finding) bool { return known.Object == f.Object && known.Problem == f.Problem })
+		})
+		if len(found) == 0 {
+			return own
+		}
+		var others []string
+		for _, f := range found {
+			if f.Object != found[0].Object && !slices.Contains(others, f.Object) {
+				others = append(others, f.Object)
+			}
+		}
+		if len(others) > 0 {
+			found[0].Problem += " It is much the same on " + term.Some(others) + "."
+		}
+		return append(own, found[0])
+	}
+}
+
+func (s facts) unreadSidecars() []string {
+	unread := slices.DeleteFunc(slices.Clone(s.Sidecars), func(r snapshot.Replica) bool { return r.Err == nil || r.Trouble.Broken })
+	if len(unread) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("%d of %d sidecars were not checked, such as that on %s: %v", len(unread), len(s.Sidecars), unread[0].Pod.Spec.NodeName, unread[0].Err)}
 }

@@ -40,9 +40,10 @@ func (s facts) unchecked() (notes []string) {
 			notes = append(notes, fmt.Sprintf("some checks were left out: %v", err))
 		}
 	}
+	notes = append(notes, s.unreadSidecars()...)
 	if !s.followsNodes() {
 		for _, f := range s.cacheBypasses() {
-			notes = append(notes, fmt.Sprintf("%s: %s Change that only after an install: where the nodes list the cache, CoreDNS would send its queries in a circle.", f.Object, f.Problem))
+			notes = append(notes, fmt.Sprintf("%s: %s Install with --node-cache to change that.", f.Object, f.Problem))
 		}
 	}
 	return notes

@@ -83,20 +83,23 @@ func TestANetworkPolicyWithoutUDPIsAWarning(t *testing.T) {
 // withCache adds a NodeLocal DNSCache, with each old text replaced by the next. Kubelet sends pods to 169.254.20.10.
 func withCache(t *testing.T, s *snapshot.Snapshot, oldNew ...string) *snapshot.Snapshot {
 	edit := strings.NewReplacer(oldNew...).Replace
-	cache := decode[appsv1.DaemonSet](t, edit(`{status: {numberAvailable: 1}, spec: {template: {spec: {
-		containers: [{name: node-cache, args: [-localip, "169.254.20.10,10.96.0.10"]}],
-		volumes: [{configMap: {name: cache}}, {configMap: {name: kube-dns}}]}}}}`))
-	s.DNS.Namespace.Workloads = []cluster.Workload{{Template: cache.Spec.Template, Object: &cache}}
+	cache := decode[appsv1.DaemonSet](t, edit(`{status: {numberAvailable: 1}, spec: {template: {spec: {hostNetwork: true,
+		containers: [{name: node-cache, args: [-localip, "169.254.20.10,10.96.0.10"], volumeMounts: [{name: config, mountPath: /etc/coredns}]}],
+		volumes: [{name: config, configMap: {name: cache, items: [{key: Corefile, path: Corefile.base}]}}, {configMap: {name: kube-dns}}]}}}}`))
+	s.DNS.Namespace.Workloads = []cluster.Workload{{Kind: cluster.KindDaemonSet, Template: cache.Spec.Template, Object: &cache}}
 	s.DNS.Namespace.ConfigMaps = decode[[]corev1.ConfigMap](t, edit(`[{metadata: {name: kube-dns}, data: {upstreamNameservers: '[]'}}, {metadata: {name: cache}, data: {
-		Corefile: "cluster.local:53 {\n forward . __PILLAR__CLUSTER__DNS__\n}\n.:53 {\n forward . __PILLAR__UPSTREAM__SERVERS__\n}\n"}}]`))
+		Corefile: "cluster.local:53 {\n bind LOCAL\n forward . __PILLAR__CLUSTER__DNS__\n}\n.:53 {\n bind LOCAL\n forward . __PILLAR__UPSTREAM__SERVERS__\n}\n"}}]`))
 	s.DNS.NodeCaches = cluster.NodeCaches(s.DNS.Namespace, func() []netip.Addr { return []netip.Addr{netip.MustParseAddr("169.254.20.10")} })
 	return s
 }
 
 func TestANodeLocalCacheIsAFindingOnlyWhereItGoesPastCoreDNS(t *testing.T) {
 	toCoreDNS := fmt.Sprintf("[%q]", healthy(t).DNS.ClusterIPs()[0])
-	wantReport(t, withCache(t, healthy(t)), "names to /etc/resolv.conf, past CoreDNS. $ kubectl -n kube-system get configmap/cache -o json | "+
-		"sed 's|forward . __PILLAR__UPSTREAM__SERVERS__|forward . __PILLAR__CLUSTER__DNS__|'")
+	wantReport(t, withCache(t, healthy(t)), "--node-cache")
+	for _, bindsAll := range [][]string{{"LOCAL", "0.0.0.0"}, {"bind LOCAL", "errors"}, {"hostNetwork: true", "hostNetwork: false"}} {
+		wantReport(t, withCache(t, healthy(t), bindsAll...), "names to /etc/resolv.conf, past CoreDNS. $ kubectl -n kube-system get configmap/cache -o json | "+
+			"sed 's|forward . __PILLAR__UPSTREAM__SERVERS__|forward . __PILLAR__CLUSTER__DNS__|'")
+	}
 	wantReport(t, withCache(t, healthy(t), "'[]'", `'["192.0.2.9"]'`), "names to 192.0.2.9, past CoreDNS")
 	wantReport(t, withCache(t, healthy(t), "'[]'", "'"+toCoreDNS+"'"))
 	wantReport(t, withCache(t, healthy(t), "'[]'", "'"+toCoreDNS+"'", "{configMap: {name: kube-dns}}", "{}"), "node-local-bypass")
@@ -108,7 +111,7 @@ func TestANodeLocalCacheIsAFindingOnlyWhereItGoesPastCoreDNS(t *testing.T) {
 	wantReport(t, withCache(t, healthy(t), "169.254.20.10,", ""))
 
 	wantReport(t, withCache(t, stock(t)))
-	wantNotes(t, withCache(t, stock(t)), "only after an install")
+	wantNotes(t, withCache(t, stock(t)), "Install with --node-cache")
 }
 
 func TestAServerWithoutTheArchiveIsAFault(t *testing.T) {

@@ -12,11 +12,11 @@ import (
 	"example.com/coredns-upstreams/internal/ctl/manifest"
 )
 
-// The variables that node-cache itself fills in.
 const (
+	// clusterDNSVariable is filled in by node-cache itself.
 	clusterDNSVariable = "__PILLAR__CLUSTER__DNS__"
-	// upstreamVariable becomes the upstreamNameservers of the ConfigMap kube-dns, or else /etc/resolv.conf.
-	upstreamVariable = "__PILLAR__UPSTREAM__SERVERS__"
+	// CacheRestartCost is what to tell before the caches restart.
+	CacheRestartCost = "one node at a time loses its cached answers, and for some seconds its pods may have no DNS"
 )
 
 // NodeCache is a NodeLocal DNSCache.
@@ -33,18 +33,20 @@ type NodeCache struct {
 func NodeCaches(namespace Contents, kubeletDNS func() []netip.Addr) (caches []NodeCache) {
 	for _, w := range namespace.Workloads {
 		i := slices.IndexFunc(w.Template.Spec.Containers, manifest.IsNodeCache)
-		for _, configMap := range namespace.ConfigMaps {
-			text, isCorefile := configMap.Data["Corefile"]
-			if i < 0 || !isCorefile || !w.mounts(configMap.Name) {
-				continue
-			}
-			if file, err := corefile.Parse(text); err == nil {
+		name, key, _ := manifest.CacheCorefile(&w.Template.Spec)
+		if configMap := namespace.ConfigMap(name); i >= 0 && configMap != nil && w.Kind == KindDaemonSet {
+			if file, err := corefile.Parse(configMap.Data[key]); err == nil {
 				inUse := w.Counts().Available > 0 && mayListenOn(w.Template.Spec.Containers[i], kubeletDNS())
-				caches = append(caches, NodeCache{w, configMap.Name, file, inUse, upstreamOf(w, namespace)})
+				caches = append(caches, NodeCache{w, name, file, inUse, upstreamOf(w, namespace)})
 			}
 		}
 	}
 	return caches
+}
+
+// Unfit says why the cache cannot use the sidecar.
+func (n NodeCache) Unfit() error {
+	return manifest.CheckCache(&n.Workload.Template.Spec, strings.ReplaceAll(n.Corefile.Text, manifest.CacheUpstream, strings.Join(n.upstream, " ")))
 }
 
 func mayListenOn(cache corev1.Container, addrs []netip.Addr) bool {
@@ -82,7 +84,7 @@ func (d DNS) CacheRoutes(name string) (routes []Route) {
 			continue
 		}
 		route := Route{Cache: cache, Forward: forwards[0], Servers: forwards[0].Words()[1:]}
-		if i := slices.Index(route.Servers, upstreamVariable); i >= 0 {
+		if i := slices.Index(route.Servers, manifest.CacheUpstream); i >= 0 {
 			route.Servers = slices.Replace(route.Servers, i, i+1, cache.upstream...)
 		}
 		route.ToCoreDNS = !slices.ContainsFunc(route.usual(), func(to string) bool {
@@ -92,6 +94,9 @@ func (d DNS) CacheRoutes(name string) (routes []Route) {
 	}
 	return routes
 }
+
+// ToOwnFile reports whether it leads to the pod's /etc/resolv.conf, and so to the sidecar of a pod that has one.
+func (r Route) ToOwnFile() bool { return slices.Contains(r.Servers, "/etc/resolv.conf") }
 
 // usual are the servers that get queries while all work.
 func (r Route) usual() []string {

@@ -32,14 +32,22 @@ const (
 // Owner returns the owner of the instance's workload or ConfigMap, and that object.
 func (i Instance) Owner() (Owner, *manifest.Object) {
 	for _, object := range []*manifest.Object{i.Workload, i.ConfigMap} {
-		switch annotations := object.GetAnnotations(); {
-		case strings.Contains(annotations["objectset.rio.cattle.io/owner-gvk"], "k3s.cattle.io"):
-			return OwnerK3s, object
-		case annotations[HelmRelease] != "", object.GetLabels()["app.kubernetes.io/managed-by"] == "Helm":
-			return OwnerHelm, object
+		if owner := OwnerOf(object); owner != OwnerNobody {
+			return owner, object
 		}
 	}
 	return OwnerNobody, nil
+}
+
+// OwnerOf goes by the marks that owners leave.
+func OwnerOf(object metav1.Object) Owner {
+	switch annotations := object.GetAnnotations(); {
+	case strings.Contains(annotations["objectset.rio.cattle.io/owner-gvk"], "k3s.cattle.io"):
+		return OwnerK3s
+	case annotations[HelmRelease] != "", object.GetLabels()["app.kubernetes.io/managed-by"] == "Helm":
+		return OwnerHelm
+	}
+	return OwnerNobody
 }
 
 // FluxKustomization names the one that applies the workload, as NAMESPACE/NAME.

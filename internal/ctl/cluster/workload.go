@@ -62,8 +62,15 @@ const NotEnded = "status.phase!=Failed,status.phase!=Succeeded"
 
 // PodsOf lists a workload's pods, terminating ones included, but not those that have ended.
 func (c *Client) PodsOf(ctx context.Context, w Workload) ([]corev1.Pod, error) {
+	return c.PodsOn(ctx, w, "")
+}
+
+// PodsOn is PodsOf for one node, or with no name for all.
+func (c *Client) PodsOn(ctx context.Context, w Workload, node string) ([]corev1.Pod, error) {
 	query := w.selection()
-	query.Fields = NotEnded
+	if query.Fields = NotEnded; node != "" {
+		query.Fields += ",spec.nodeName=" + node
+	}
 	pods, err := c.Pods(ctx, query)
 	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !w.owns(&pod) }), err
 }

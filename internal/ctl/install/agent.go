@@ -75,6 +75,11 @@ func (r *run) previewAgent(ctx context.Context, goal Move, preview Preview) erro
 	if err != nil {
 		return err
 	}
+	for _, cache := range r.caches { // the agent leaves a cache's nodes only at the end of the plan
+		if goal.Action == Apply && goal.Spec.Options.NodeCache {
+			planned = append(planned, manifest.CoreDNS{Workload: cache.after.Objects()[0], Template: cache.wanted})
+		}
+	}
 	r.agent, err = r.readAgent(ctx, planned)
 	if err != nil || !r.agent.ours() && !goal.Spec.Options.NodeAgent.Wanted() {
 		return err

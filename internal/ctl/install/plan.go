@@ -58,6 +58,8 @@ const (
 	Check                      // run the checks that follow the step
 	CheckServing               // see that stock CoreDNS answers
 	StartAgent                 // the node agent runs wherever the spec lets CoreDNS
+	TryCaches                  // the sidecar starts on every node that is to get it
+	FitCaches                  // NodeLocal DNSCache has the sidecar of the spec, or none
 	Begin                      // the spec is pending
 	Commit                     // the pending spec is installed
 	Abandon                    // nothing is pending
@@ -96,7 +98,7 @@ func PlanInstall(s State, wanted stored.Spec) []Move {
 	for _, step := range levels[Rank(manifest.Image) : Rank(last)+1] {
 		moves = append(moves, apply(step), Move{Action: Check, Step: step, Last: step == last, Spec: wanted})
 	}
-	return append(moves, Move{Action: Commit})
+	return withCaches(s, append(moves, Move{Action: Commit}))
 }
 
 // PlanRollBack leads to what was there before the pending install, whichever command began that.
@@ -111,7 +113,7 @@ func PlanRollBack(s State) ([]Move, error) {
 			moves[i].Level, moves[i].Upgrade = s.Reached, true
 		}
 	}
-	return append(moves, Move{Action: Abandon, Upgrade: upgrade}), nil
+	return withCaches(s, append(moves, Move{Action: Abandon, Upgrade: upgrade})), nil
 }
 
 // PlanUninstall leads to stock CoreDNS from any state. The step drain goes last: until the stock image
@@ -121,7 +123,7 @@ func PlanUninstall(s State) []Move {
 	if len(moves) > 0 {
 		moves = slices.Insert(moves, len(moves)-1, Move{Action: CheckServing})
 	}
-	return append(moves, Move{Action: Forget})
+	return withCaches(s, append(moves, Move{Action: Forget}))
 }
 
 // PlanRestore leads back to the state s from an uninstall that has begun the given moves, and failed.
@@ -130,6 +132,8 @@ func PlanRestore(s State, begun []Move) (moves []Move) {
 		switch {
 		case m.Action == Remove && m.Step == manifest.Drain: // the stock image serves
 			return nil
+		case m.Action == FitCaches:
+			moves = append(moves, Move{Action: FitCaches, Spec: s.Saved()})
 		case m.Action == Remove && Rank(m.Step) <= Rank(s.Reached):
 			moves = append(moves, Move{Action: Restore, Step: m.Step, Level: m.Step})
 		}
@@ -154,6 +158,10 @@ func (m Move) String() string {
 		return "check"
 	case m.Action == Check, m.Action == CheckServing:
 		return "verify"
+	case m.Action == TryCaches:
+		return "trial"
+	case m.Action == FitCaches:
+		return "caches"
 	case m.Action == StartAgent:
 		return "agent"
 	default:

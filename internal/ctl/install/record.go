@@ -22,6 +22,7 @@ func Obsolete(r stored.Record, wanted stored.Spec) (obsolete manifest.Options) {
 		if old.NodeAgent != "" && old.NodeAgent != wanted.Options.NodeAgent && obsolete.NodeAgent != manifest.OnlyAgent {
 			obsolete.NodeAgent = old.NodeAgent
 		}
+		obsolete.NodeCache = obsolete.NodeCache || old.NodeCache && !wanted.Options.NodeCache
 		obsolete.FailoverNXDOMAIN = obsolete.FailoverNXDOMAIN || old.FailoverNXDOMAIN && !wanted.Options.FailoverNXDOMAIN
 	}
 	if r.Pending != nil { // an earlier command may have changed their order

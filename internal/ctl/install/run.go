@@ -37,7 +37,7 @@ func (in *Installer) Install(ctx context.Context, b Backend, request Request) (d
 	if err != nil {
 		return "", err
 	}
-	r := &run{Installer: in, backend: b, dryRun: request.DryRun}
+	r := &run{Installer: in, backend: b, dryRun: request.DryRun, asksForCaches: request.Options.NodeCache}
 	if request.RollBack {
 		moves, err := PlanRollBack(state)
 		if err == nil {
@@ -91,7 +91,11 @@ type run struct {
 	diff    string
 	begun   []Move
 	render  func(stored.Spec) (manifest.Result, error)
-	agent   agentChange // as previewed
+	// These are as previewed.
+	agent  agentChange
+	caches []cacheChange
+	// asksForCaches says that --node-cache was given, and is not just saved.
+	asksForCaches bool
 	// verifyNames resolved under the install that is being removed.
 	verifyNames []string
 }
@@ -106,6 +110,9 @@ func (r *run) follow(ctx context.Context, verb string, moves []Move) error {
 	}
 	preview, err := r.backend.Preview(ctx, goal)
 	if r.diff = preview.Diff; err == nil {
+		err = r.previewCaches(ctx, moves)
+	}
+	if err == nil {
 		err = r.previewAgent(ctx, goal, preview)
 	}
 	if err != nil || r.dryRun {
@@ -193,6 +200,10 @@ func (r *run) move(ctx context.Context, m Move) error {
 		return r.backend.Apply(ctx, m)
 	case m.Action == StartAgent:
 		return r.startAgent(ctx, r.agent.wanted)
+	case m.Action == TryCaches:
+		return r.tryCaches(ctx)
+	case m.Action == FitCaches:
+		return r.fitCaches(ctx, m)
 	case m.Action == CheckServing:
 		return r.checkServing(ctx, r.verifyNames)
 	case m.Step == manifest.Drain:

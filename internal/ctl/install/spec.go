@@ -16,7 +16,9 @@ type Request struct {
 	// Mounts is --no-mounts=false.
 	Mounts bool
 	// NoFailover is --failover-nxdomain=false.
-	NoFailover       bool
+	NoFailover bool
+	// NoNodeCache is --node-cache=false.
+	NoNodeCache      bool
 	DryRun, RollBack bool
 }
 
@@ -27,6 +29,7 @@ func (r Request) Merge(saved stored.Spec) stored.Spec {
 	opts.MountEtc = given.MountEtc || opts.MountEtc && !r.NoMountEtc
 	opts.NoMounts = given.NoMounts || opts.NoMounts && !r.Mounts
 	opts.FailoverNXDOMAIN = given.FailoverNXDOMAIN || opts.FailoverNXDOMAIN && !r.NoFailover
+	opts.NodeCache = given.NodeCache || opts.NodeCache && !r.NoNodeCache
 	opts.ClusterDNS = or(given.ClusterDNS, opts.ClusterDNS)
 	opts.HostFiles = or(given.HostFiles, opts.HostFiles)
 	opts.Overlays = or(given.Overlays, opts.Overlays)

@@ -49,20 +49,16 @@ func Run(ctx context.Context, c *cluster.Client, question snapshot.Question, ask
 			search, notes = nodeSearch(ctx, c, s, pods[0].Spec.NodeName)
 		}
 		pod = cause.NewPod(&pods[0], snapshot.ClusterDomain(s.DNS.Instances[0].Corefile), s.DNS.ClusterIPs(), search)
-		pod.HostAlias, pod.HasCache = cause.HostAliasOf(&pods[0].Spec, question), hasCache(ctx, c, s, pods[0].Spec.NodeName)
+		pod.HostAlias = cause.HostAliasOf(&pods[0].Spec, question)
 		question.Client = cluster.AddressIn(pods[0].Status.PodIP)
 	}
 	s.AskGiven(ctx, c, question, pod.Names(question.Name)...)
+	if pod != nil && pod.Bypass == "" {
+		s.AskSidecar(ctx, c, question, pod.Node)
+	}
 	observed := cause.Observe(s, question.Name, question.Type, pod)
 	observed.Notes = append(notes, observed.Notes...)
 	return Report{observed, cause.Diagnose(observed)}, ctx.Err()
-}
-
-func hasCache(ctx context.Context, c *cluster.Client, s *snapshot.Snapshot, node string) bool {
-	return slices.ContainsFunc(s.DNS.NodeCaches, func(cache cluster.NodeCache) bool {
-		pods, _ := c.PodsOf(ctx, cache.Workload) // CoreDNS's could be listed a moment ago
-		return slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return pod.Spec.NodeName == node && cluster.PodReady(&pod) })
-	})
 }
 
 // nodeSearch is the search domains that kubelet adds. Only a replica can read them, best one on that node.

@@ -42,10 +42,19 @@ func (a *NodeAgent) Set(text string) error {
 // Wanted reports whether the agent is to run.
 func (a NodeAgent) Wanted() bool { return a == WithAgent || a == OnlyAgent }
 
-// UsesAgent reports whether a pod is a CoreDNS that was given the agent's folder.
+// UsesAgent reports whether a pod has a CoreDNS or a sidecar that was given the agent's folder.
 func UsesAgent(pod *corev1.PodSpec) bool {
-	container, isCoreDNS := CoreDNSContainer(pod)
-	return isCoreDNS && slices.ContainsFunc(pod.Containers[container].VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == HostRoot+api.AgentFolder })
+	_, uses := agentUser(pod)
+	return uses
+}
+
+func agentUser(pod *corev1.PodSpec) (corev1.Container, bool) {
+	for _, c := range slices.Concat(pod.Containers, pod.InitContainers) {
+		if (runsCoreDNS(c) || isSidecar(c)) && slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == HostRoot+api.AgentFolder }) {
+			return c, true
+		}
+	}
+	return corev1.Container{}, false
 }
 
 // AgentUse is what the pods' variable says. An option in the Corefile overrules it.

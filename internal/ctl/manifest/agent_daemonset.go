@@ -61,10 +61,10 @@ func NewAgent(namespace string, labels map[string]string, pods []corev1.PodSpec)
 
 func agentPod(coreDNS corev1.PodSpec) corev1.PodSpec {
 	const rootVolume, folderVolume = "node", "folder"
-	index, _ := CoreDNSContainer(&coreDNS)
+	user, _ := agentUser(&coreDNS)
 	serve := corev1.Container{
 		Name: "agent", Command: []string{agentProgram},
-		Image: coreDNS.Containers[index].Image, ImagePullPolicy: coreDNS.Containers[index].ImagePullPolicy,
+		Image: user.Image, ImagePullPolicy: user.ImagePullPolicy,
 		Resources: corev1.ResourceRequirements{
 			Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m"), corev1.ResourceMemory: resource.MustParse("20Mi")},
 			Limits:   corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("100Mi")},
@@ -144,16 +144,21 @@ func appendNew[T any](list []T, more ...T) []T {
 	return list
 }
 
-// AgentFor gives the DaemonSet for the CoreDNS workloads of a stream, or nil if none uses the agent.
+// AgentFor gives the DaemonSet for the CoreDNS workloads and the caches of a stream, or nil if none uses the agent.
 func AgentFor(in *Stream, labels map[string]string) (*appsv1.DaemonSet, error) {
 	found, err := Find(in)
-	if errors.Is(err, ErrNoCoreDNS) {
-		return nil, nil
-	}
-	if err != nil {
+	if err != nil && !errors.Is(err, ErrNoCoreDNS) {
 		return nil, err
 	}
-	return NewAgent(found[0].Workload.GetNamespace(), labels, PodsOf(found)), nil
+	caches, err := cachesIn(in.objects)
+	namespace, pods := "", PodsOf(found)
+	for _, w := range caches {
+		namespace, pods = w.GetNamespace(), append(pods, w.template.Spec)
+	}
+	if len(found) > 0 {
+		namespace = found[0].Workload.GetNamespace()
+	}
+	return NewAgent(namespace, labels, pods), err
 }
 
 // PodsOf lists the pod specs of some workloads.

@@ -20,7 +20,7 @@ func runsCoreDNS(c corev1.Container) bool {
 	conf, hasConf := FlagValue(c, "conf")
 	image := imageBase(c.Image)
 	switch {
-	case IsNodeCache(c), runsAgent(c):
+	case IsNodeCache(c), runsAgent(c), isSidecar(c):
 		return false
 	case hasConf:
 		return path.Base(conf) == "Corefile" || strings.Contains(image+" "+c.Name, "coredns")

@@ -102,7 +102,7 @@ func (c *CoreDNS) findCorefile(index index) error {
 func whatIsMissing(name string, objects []*Object, workloads []workload) error {
 	for _, w := range workloads {
 		if slices.ContainsFunc(w.template.Spec.Containers, IsNodeCache) {
-			return fmt.Errorf("%w: %w", w.Errorf("this is NodeLocal DNSCache, which is never patched"), ErrNoCoreDNS)
+			return fmt.Errorf("%w: %w", w.Errorf("this is NodeLocal DNSCache, which only --node-cache patches"), ErrNoCoreDNS)
 		}
 	}
 	for _, object := range objects {

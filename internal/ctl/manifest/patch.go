@@ -35,6 +35,8 @@ type Options struct {
 	FailoverNXDOMAIN bool `json:"failoverNXDOMAIN,omitempty"`
 	// NodeAgent gives the pod the agent's folder. PutAgent adds the DaemonSet.
 	NodeAgent NodeAgent `json:"nodeAgent,omitempty"`
+	// NodeCache gives NodeLocal DNSCache the sidecar. That is the work of PatchCaches, not of Patch.
+	NodeCache bool `json:"nodeCache,omitempty"`
 	// LeaveForward keeps the step plugin from writing upstreams into a Corefile that lacks it. Installs set it.
 	LeaveForward bool `json:"-"`
 	// ForPolicy leaves out the step drain and the notes on owners: a policy changes only the pods.

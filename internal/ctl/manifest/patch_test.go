@@ -168,7 +168,7 @@ spec:
       - {name: cache, image: mirror.example/cache, args: [-localip, 169.254.25.10, -conf, /etc/coredns/Corefile]}
 `
 
-func TestNodeCacheIsNeverPatched(t *testing.T) {
+func TestPatchLeavesANodeCacheAlone(t *testing.T) {
 	if got := patch(t, stock(t)+nodeCache, testOptions, Plugin); !strings.HasSuffix(string(got.Bytes()), nodeCache) {
 		t.Errorf("got\n%s", got.Bytes())
 	}

@@ -3,6 +3,8 @@ package patch
 
 import (
 	"bytes"
+	"cmp"
+	"errors"
 	"fmt"
 
 	"example.com/coredns-upstreams/internal/api"
@@ -32,6 +34,9 @@ func (r Request) Apply(in *manifest.Stream) (manifest.Result, error) {
 		patch = chart.PatchForValues
 	}
 	result, err := patch(in, r.Options, r.Last)
+	if r.NodeCache && r.Last != manifest.Drain && (err == nil || errors.Is(err, manifest.ErrNoCoreDNS)) {
+		result, err = r.withCaches(cmp.Or(result.Stream, in), result)
+	}
 	if result.EtcLeads && !r.Resolvers.None {
 		result.Notes = append(result.Notes, leadNote)
 	}
@@ -39,6 +44,24 @@ func (r Request) Apply(in *manifest.Stream) (manifest.Result, error) {
 		return result, err
 	}
 	return r.withAgent(result)
+}
+
+// withCaches also has them restart one node at a time.
+func (r Request) withCaches(in *manifest.Stream, result manifest.Result) (_ manifest.Result, err error) {
+	if r.Form.IsValues() {
+		return result, errors.New("a chart's values cannot hold the sidecar of --node-cache; see docs/node-cache.md")
+	}
+	if in, err = manifest.PatchCaches(in, r.Options); err != nil {
+		return result, err
+	}
+	result.EtcLeads = len(r.RankedFiles()) == 0
+	result.Stream, err = in.Edit(func(objects []*manifest.Object) error {
+		for _, object := range manifest.WithSidecar(objects) {
+			object.Set(int64(1), "spec", "updateStrategy", "rollingUpdate", "maxUnavailable")
+		}
+		return nil
+	})
+	return result, err
 }
 
 // withAgent brings the input's DaemonSet up to date, or adds one where the flag asks and the output can hold it.

@@ -1,6 +1,9 @@
 package policy
 
 import (
+	"cmp"
+	"errors"
+
 	admission "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -24,6 +27,13 @@ func For(patched *manifest.Stream) (policies Set, err error) {
 		if policies = append(policies, pods); c.Workload.GetKind() == "Deployment" && manifest.SurgeObstacle(&c.Template) == "" {
 			policies = append(policies, forSurge(c.Workload))
 		}
+	}
+	for _, cache := range manifest.WithSidecar(patched.Objects()) {
+		if errors.Is(err, manifest.ErrNoCoreDNS) {
+			err = nil
+		}
+		pods, errPods := ForPods(cache)
+		policies, err = append(policies, pods), cmp.Or(err, errPods)
 	}
 	return policies, err
 }

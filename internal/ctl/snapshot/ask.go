@@ -16,6 +16,7 @@ import (
 	"example.com/coredns-upstreams/internal/api"
 	"example.com/coredns-upstreams/internal/api/state"
 	"example.com/coredns-upstreams/internal/ctl/cluster"
+	"example.com/coredns-upstreams/internal/ctl/manifest"
 )
 
 const (
@@ -67,8 +68,9 @@ func (r Replica) ask(ctx context.Context, c *cluster.Client, question Question) 
 // ReadState has the replica try some paths too. It scrapes one that gives no state: stock CoreDNS, an older
 // image, or any whose port the user may not forward.
 func (r Replica) ReadState(ctx context.Context, c *cluster.Client, paths ...netip.AddrPort) (state.State, error) {
-	if told, err := talkTo(ctx, c, r, stateTimeout, func(conn io.ReadWriter) (state.State, error) { return StateOver(conn, string(r.Pod.UID), paths...) }); err == nil {
-		return told, nil
+	told, err := talkTo(ctx, c, r, stateTimeout, func(conn io.ReadWriter) (state.State, error) { return StateOver(conn, string(r.Pod.UID), paths...) })
+	if err == nil || manifest.SlotOf(&r.Pod.Spec) > 0 { // the metrics of a sidecar's pod are the cache's
+		return told, err
 	}
 	text, err := c.Scrape(ctx, r.Pod)
 	if err != nil {

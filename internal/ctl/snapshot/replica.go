@@ -78,6 +78,9 @@ func (r Replica) Notes() []string {
 
 // Port is where a Service sends its TCP port 53.
 func (r Replica) Port() int {
+	if slot := manifest.SlotOf(&r.Pod.Spec); slot > 0 {
+		return slot.Port()
+	}
 	for _, service := range r.Instance.Services {
 		i := cluster.DNSPortIndex(service, corev1.ProtocolTCP)
 		if i < 0 {

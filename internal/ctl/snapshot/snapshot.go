@@ -33,6 +33,10 @@ type Snapshot struct {
 	BadRecord error
 	// Replicas are the pods that are not on their way out, by name.
 	Replicas []Replica
+	// Sidecars are those of NodeLocal DNSCache. Their states come with Everything.
+	Sidecars []Replica
+	// WithoutSidecar are the nodes on which a cache serves without one, by DaemonSet.
+	WithoutSidecar map[string][]string
 
 	// These come with Everything. Each is nil where the user may not read it, and Unread says so.
 	Nodes     []corev1.Node
@@ -89,6 +93,9 @@ func Read(ctx context.Context, c *cluster.Client, detail Detail) (s *Snapshot, e
 		}
 	}
 	slices.SortFunc(s.Replicas, func(a, b Replica) int { return cmp.Compare(a.Pod.Name, b.Pod.Name) })
+	if err := s.readCaches(ctx, c, detail); err != nil {
+		return s, err
+	}
 	var paths map[*corev1.Pod][]netip.AddrPort
 	if detail == Everything {
 		if err := s.readSurroundings(ctx, c); err != nil {

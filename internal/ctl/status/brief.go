@@ -29,7 +29,23 @@ func (r Report) printBrief(w io.Writer) error {
 			return err
 		}
 	}
-	return nil
+	return r.printSidecars(w)
+}
+
+// printSidecars shows only the largest group, since there may be one for each node.
+func (r Report) printSidecars(w io.Writer) error {
+	if len(r.Sidecars) == 0 {
+		return nil
+	}
+	working := slices.DeleteFunc(slices.Clone(r.Sidecars), func(sidecar Replica) bool { return !sidecar.working })
+	fmt.Fprintf(w, "\nNodeLocal DNSCache: upstreams works in %d of %d sidecars.\n", len(working), len(r.Sidecars))
+	groups := Report{Replicas: r.Sidecars}.groups()
+	largest := slices.MaxFunc(groups, func(a, b []Replica) int { return len(a) - len(b) })
+	err := largest[0].print(w, groupName(largest))
+	if len(groups) > 1 {
+		fmt.Fprintf(w, "Sidecars that differ: %d. To see each, add --all.\n", len(r.Sidecars)-len(largest))
+	}
+	return err
 }
 
 func (r Report) verdict() (term.Colour, string) {

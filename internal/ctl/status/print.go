@@ -17,7 +17,7 @@ import (
 func (r Replica) name() string { return r.Pod + " on " + cmp.Or(r.Node, "no node") }
 
 func (r Report) printAll(w io.Writer) error {
-	for i, replica := range r.Replicas {
+	for i, replica := range slices.Concat(r.Replicas, r.Sidecars) {
 		if i > 0 {
 			fmt.Fprintln(w)
 		}

@@ -18,6 +18,8 @@ import (
 // Report is the replicas, and the verdict on them.
 type Report struct {
 	Replicas []Replica `json:"replicas"`
+	// Sidecars are those of NodeLocal DNSCache.
+	Sidecars []Replica `json:"sidecars,omitempty"`
 	check.Report
 	// All has Print show each replica by itself, with every file and server.
 	All bool `json:"-"`
@@ -46,7 +48,9 @@ func Run(ctx context.Context, c *cluster.Client) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	return newReport(s.Replicas, check.Installed(s)), nil
+	report := newReport(s.Replicas, check.Installed(s))
+	report.Sidecars = newReport(s.Sidecars, check.Report{}).Replicas
+	return report, nil
 }
 
 func newReport(replicas []snapshot.Replica, found check.Report) Report {

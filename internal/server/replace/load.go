@@ -18,7 +18,11 @@ func takeOverLoading() {
 	var own flag.FlagSet
 	conf := own.String("conf", "", "")
 	flag.Lookup("conf").Value = own.Lookup("conf").Value
+	slot := sidecarFlag()
 	caddy.SetDefaultCaddyfileLoader("default", caddy.LoaderFunc(func(string) (caddy.Input, error) {
+		if *slot > 0 {
+			return sidecarInput(*slot), nil
+		}
 		input, err := load(*conf)
 		if err != nil && *conf != "" {
 			err = fmt.Errorf("loading Caddyfile via flag: %w", err) // the words that people search for

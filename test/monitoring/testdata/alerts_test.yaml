@@ -269,3 +269,23 @@ tests:
   - expr: group by (pod) (ALERTS{alertname="CoreDNSUpstreamsNoRedundancy"})
     eval_time: 15m
     exp_samples: [{labels: '{pod="b"}', value: 1}, {labels: '{pod="c"}', value: 1}]
+
+- name: A sidecar fails
+  interval: 30s
+  input_series:
+  # The sidecar of a is gone, and that of b has no resolver. c's was restarted once, and fails on one dead zone. d has none.
+  - {values: 0+30x90, series: 'coredns_proxy_healthcheck_failures_total{pod="a", to="127.0.53.1:53"}'}
+  - {values: 0+30x90, series: 'coredns_proxy_request_duration_seconds_count{pod="b", to="127.0.53.2:53", rcode="SERVFAIL"}'}
+  - {values: 0 3x90, series: 'coredns_proxy_healthcheck_failures_total{pod="c", to="127.0.53.1:53"}'}
+  - {values: 0+30x90, series: 'coredns_proxy_request_duration_seconds_count{pod="c", to="127.0.53.1:53", rcode="SERVFAIL"}'}
+  - {values: 0+30x90, series: 'coredns_proxy_request_duration_seconds_count{pod="c", to="127.0.53.1:53", rcode="NOERROR"}'}
+  - {values: 0+30x90, series: 'coredns_proxy_healthcheck_failures_total{pod="d", to="192.0.2.1:53"}'}
+  alert_rule_test:
+  - {eval_time: 3m, alertname: CoreDNSUpstreamsSidecarFailing, exp_alerts: []}
+  - eval_time: 4m
+    alertname: CoreDNSUpstreamsSidecarFailing
+    exp_alerts:
+    - exp_labels: {severity: critical, pod: a}
+      exp_annotations: {summary: A sidecar fails, description: a gets no answers for outside names from its sidecar.}
+    - exp_labels: {severity: critical, pod: b}
+      exp_annotations: {summary: A sidecar fails, description: b gets no answers for outside names from its sidecar.}

@@ -69,9 +69,13 @@ func Observe(s *snapshot.Snapshot, name string, qtype uint16, pod *Pod) Observat
 	}
 	for _, tried := range names {
 		for _, route := range s.DNS.Bypasses(tried) {
-			if servers := strings.Join(route.Servers, " "); pod == nil {
+			servers := strings.Join(route.Servers, " ")
+			if route.ToOwnFile() && len(s.Sidecars) > 0 && pod == nil {
+				servers = "the sidecar on their node, which --pod asks"
+			}
+			if pod == nil {
 				o.Notes = append(o.Notes, fmt.Sprintf("pods that use NodeLocal DNSCache get this name from %s, not from these replicas", servers))
-			} else if pod.HasCache {
+			} else if s.CacheBypasses(route, pod.Node) {
 				o.bypass[tried] = servers
 			}
 		}

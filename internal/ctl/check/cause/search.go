@@ -30,8 +30,7 @@ type Pod struct {
 	Bypass string `json:"bypass,omitempty"`
 	// HostAlias is the address that the pod's /etc/hosts has for the name.
 	HostAlias string `json:"hostAlias,omitempty"`
-	// HasCache says that NodeLocal DNSCache runs on its node.
-	HasCache bool `json:"-"`
+	Node      string `json:"-"`
 
 	hostNetwork bool
 }
@@ -41,7 +40,7 @@ func (p *Pod) String() string { return p.Namespace + "/" + p.Name }
 // NewPod follows kubelet, which puts the node's search domains between the cluster's and the pod's own.
 func NewPod(pod *corev1.Pod, clusterDomain string, clusterDNS []netip.Addr, nodeSearch []string) *Pod {
 	spec := &pod.Spec
-	p := &Pod{Namespace: pod.Namespace, Name: pod.Name, Search: []string{}, Ndots: defaultNdots, hostNetwork: spec.HostNetwork}
+	p := &Pod{Namespace: pod.Namespace, Name: pod.Name, Node: spec.NodeName, Search: []string{}, Ndots: defaultNdots, hostNetwork: spec.HostNetwork}
 	var config corev1.PodDNSConfig
 	if spec.DNSConfig != nil {
 		config = *spec.DNSConfig

@@ -97,7 +97,7 @@ func TestUninstallWarnsOfANodeCacheThatForwardsToCoreDNS(t *testing.T) {
 {apiVersion: v1, kind: ConfigMap, metadata: {name: cache}, data: {Corefile: ". {\n forward . 203.0.113.10\n}\n"}}
 ---
 {apiVersion: apps/v1, kind: DaemonSet, metadata: {name: cache}, spec: {template: {spec: {
-  containers: [{name: node-cache}], volumes: [{name: config, configMap: {name: cache}}]}}}}
+  containers: [{name: node-cache, args: [-conf, /etc/coredns/Corefile], volumeMounts: [{name: config, mountPath: /etc/coredns}]}], volumes: [{name: config, configMap: {name: cache}}]}}}}
 `
 	_, err := Uninstall(t.Context(), c.installer(), c.hosts(), UninstallRequest{DryRun: true})
 	if err != nil || !strings.Contains(c.said.String(), "NodeLocal DNSCache") {

@@ -89,6 +89,12 @@ func (b *backend) Preview(ctx context.Context, goal install.Move) (preview insta
 // prepare makes sure that k3s can take the spec.
 func (b *backend) prepare(wanted stored.Spec, last manifest.Step) error {
 	b.spec = b.specFor(wanted)
+	switch {
+	case wanted.Options.NodeCache && b.spec.NodeLabel != "":
+		return manifest.ErrNotPullable
+	case b.Cluster == nil && (b.request.Options.NodeCache || b.request.NoNodeCache):
+		return errors.New("--node-cache restarts the caches through the API server, so it does not go with --no-wait")
+	}
 	final, err := b.spec.render(last)
 	if err != nil {
 		return err

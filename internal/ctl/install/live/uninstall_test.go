@@ -25,7 +25,7 @@ func TestUninstallWarnsOfANodeCacheThatForwardsToCoreDNS(t *testing.T) {
 {apiVersion: v1, kind: ConfigMap, metadata: {name: cache}, data: {Corefile: "cluster.local {\n forward . 203.0.113.10\n}\n.:53 {\n forward . %s\n}\n"}}
 ---
 {apiVersion: apps/v1, kind: DaemonSet, metadata: {name: cache}, spec: {template: {spec: {
-  containers: [{name: node-cache}], volumes: [{name: config, configMap: {name: cache}}]}}}}
+  containers: [{name: node-cache, args: [-conf, /etc/coredns/Corefile], volumeMounts: [{name: config, mountPath: /etc/coredns}]}], volumes: [{name: config, configMap: {name: cache}}]}}}}
 `, cluster.DefaultRecordName, cluster.RecordKey, record, outside)
 		var said strings.Builder
 		installer := &install.Installer{Cluster: clustertest.Connect(t, func() string { return state }), Progress: install.NewProgress(&said)}

@@ -60,9 +60,6 @@ func (c *checker) Before(ctx context.Context, p install.Proposal) (spec stored.S
 	if c.Cluster == nil {
 		return spec, nil
 	}
-	for _, route := range p.DNS.Bypasses(".") {
-		c.Progress.Note(fmt.Sprintf("NodeLocal DNSCache sends outside names to %s, past CoreDNS, so the install alone changes nothing for them", strings.Join(route.Servers, " ")))
-	}
 	spec = c.noteNames(p, spec, names)
 	return spec, c.checkAdmission(ctx, p, spec)
 }
@@ -81,6 +78,15 @@ func (c *checker) takeBaseline(ctx context.Context, p install.Proposal) ([]name,
 		c.Progress.Note("the names of ExternalName Services are not checked: " + err.Error())
 	}
 	names := namesFor(p, services, c.nodes)
+	for _, route := range s.Bypasses(".") {
+		note := fmt.Sprintf("NodeLocal DNSCache sends outside names to %s, past CoreDNS, so the install alone changes nothing for them", strings.Join(route.Servers, " "))
+		if route.Cache.Unfit() == nil {
+			note += ". Add --node-cache to give it upstreams too. That restarts the caches: " + cluster.CacheRestartCost
+		}
+		if !p.Spec.Options.NodeCache {
+			c.Progress.Note(note)
+		}
+	}
 	c.baseline = newBaseline(p, names)
 	if c.baseline.answers, err = c.ask(ctx, s, true); err != nil && ctx.Err() == nil {
 		c.Progress.Note("a name that stops resolving may go unnoticed: " + err.Error())

@@ -1,0 +1,147 @@
+package install
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"example.com/coredns-upstreams/internal/ctl/cluster"
+	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/snapshot"
+)
+
+// NodeLocal DNSCache is no part of CoreDNS's objects, so the back ends change it through the API, as they do the agent.
+// Only the flag is saved: each way, forth or back, makes the caches fit a spec.
+
+// heldAnnotation marks a DaemonSet whose update strategy is OnDelete only while we restart its pods.
+const heldAnnotation = "coredns-upstreams/restarting"
+
+// cacheChange is a cache as it is, and as a spec wants it.
+type cacheChange struct {
+	live          cluster.Workload
+	before, after *manifest.Stream
+	wanted        corev1.PodTemplateSpec
+}
+
+// withCaches adds the moves of the caches to a plan, if any spec has had the flag. They get their sidecars
+// after CoreDNS has passed its checks, and lose them first.
+func withCaches(s State, moves []Move) []Move {
+	first, last := moves[0], len(moves)-1
+	had := s.Options.NodeCache || s.Pending != nil && (s.Pending.Options.NodeCache || s.Pending.Obsolete.NodeCache)
+	switch {
+	case s.NoCluster || !had && !first.Spec.Options.NodeCache:
+		return moves
+	case moves[last].Action == Abandon:
+		return slices.Insert(moves, 0, Move{Action: FitCaches, Spec: s.Spec})
+	case moves[last].Action == Forget:
+		return slices.Insert(moves, 0, Move{Action: FitCaches})
+	}
+	if moves = slices.Insert(moves, last, Move{Action: FitCaches, Spec: first.Spec, Last: true}); first.Spec.Options.NodeCache {
+		moves = slices.Insert(moves, 1, Move{Action: TryCaches})
+	}
+	return moves
+}
+
+func (in *Installer) readCaches(ctx context.Context, opts manifest.Options) (changes []cacheChange, err error) {
+	dns, err := in.Cluster.CoreDNS(ctx)
+	if err != nil {
+		return nil, err
+	}
+	opts.ClusterDNS = slices.Concat(dns.ClusterIPs(), opts.ClusterDNS)
+	for _, cache := range dns.NodeCaches {
+		if err := cache.Unfit(); err != nil && opts.NodeCache {
+			return nil, fmt.Errorf("%s: %w\nLeave it out with --node-cache=false; `upstreamsctl doctor` then says what else would help", cache.Workload, err)
+		}
+		change := cacheChange{live: cache.Workload}
+		if change.before, err = manifest.FromObjects(cache.Workload.Object, dns.Namespace.ConfigMap(cache.ConfigMap)); err != nil {
+			return nil, err
+		}
+		if change.after, err = manifest.FitCaches(change.before, opts); err != nil {
+			return nil, err
+		}
+		if err := change.after.Objects()[0].Decode(&change.wanted, "spec", "template"); err != nil {
+			return nil, err
+		}
+		changes = append(changes, change)
+	}
+	return changes, nil
+}
+
+// previewCaches stops a command that could not make the caches fit, and says what it costs.
+func (r *run) previewCaches(ctx context.Context, moves []Move) (err error) {
+	i := slices.IndexFunc(moves, func(m Move) bool { return m.Action == FitCaches })
+	if i < 0 {
+		return nil
+	}
+	c := r.Cluster
+	if r.caches, err = r.readCaches(ctx, moves[i].Spec.Options); err != nil {
+		return err
+	}
+	if len(r.caches) == 0 && r.asksForCaches {
+		return fmt.Errorf("--node-cache: %w in the namespace %s", manifest.ErrNoCache, c.Namespace)
+	}
+	for _, cache := range r.caches {
+		if diff := manifest.Diff(cache.before, cache.after); diff != "" {
+			r.diff += diff
+			r.Progress.Note(fmt.Sprintf("%s restarts: %s", cache.live, cluster.CacheRestartCost))
+		}
+		if owner := cluster.OwnerOf(&cache.live); owner != cluster.OwnerNobody && moves[i].Last && moves[i].Spec.Options.NodeCache {
+			return fmt.Errorf("Helm or k3s owns %s and would undo a patch: put its manifests through `upstreamsctl patch --node-cache`", cache.live) //nolint:staticcheck // a name
+		}
+	}
+	if r.dryRun {
+		return nil
+	}
+	return c.Require(ctx, append(c.RolloutPermissions(cluster.KindDaemonSet),
+		c.Permission("create", "daemonsets.apps"), c.Permission("delete", "daemonsets.apps"), c.Permission("delete", "pods"))...)
+}
+
+// fitCaches holds each DaemonSet's own rollout, which would take a tenth or a fifth of the nodes at once, and go on after a failure.
+func (r *run) fitCaches(ctx context.Context, m Move) error {
+	caches, err := r.readCaches(ctx, m.Spec.Options)
+	if err = errors.Join(err, r.Cluster.DeleteDaemonSet(ctx, trialName)); err != nil {
+		return err
+	}
+	for _, cache := range caches {
+		changes, err := manifest.Changes(cache.before, cache.after)
+		if err != nil {
+			return err
+		}
+		held := cache.live.Annotations[heldAnnotation] != ""
+		if len(changes) > 0 && cache.live.Held() == "" {
+			held, err = true, r.setStrategy(ctx, cache.live, appsv1.OnDeleteDaemonSetStrategyType, `"true"`)
+		}
+		if len(changes) > 0 && err == nil {
+			r.Progress.Sayf("  patching %s", cache.live)
+			err = r.Cluster.Apply(ctx, cluster.Patch{Kind: cluster.KindDaemonSet, Name: cache.live.Name, JSON: changes[0].Patch})
+		}
+		if err == nil {
+			err = r.restartCache(ctx, cache, m)
+		}
+		if err == nil && held {
+			err = r.setStrategy(ctx, cache.live, appsv1.RollingUpdateDaemonSetStrategyType, "null")
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if !m.Last {
+		return nil
+	}
+	return r.AwaitChecks(ctx, func(ctx context.Context) error { // the last check has judged the caches as they were
+		s, err := snapshot.Read(ctx, r.Cluster, snapshot.Everything)
+		if err != nil {
+			return err
+		}
+		return r.Verify(ctx, s)
+	})
+}
+
+func (r *run) setStrategy(ctx context.Context, w cluster.Workload, strategy appsv1.DaemonSetUpdateStrategyType, mark string) error {
+	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: %s}}, "spec": {"updateStrategy": {"type": %q}}}`, heldAnnotation, mark, strategy)
+	return r.Cluster.Apply(ctx, cluster.Patch{Kind: cluster.KindDaemonSet, Name: w.Name, JSON: patch})
+}

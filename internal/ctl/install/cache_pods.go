@@ -1,0 +1,137 @@
+package install
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"example.com/coredns-upstreams/internal/ctl/cluster"
+	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/snapshot"
+)
+
+const (
+	trialName = "coredns-upstreams-trial"
+	// settleTime shows a cache that exits soon after its start. Kubernetes' own has no readiness probe.
+	settleTime = 2 * time.Second
+)
+
+func (c cacheChange) fits(pod *corev1.Pod) bool {
+	return pod.Annotations[manifest.SidecarAnnotation] == c.wanted.Annotations[manifest.SidecarAnnotation] &&
+		manifest.UsesSidecar(&pod.Spec) == manifest.UsesSidecar(&c.wanted.Spec)
+}
+
+// tryCaches runs the sidecar beside each cache that is to get it. That proves it there, and pulls the image while the node still has DNS.
+func (r *run) tryCaches(ctx context.Context) error {
+	for _, cache := range r.caches {
+		pods, err := r.Cluster.PodsOf(ctx, cache.live)
+		if err != nil {
+			return err
+		}
+		var nodes []corev1.NodeSelectorTerm
+		for _, pod := range pods {
+			if !cache.fits(&pod) && cluster.PodReady(&pod) {
+				name := corev1.NodeSelectorRequirement{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{pod.Spec.NodeName}}
+				nodes = append(nodes, corev1.NodeSelectorTerm{MatchFields: []corev1.NodeSelectorRequirement{name}})
+			}
+		}
+		if len(nodes) == 0 {
+			continue
+		}
+		pod := manifest.TrialPod(&cache.wanted.Spec)
+		pod.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: nodes}}}
+		if err := r.try(ctx, pod); err != nil {
+			return fmt.Errorf("%w\nNo cache was restarted. Every node must be able to pull the image, with the imagePullSecrets of %s", err, cache.live)
+		}
+	}
+	return nil
+}
+
+func (r *run) try(ctx context.Context, pod corev1.PodSpec) error {
+	c, meta := r.Cluster, metav1.ObjectMeta{Labels: map[string]string{"app.kubernetes.io/name": trialName}}
+	trial := &appsv1.DaemonSet{ObjectMeta: meta, Spec: appsv1.DaemonSetSpec{
+		Selector: &metav1.LabelSelector{MatchLabels: meta.Labels}, Template: corev1.PodTemplateSpec{ObjectMeta: meta, Spec: pod},
+	}}
+	trial.Name = trialName
+	if err := cmp.Or(c.DeleteDaemonSet(ctx, trialName), c.CreateDaemonSet(ctx, trial)); err != nil {
+		return err
+	}
+	workloads, err := c.Workloads(ctx, cluster.Query{Namespace: c.Namespace, Fields: "metadata.name=" + trialName})
+	for _, w := range workloads {
+		err = r.AwaitRollout(ctx, w)
+	}
+	return errors.Join(err, c.DeleteDaemonSet(context.WithoutCancel(ctx), trialName))
+}
+
+// restartCache replaces the pods that do not fit, one at a time. It begins with those that do not serve.
+func (r *run) restartCache(ctx context.Context, cache cacheChange, m Move) error {
+	pods, err := r.Cluster.PodsOf(ctx, cache.live)
+	if err != nil {
+		return err
+	}
+	unready := slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool { return cluster.PodReady(&pod) })
+	stale := slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !cluster.PodReady(&pod) || cache.fits(&pod) })
+	for i, old := range slices.Concat(unready, stale) {
+		if !cache.fits(&old) {
+			r.Progress.Sayf("  restarting the cache on %s (%d of %d)", old.Spec.NodeName, i+1, len(unready)+len(stale))
+			if err := r.Cluster.DeletePod(ctx, &old, nil); err != nil {
+				return err
+			}
+		}
+		if err := r.awaitCache(ctx, cache, old.Spec.NodeName, m.Last && m.Spec.Options.NodeCache && !m.Spec.Options.Resolvers.None); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// awaitCache does not wait for a node that is down, or that goes away.
+func (r *run) awaitCache(ctx context.Context, cache cacheChange, node string, mustResolve bool) error {
+	c, first := r.Cluster, true
+	var readySince, brokenSince time.Time
+	return r.Until(ctx, "the cache on "+node, func(ctx context.Context) error {
+		nodes, err := c.Nodes(ctx, cluster.Query{Fields: "metadata.name=" + node})
+		if err == nil && (len(nodes) == 0 || first && !cluster.NodeReady(&nodes[0])) {
+			return nil
+		}
+		first = false
+		pods, err := c.PodsOn(ctx, cache.live, node)
+		i := slices.IndexFunc(pods, func(pod corev1.Pod) bool { return pod.DeletionTimestamp == nil && cache.fits(&pod) })
+		if err != nil || i < 0 {
+			return cmp.Or(err, errors.New("it has no new pod"))
+		}
+		trouble := cluster.Trouble{}
+		if pod := &pods[i]; !cluster.PodReady(pod) {
+			trouble = c.Diagnose(ctx, pod)
+		} else if trouble = sidecarTrouble(ctx, c, pod, mustResolve); !trouble.Broken {
+			if readySince = cmp.Or(readySince, time.Now()); time.Since(readySince) >= settleTime {
+				return nil
+			}
+			return errors.New("it has just started")
+		}
+		if readySince = (time.Time{}); trouble.Broken {
+			if brokenSince = cmp.Or(brokenSince, time.Now()); time.Since(brokenSince) >= brokenPatience {
+				return PermanentError{fmt.Errorf("pod %s on %s does not work: %s", pods[i].Name, node, trouble.Reason)}
+			}
+		}
+		return errors.New(cmp.Or(trouble.Reason, "it is not ready"))
+	})
+}
+
+func sidecarTrouble(ctx context.Context, c *cluster.Client, pod *corev1.Pod, mustResolve bool) cluster.Trouble {
+	if !mustResolve {
+		return cluster.Trouble{}
+	}
+	sidecar := snapshot.NewSidecar(cluster.Instance{}, cluster.Workload{}, pod)
+	if sidecar.State, sidecar.Err = sidecar.ReadState(ctx, c); sidecar.Working() {
+		return cluster.Trouble{}
+	}
+	return cluster.Trouble{Reason: cmp.Or(sidecar.Err, errors.New("its sidecar has no working resolver")).Error(), Broken: true}
+}

@@ -1,0 +1,125 @@
+package manifest
+
+import (
+	"cmp"
+	"errors"
+	"net/netip"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"example.com/coredns-upstreams/internal/corefile"
+)
+
+// CacheUpstream is a variable that node-cache fills in: with the upstreamNameservers of the ConfigMap kube-dns, or else with /etc/resolv.conf.
+const CacheUpstream = "__PILLAR__UPSTREAM__SERVERS__"
+
+// ErrNoCache means that no DaemonSet of the input runs NodeLocal DNSCache.
+var ErrNoCache = errors.New("no DaemonSet runs NodeLocal DNSCache")
+
+// ErrCacheBindsAll is why a cache cannot have the sidecar, as under Cilium's local redirect.
+var ErrCacheBindsAll = errors.New("it binds every address, or is not on the node's network, which leaves no address for a sidecar")
+
+// CacheCorefile names the ConfigMap and the key of a cache's Corefile. Unless that is mounted, node-cache writes it from a base.
+func CacheCorefile(pod *corev1.PodSpec) (name, key string, ok bool) {
+	i := slices.IndexFunc(pod.Containers, IsNodeCache)
+	if i < 0 {
+		return "", "", false
+	}
+	c := pod.Containers[i]
+	if name, key, ok = ConfigMapKey(pod, c); ok {
+		return name, key, true
+	}
+	base, _ := FlagValue(c, "basecorefile")
+	c.Command, c.Args = nil, []string{"-conf", cmp.Or(base, "/etc/coredns/Corefile.base")}
+	return ConfigMapKey(pod, c)
+}
+
+// CheckCache says why the sidecar would not work in a cache's pod, or would change where its names go.
+func CheckCache(pod *corev1.PodSpec, text string) error {
+	file, err := corefile.Parse(text)
+	if err != nil {
+		return err
+	}
+	forwards := ForwardsIn(text, ".")
+	switch {
+	case len(forwards) == 0 || !slices.Contains(forwards[0].Words(), "/etc/resolv.conf") && !slices.Contains(forwards[0].Words(), CacheUpstream):
+		return errors.New("it does not forward outside names to /etc/resolv.conf, so a sidecar gains nothing")
+	case !pod.HostNetwork || file.BindsAll():
+		return ErrCacheBindsAll
+	case SlotOf(pod) == 0 && (!InheritsResolvers(pod) || pod.DNSConfig != nil && len(pod.DNSConfig.Nameservers) > 0):
+		return errors.New("its dnsPolicy or dnsConfig gives it other resolvers than the node's; take that out first")
+	}
+	return nil
+}
+
+// PatchCaches gives each cache of a stream the sidecar. Like Patch, it takes nothing out.
+func PatchCaches(in *Stream, opts Options) (*Stream, error) {
+	switch {
+	case opts.NoMounts:
+		return nil, errors.New("--node-cache needs hostPath mounts, so it does not go with --no-mounts")
+	case IsLocalImage(opts.Image):
+		return nil, ErrNotPullable
+	}
+	return in.Edit(func(objects []*Object) error {
+		caches, errCaches := cachesIn(objects)
+		index, errIndex := newIndex(objects)
+		if err := cmp.Or(errCaches, errIndex); err != nil || len(caches) == 0 {
+			return cmp.Or(err, ErrNoCache)
+		}
+		found, _ := find(in.Name(), objects) // the input need not hold CoreDNS
+		p := patcher{Options: opts}
+		for _, w := range caches {
+			name, key, _ := CacheCorefile(&w.template.Spec)
+			configMaps := index.configMapsNamed(name, w.GetNamespace())
+			if len(configMaps) == 0 {
+				return w.Errorf("the ConfigMap %q, which holds its Corefile, is missing from the input", name)
+			}
+			text, _ := mapAt(configMaps[0].Object, "data")[key].(string)
+			if err := CheckCache(&w.template.Spec, text); err != nil {
+				return w.Errorf("%v; see docs/node-cache.md", err)
+			}
+			if err := p.putSidecar(w, p.given(found).with(settings{exclude: ownAddresses(w, text)})); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// ErrNotPullable refuses an image from an archive.
+var ErrNotPullable = errors.New("--node-cache needs an image that every node can pull, since a new node without it would have no DNS: " +
+	"push the image to a registry, and name it with --image")
+
+// WithSidecar lists the caches among some objects that have the sidecar.
+func WithSidecar(objects []*Object) []*Object {
+	return slices.DeleteFunc(slices.Clone(objects), func(o *Object) bool {
+		template, _ := o.PodTemplate() // one that does not decode was not patched
+		return o.GetKind() != "DaemonSet" || !UsesSidecar(&template.Spec)
+	})
+}
+
+func cachesIn(objects []*Object) ([]workload, error) {
+	workloads, err := workloadsIn(objects, mayRunCoreDNS)
+	return slices.DeleteFunc(workloads, func(w workload) bool {
+		return w.GetKind() != "DaemonSet" || !slices.ContainsFunc(w.template.Spec.Containers, IsNodeCache)
+	}), err
+}
+
+// ownAddresses are those of the cache and of the cluster DNS behind it. A placeholder in -localip stays, for the user's sed.
+func ownAddresses(cache workload, text string) (words []string) {
+	for _, c := range cache.template.Spec.Containers {
+		if list, ok := FlagValue(c, "localip"); ok {
+			words = append(words, strings.FieldsFunc(list, func(r rune) bool { return r == ',' })...)
+		}
+	}
+	for _, forward := range ForwardsIn(text, "svc.cluster.local.") {
+		for _, word := range forward.Words() {
+			if _, err := netip.ParseAddr(word); err == nil && !slices.Contains(forward.Words(), "/etc/resolv.conf") {
+				words = append(words, word)
+			}
+		}
+	}
+	return words
+}

@@ -1,0 +1,96 @@
+package snapshot
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"example.com/coredns-upstreams/internal/ctl/cluster"
+	"example.com/coredns-upstreams/internal/ctl/manifest"
+)
+
+// sidecarsTimeout is for all sidecars together, so that silent nodes do not hold up a large cluster's report.
+const sidecarsTimeout = 6 * time.Second
+
+// NewSidecar is the Replica in a pod of NodeLocal DNSCache. Its owner is CoreDNS's, whose install has made it.
+func NewSidecar(coreDNS cluster.Instance, cache cluster.Workload, pod *corev1.Pod) Replica {
+	template := corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: manifest.SidecarAlone(&pod.Spec)}
+	own := manifest.CoreDNS{Workload: coreDNS.Workload, ConfigMap: coreDNS.ConfigMap, Template: template}
+	return Replica{Instance: cluster.Instance{CoreDNS: own, Live: cache}, Pod: pod}
+}
+
+func (s *Snapshot) readCaches(ctx context.Context, c *cluster.Client, detail Detail) error {
+	s.WithoutSidecar = map[string][]string{}
+	for _, cache := range s.DNS.NodeCaches {
+		pods, err := c.PodsOf(ctx, cache.Workload)
+		if err != nil {
+			return err
+		}
+		for _, pod := range pods {
+			if manifest.UsesSidecar(&pod.Spec) && pod.DeletionTimestamp == nil {
+				s.Sidecars = append(s.Sidecars, NewSidecar(s.DNS.Instances[0], cache.Workload, &pod))
+			} else if cluster.PodReady(&pod) {
+				s.WithoutSidecar[cache.Workload.Name] = append(s.WithoutSidecar[cache.Workload.Name], pod.Spec.NodeName)
+			}
+		}
+	}
+	if detail < Everything {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, sidecarsTimeout)
+	defer cancel()
+	return ForEach(s.Sidecars, func(r *Replica) error {
+		if r.diagnose(ctx, c); r.Err != nil {
+			return nil
+		}
+		if r.Err = ctx.Err(); r.Err == nil {
+			r.State, r.Err = r.ReadState(ctx, c)
+		}
+		return nil
+	})
+}
+
+// Bypasses are the routes on which some pods get a name from neither CoreDNS nor a sidecar.
+func (s *Snapshot) Bypasses(name string) []cluster.Route {
+	return slices.DeleteFunc(s.DNS.Bypasses(name), func(route cluster.Route) bool {
+		return route.ToOwnFile() && len(s.Sidecars) > 0 && len(s.WithoutSidecar[route.Cache.Workload.Name]) == 0
+	})
+}
+
+// CacheBypasses reports whether that is so on a node.
+func (s *Snapshot) CacheBypasses(route cluster.Route, node string) bool {
+	return slices.Contains(s.WithoutSidecar[route.Cache.Workload.Name], node) ||
+		!route.ToOwnFile() && slices.ContainsFunc(s.Sidecars, func(r Replica) bool { return r.Pod.Spec.NodeName == node })
+}
+
+// AskSidecar follows AskGiven, for a pod on that node. Unless a name resolves at cluster DNS, the node's sidecar
+// decides: it takes the place of the replicas, with its own answers for the names that the cache sends it.
+func (s *Snapshot) AskSidecar(ctx context.Context, c *cluster.Client, question Question, node string) {
+	i := slices.IndexFunc(s.Sidecars, func(r Replica) bool { return r.Pod.Spec.NodeName == node })
+	if i < 0 {
+		return
+	}
+	var outside []string
+	var inside []Answer
+	for _, a := range s.Given {
+		switch toSidecar := slices.ContainsFunc(s.DNS.Bypasses(a.Name), cluster.Route.ToOwnFile); {
+		case !toSidecar && a.Failure() == "":
+			return
+		case a.Replica.Pod != s.Replicas[0].Pod:
+		case toSidecar:
+			outside = append(outside, a.Name)
+		default:
+			a.Replica.Pod = s.Sidecars[i].Pod
+			inside = append(inside, a)
+		}
+	}
+	if len(outside) > 0 {
+		order := s.Given
+		s.Replicas = s.Sidecars[i : i+1]
+		s.Given = append(inside, AskAll(ctx, c, s.Replicas, question, outside...)...)
+		rank := func(a Answer) int { return slices.IndexFunc(order, func(o Answer) bool { return o.Name == a.Name }) }
+		slices.SortFunc(s.Given, func(a, b Answer) int { return rank(a) - rank(b) })
+	}
+}

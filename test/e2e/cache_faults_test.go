@@ -1,0 +1,59 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/test/e2e/harness"
+)
+
+// secondCache shares node3 and its address with the first, as kubespray's does.
+var secondCache = strings.NewReplacer("nodelocaldns", "nodelocaldns-second", "node-local-dns", "node-local-dns-second", ":9253", ":9255",
+	"hostNetwork: true", "hostNetwork: true\n      nodeSelector: {kubernetes.io/hostname: node3}").Replace(cacheManifest)
+
+func TestNodeCacheFailuresAndAgentAsAPatch(t *testing.T) { testNodeCacheFailuresAndAgent(t) }
+
+func testNodeCacheFailuresAndAgent(t *testing.T) {
+	c := harness.New(t)
+	far := c.Node(3) // it has a cache, and may have no CoreDNS
+	c.Kubectl("taint", "node", far.Name, "site=far:NoSchedule")
+	l := startCaches(t, c)
+	wantExit(t, l.Upstreamsctl("install", "--image", pullableImage), 0, "--node-cache", "the problems above remain")
+	before, pods := dnsObjects(c), l.Kubectl("-n", dnsNamespace, "get", "pods", "-l", cachePods, "-o", "name")
+
+	far.RemoveImage(pullableImage)
+	wantExit(t, l.Upstreamsctl("install", "--node-cache"), 1, "cannot get the image", "No cache was restarted")
+	if now := l.Kubectl("-n", dnsNamespace, "get", "pods", "-l", cachePods, "-o", "name"); now != pods {
+		t.Errorf("the caches were\n%s\nand are\n%s", pods, now)
+	}
+	l.TagImage(harness.Image, pullableImage)
+
+	far.ReplaceFile(harness.KubeletResolvConf, harness.ResolvConf("192.0.2.99"))
+	wantExit(t, l.Upstreamsctl("install", "--node-cache"), 1, "on node3 does not work: its sidecar has no working resolver", "The steps were rolled back")
+	l.wantSidecars("")
+	wantSameObjects(t, dnsObjects(c), before)
+
+	connectVPN(t, c, far)
+	l.Apply(secondCache)
+	l.AwaitRollout(dnsNamespace, cacheSet+"-second")
+	startCtl(t, "install", "--node-cache", "--node-agent").until("(2 of 3)").kill()
+	wantExit(t, l.Upstreamsctl("install"), 0, "every check has passed")
+	l.wantSidecars(pullableImage)
+	l.wantAnswers(far, hiddenZone, vpnResolver)
+	l.wantAnswers(l.Node(1), splitZone, "192.0.2.51")
+	l.awaitExit(0, "upstreams works in 4 of 4 sidecars", "status")
+
+	wantExit(t, l.Upstreamsctl("install", "--node-cache=false"), 0, "--node-cache")
+	l.wantSidecars("")
+	var agents []string
+	for _, pod := range l.Pods(dnsNamespace, manifest.AgentSelector) {
+		agents = append(agents, pod.Spec.NodeName)
+	}
+	if len(agents) != 2 || slices.Contains(agents, far.Name) {
+		t.Errorf("the agent runs on %q", agents)
+	}
+}
