@@ -108,6 +108,8 @@ func TestPolicyInstallIsWatched(t *testing.T) {
 	policies := p.Kubectl("get", "mutatingadmissionpolicies,mutatingadmissionpolicybindings", "-o", "yaml")
 	p.Kubectl("delete", "mutatingadmissionpolicy", "coredns-upstreams.pods.kube-system.coredns")
 	p.wantEveryCommandToSay("The policy that gives its pods upstreams is gone")
+	wantExit(t, p.Upstreamsctl("install", "--image", harness.StockImage), 1, "The steps were rolled back")
+	p.wantPods(harness.Image)
 	p.awaitNextPod(harness.StockImage)
 	p.restartCoreDNS()
 	p.wantPods(harness.StockImage)

@@ -56,7 +56,7 @@ func (m Move) Save(r stored.Record) stored.Record {
 		r.Pending = &pending
 	case m.Action == Commit:
 		r.Spec, r.Changes, r.Pending = r.Pending.Spec, slices.Concat(r.Changes, r.Pending.Changes), nil
-	case m.Action == Abandon && (m.Upgrade || len(r.Changes) > 0):
+	case m.Action == Abandon && (m.Upgrade || len(r.Changes) > 0 || r.Policy && r.Options.Image != ""):
 		r.Pending = nil
 	default:
 		return stored.Record{}

@@ -144,7 +144,10 @@ func (s *Snapshot) pathsToTry() map[*corev1.Pod][]netip.AddrPort {
 
 // ByPolicy reports whether anything is left of an install through the policy, or of a policy from patch.
 func (s *Snapshot) ByPolicy() bool {
-	return s.DNS.PolicyRecord != nil || slices.ContainsFunc(s.DNS.Instances, func(i cluster.Instance) bool { return i.Policy != nil }) ||
+	hasPolicy := func(i cluster.Instance) bool {
+		return i.Policy != nil || s.DNS.Policies.For(policy.Surge, i.Live.Namespace, i.Live.Name) != nil
+	}
+	return s.DNS.PolicyRecord != nil || slices.ContainsFunc(s.DNS.Instances, hasPolicy) ||
 		slices.ContainsFunc(s.Replicas, func(r Replica) bool { return r.Pod.Annotations[policy.MarkAnnotation] != "" })
 }
 

@@ -61,6 +61,8 @@ type Pending struct {
 	K3sFile string `json:"k3sFile,omitempty"`
 	// Policies are the policy's way back: those that were in force.
 	Policies policy.Set `json:"policies,omitempty"`
+	// Marks are those of the pods that ran then, which the way back leaves alone.
+	Marks []string `json:"marks,omitempty"`
 }
 
 // Change is what a step did to one live object: the fields that differ, before and after.

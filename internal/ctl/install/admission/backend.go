@@ -25,6 +25,7 @@ type backend struct {
 	earlier *stored.Record
 	// atStart is what a failed uninstall puts back.
 	atStart policy.Set
+	marks   []string // of the pods at the start
 }
 
 func (b *backend) open(ctx context.Context) error {
@@ -33,6 +34,9 @@ func (b *backend) open(ctx context.Context) error {
 		return err
 	}
 	b.dns, b.record, b.earlier = s.DNS, s.Record, nil
+	for _, r := range s.Ready() {
+		b.marks = append(b.marks, r.Pod.Annotations[policy.MarkAnnotation])
+	}
 	if b.atStart = b.own(b.dns.Policies.Set); b.dns.Record != nil {
 		earlier, err := stored.Load(ctx, b.Cluster)
 		if err != nil {
@@ -144,7 +148,7 @@ func (b *backend) Apply(ctx context.Context, m install.Move) error {
 		switch w := instance.Live; {
 		case err != nil:
 		case m.Step == manifest.Image:
-			err = b.replacePods(ctx, w, wanted.For(policy.Pods, w.Namespace, w.Name).Mark())
+			err = b.replacePods(ctx, w, marksAfter(m, wanted.For(policy.Pods, w.Namespace, w.Name), b.record))
 		case wanted.For(policy.Surge, w.Namespace, w.Name) == nil:
 			err = b.restoreStrategy(ctx, w)
 		}
@@ -152,11 +156,22 @@ func (b *backend) Apply(ctx context.Context, m install.Move) error {
 	return err
 }
 
+// marksAfter are those that pods may have after a move. The first is that of a new pod.
+func marksAfter(m install.Move, p *policy.Policy, record stored.Record) []string {
+	if m.Action == install.RollBack {
+		return append([]string{p.Mark()}, record.Pending.Marks...)
+	}
+	return []string{p.Mark()}
+}
+
 func (b *backend) save(ctx context.Context, m install.Move) error {
 	begins := b.record.Pending == nil
 	b.record.Policy = true
 	if b.record = m.Save(b.record); begins && b.record.Pending != nil {
-		b.record.Pending.Policies = b.atStart
+		b.record.Pending.Policies, b.record.Pending.Marks = b.atStart, slices.Compact(slices.Sorted(slices.Values(b.marks)))
+		if b.dns.PolicyRecord == nil {
+			b.record.Spec = stored.Spec{} // it was the earlier install's
+		}
 	}
 	return stored.Save(ctx, b.Cluster.OfPolicy(), b.record)
 }

@@ -76,7 +76,7 @@ func hasPatchedTemplate(i cluster.Instance) bool {
 }
 
 func permissions(c *cluster.Client) []cluster.Permission {
-	return append(cluster.PolicyPermissions(), c.Permission("create", "pods"), c.Permission("delete", "pods"))
+	return append(cluster.PolicyPermissions(), c.Permission("create", "pods"), c.Permission("delete", "pods"), cluster.Permission{Verb: "list", Resource: "nodes"})
 }
 
 // Install installs, upgrades or rolls back, and returns the diff of the whole change. An earlier install

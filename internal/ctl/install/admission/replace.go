@@ -22,12 +22,12 @@ const retiringLabel = "coredns-upstreams/retiring"
 // atOnce is the grace period of a pod that gets no queries. With none, it would be gone before it has stopped.
 var atOnce = new(int64(1))
 
-// replacePods gives a workload pods with the mark, one at a time. A rollout would be a change to the workload,
+// replacePods gives a workload pods with one of the marks, one at a time. A rollout would be a change to the workload,
 // and would stop a stock pod while it still gets queries. So each old pod loses labels instead: first the one
 // by which its ReplicaSet counts it, and when its successor is ready, those by which the Service finds it.
-func (b *backend) replacePods(ctx context.Context, w cluster.Workload, mark string) error {
+func (b *backend) replacePods(ctx context.Context, w cluster.Workload, marks []string) error {
 	nodes, err := b.Cluster.Nodes(ctx, cluster.Query{})
-	if err = cmp.Or(err, b.Cluster.AwaitMark(ctx, w.NewPod(), mark)); err != nil {
+	if err = cmp.Or(err, b.Cluster.AwaitMark(ctx, w.NewPod(), marks[0])); err != nil {
 		return err
 	}
 	// Where each node takes one pod and has one, the successor needs the old pod's place.
@@ -35,7 +35,7 @@ func (b *backend) replacePods(ctx context.Context, w cluster.Workload, mark stri
 	makeRoom := w.Kind == cluster.KindDaemonSet || manifest.SurgeObstacle(&w.Template) != "" && len(nodes) == w.Counts().Wanted
 	const spare = 3 // for successors from an API server that lags
 	for range w.Counts().Wanted + spare {
-		next, err := b.nextOldPod(ctx, w, mark)
+		next, err := b.nextOldPod(ctx, w, marks)
 		if next == nil || err != nil {
 			return err
 		}
@@ -52,11 +52,11 @@ func (b *backend) replacePods(ctx context.Context, w cluster.Workload, mark stri
 }
 
 // nextOldPod waits until the workload can spare a pod, and finishes the replacement before. It is nil when no old pod is left.
-func (b *backend) nextOldPod(ctx context.Context, w cluster.Workload, mark string) (*corev1.Pod, error) {
+func (b *backend) nextOldPod(ctx context.Context, w cluster.Workload, marks []string) (*corev1.Pod, error) {
 	oldPods := func() ([]corev1.Pod, error) {
 		pods, err := b.Cluster.PodsOf(ctx, w)
 		return slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
-			return pod.DeletionTimestamp != nil || pod.Annotations[policy.MarkAnnotation] == mark
+			return pod.DeletionTimestamp != nil || slices.Contains(marks, pod.Annotations[policy.MarkAnnotation])
 		}), err
 	}
 	old, err := oldPods()
