@@ -32,8 +32,8 @@ outlasts whatever owns CoreDNS. Elsewhere it patches the Deployment; on such a k
 			return err
 		}
 		var diff string
-		byPolicy, err := admission.Chosen(cmd.Context(), installer, flags.choice(cmd, admission.WherePossible), request)
-		if byPolicy {
+		flags.byPolicy, err = admission.Chosen(cmd.Context(), installer, flags.choice(cmd, admission.WherePossible), request)
+		if flags.byPolicy {
 			diff, err = admission.Install(cmd.Context(), installer, request, uninstallEarlier(savedServers, false))
 		} else if err == nil {
 			diff, err = live.Install(cmd.Context(), installer, request)

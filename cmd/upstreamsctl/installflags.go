@@ -17,6 +17,8 @@ type installFlags struct {
 	checks   *checkFlags
 	rollBack bool
 	pinAll   bool
+	// byPolicy says that the install has chosen the policy.
+	byPolicy bool
 	policy   bool
 }
 

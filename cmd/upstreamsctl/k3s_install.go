@@ -73,12 +73,12 @@ install, or upgrades one; flags that are left out keep their values.`,
 			if installer, err = shared.connect(cmd); err != nil {
 				return err
 			}
-			switch byPolicy, err := admission.Chosen(cmd.Context(), installer, shared.choice(cmd, admission.IfInUse), request.Request); {
+			switch shared.byPolicy, err = admission.Chosen(cmd.Context(), installer, shared.choice(cmd, admission.IfInUse), request.Request); {
 			case err != nil:
 				return err
-			case byPolicy && (archivePath != "" || from != ""):
+			case shared.byPolicy && (archivePath != "" || from != ""):
 				return usageErrorf("the policy takes its image from a registry, and no --image-archive or --from")
-			case byPolicy:
+			case shared.byPolicy:
 				diff, err := admission.Install(cmd.Context(), installer, request.Request, uninstallEarlier(hosts, request.OverwriteEdits))
 				return shared.finishInstall(cmd, installer, diff, err)
 			}

@@ -40,7 +40,7 @@ that k3s applies its own coredns.yaml again. Backups stay.`,
 			return err
 		}
 		if outcome.Disabled {
-			if err := steps.unpinInstall(cmd, installer); err != nil {
+			if err := steps.pinner(installer).AfterUninstall(cmd.Context(), cmd.ErrOrStderr()); err != nil {
 				return err
 			}
 			return steps.report(cmd, outcome.Diff, "Our files are removed. k3s runs with --disable=coredns, and does not manage CoreDNS.")

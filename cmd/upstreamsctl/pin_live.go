@@ -1,11 +1,7 @@
 package main
 
 import (
-	"cmp"
-	"context"
 	"errors"
-	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -71,89 +67,32 @@ func (f *liveFlags) run(cmd *cobra.Command, asJSON bool, options pin.Options, de
 	if err != nil {
 		return err
 	}
-	inv, err := pin.Read(cmd.Context(), in.Cluster)
-	if err != nil {
-		return err
-	}
-	if inv.Unlisted != nil {
-		return inv.Unlisted
-	}
-	plan, err := decide(inv, options)
+	pinner := f.pinner(in)
+	plan, err := pinner.Plan(cmd.Context(), options, decide)
 	if err != nil {
 		return err
 	}
 	if !asJSON {
-		printNotes(cmd, plan.Notes)
-	}
-	if !f.dryRun {
-		if err := applyPins(cmd.Context(), in, plan); err != nil {
-			return err
-		}
-	}
-	if asJSON {
+		err = pinner.Run(cmd.Context(), cmd.OutOrStdout(), plan)
+	} else if err = pinner.Apply(cmd.Context(), plan); err == nil {
 		err = printJSON(cmd.OutOrStdout(), plan)
-	} else {
-		err = printPlan(cmd.OutOrStdout(), plan.Items, f.dryRun)
 	}
-	if err == nil && !f.dryRun && slices.ContainsFunc(plan.Items, isLeft) {
+	if err == nil && !f.dryRun && plan.LeavesSome() {
 		return errFindings
 	}
 	return err
 }
 
-func applyPins(ctx context.Context, in *install.Installer, plan pin.Plan) error {
-	return pin.Pinner{Cluster: in.Cluster, Sayf: in.Progress.Sayf, Until: in.Until}.Apply(ctx, plan)
+func (f *stepFlags) pinner(in *install.Installer) pin.Pinner {
+	return pin.Pinner{Cluster: in.Cluster, DryRun: f.dryRun, Note: in.Progress.Note, Sayf: in.Progress.Sayf, Until: in.Until}
 }
 
-// finishPins ends an install: it says which workloads still warn, or pins them. Without --pin-all, nothing
-// here fails the install. It writes to standard error, as the steps before it do.
+// finishPins ends an install: it says which workloads still warn, or pins them. It writes to standard error, as the steps before it do.
 func (f *installFlags) finishPins(cmd *cobra.Command, client *cluster.Client) error {
-	ctx, in, out := cmd.Context(), f.installer(cmd, client), cmd.ErrOrStderr()
-	var plan pin.Plan
-	inv, err := pin.Read(ctx, client)
-	if err == nil {
-		plan, err = inv.PlanPins(pin.Options{Install: client.RecordName})
+	pinner := f.pinner(f.installer(cmd, client))
+	if f.pinAll {
+		return pinner.AfterInstall(cmd.Context(), cmd.ErrOrStderr(), f.byPolicy)
 	}
-	if err == nil && f.pinAll {
-		err = inv.Unlisted
-	}
-	switch {
-	case err != nil && f.pinAll:
-		return fmt.Errorf("nothing was pinned: %w", err)
-	case err != nil:
-		in.Progress.Note("cannot tell which workloads still raise DNSConfigForming: " + err.Error())
-		return nil //nolint:nilerr // the install itself has succeeded
-	case !f.pinAll:
-		return printStillWarned(out, plan.Items, inv.Target)
-	case f.dryRun: // the install itself would have pinned CoreDNS by now
-		return printPlan(out, slices.DeleteFunc(plan.Items, func(item pin.Item) bool { return inv.IsCoreDNS(item.Ref) }), true)
-	}
-	in.Progress.Note(plan.Notes...)
-	if err := applyPins(ctx, in, plan); err != nil {
-		return fmt.Errorf("the install is complete, but not the pins of `upstreamsctl pin --all`: %w", err)
-	}
-	return printPlan(out, plan.Items, false)
-}
-
-// unpinInstall ends an uninstall. Only those who may see all workloads can have given --pin-all.
-func (f *stepFlags) unpinInstall(cmd *cobra.Command, in *install.Installer) error {
-	var plan pin.Plan
-	inv, err := pin.Read(cmd.Context(), in.Cluster)
-	if err == nil {
-		plan, err = inv.PlanUnpins(pin.Options{Install: in.Cluster.RecordName})
-		err = cmp.Or(inv.Unlisted, err)
-	}
-	if err != nil {
-		in.Progress.Note("any pins of --pin-all stay; `upstreamsctl unpin` takes them out: " + err.Error())
-		return nil //nolint:nilerr // the uninstall itself has succeeded
-	}
-	if in.Progress.Note(plan.Notes...); len(plan.Items) == 0 {
-		return nil
-	}
-	if !f.dryRun {
-		if err := applyPins(cmd.Context(), in, plan); err != nil {
-			return fmt.Errorf("the uninstall is complete, but for the pins of --pin-all: %w", err)
-		}
-	}
-	return printPlan(cmd.ErrOrStderr(), plan.Items, f.dryRun)
+	pinner.ListWarned(cmd.Context(), cmd.ErrOrStderr())
+	return nil
 }

@@ -61,7 +61,7 @@ func (f *stepFlags) reportUninstall(cmd *cobra.Command, installer *install.Insta
 	if failure != nil {
 		return failure
 	}
-	if err := f.unpinInstall(cmd, installer); err != nil {
+	if err := f.pinner(installer).AfterUninstall(cmd.Context(), cmd.ErrOrStderr()); err != nil {
 		return err
 	}
 	switch how, toEnd := installer.StillRuns(cmd.Context()); {

@@ -31,16 +31,47 @@ func (p patient) wantPinnedPods(selector string, pods int, pinned bool) {
 	}
 }
 
-func (p patient) removePoliciesAfterwards() {
-	p.t.Cleanup(func() {
-		p.Kubectl("delete", "mutatingadmissionpolicybindings,mutatingadmissionpolicies", "-l", "app.kubernetes.io/name=coredns-upstreams")
-	})
+func TestPolicyInstallQuietsAChart(t *testing.T) {
+	p := patient{harness.New(t), t}
+	const exporter, selector = "daemonset/exporter", "release=exporter"
+	p.Apply(quickManifest(harness.K3s))
+	p.AddNodeHosts()
+	p.helm("install", "exporter", exporterChart, "--set", "dnsPolicy=ClusterFirst") // which a patch would have to leave to Helm
+	p.AwaitRollout(dnsNamespace, "deployment/coredns")
+	p.awaitWarned(selector, 3)
+	generation := func() string {
+		return p.Kubectl("-n", monitoring, "get", exporter, "-o", "jsonpath={.metadata.generation}")
+	}
+	before := generation()
+
+	install := []string{"install", "--image", harness.Image}
+	wantExit(t, p.Upstreamsctl(append(install, "--pin-all", "--dry-run")...), 0, pinPolicy, "2 would change")
+	wantExit(t, p.Upstreamsctl(append(install, "--pin-all")...), 0, "2 changed, 0 left")
+	p.wantPinnedPods(selector, 3, true)
+	if warned := p.Warned("", ""); len(warned) > 0 || generation() != before {
+		t.Errorf("kubelet warns about %q, and the DaemonSet's generation went from %s to %s", warned, before, generation())
+	}
+	wantExit(t, p.Upstreamsctl("doctor"), 0, "No findings.")
+
+	t.Log("It outlasts an install without the flag and a helm upgrade, and covers a later workload.")
+	wantExit(t, p.Upstreamsctl(install...), 0, "No workload raises DNSConfigForming.")
+	p.helm("upgrade", "exporter", exporterChart, "--reuse-values", "--set", "podAnnotations.new=one")
+	p.Apply(inheriting("StatefulSet", "later", "", "hostNetwork: true"))
+	p.AwaitRollout(monitoring, exporter)
+	p.wantPinnedPods(selector, 3, true)
+	p.wantPinnedPods("app=later", 1, true)
+
+	wantExit(t, p.Upstreamsctl("uninstall"), 0, "3 changed")
+	p.wantPinnedPods(selector, 3, false)
+	p.wantPinnedPods("app=later", 1, false)
+	if left := p.policies(); left != "" {
+		t.Errorf("the uninstall has left %s", left)
+	}
 }
 
 // The policies come from a file, as from git.
 func TestPolicyPinsFollowTheirNodes(t *testing.T) {
 	p := patient{harness.New(t), t}
-	p.removePoliciesAfterwards()
 	p.Deploy(harness.Kubeadm)
 	policies := func(more ...string) string {
 		command := []string{"patch", "--image", harness.Image, "--nameserver", "192.0.2.51", "-o", "policy", "--policy-version", "v1beta1"}

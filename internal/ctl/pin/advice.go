@@ -85,10 +85,10 @@ func (p *planner) renewPods(s *subject) Advice {
 	return Advice{Description: "Wait for its rollout. If a new pod stays Pending because the old one holds its host port, delete the old one", Command: p.Target.Kubectl(s.Namespace, "rollout", "status", s.Object())}
 }
 
-func (p *planner) chooseYourself(s *subject) Advice {
+func (p *planner) chooseYourself(workload string) Advice {
 	return Advice{
 		Description: "Pin resolvers that all of its nodes reach, and that know the names it needs",
-		Command:     p.Target.Upstreamsctl("pin", "--workload", s.String(), "--nameserver", "ADDRESS"),
+		Command:     p.Target.Upstreamsctl("pin", "--workload", workload, "--nameserver", "ADDRESS"),
 	}
 }
 

@@ -44,7 +44,10 @@ func Read(ctx context.Context, c *cluster.Client) (*Inventory, error) {
 		return nil, err
 	}
 	s, err := snapshot.Read(ctx, c, snapshot.States)
-	if err != nil && !errors.Is(err, manifest.ErrNoCoreDNS) {
+	if errors.Is(err, manifest.ErrNoCoreDNS) {
+		s.DNS.Policies, err = c.Policies(ctx)
+	}
+	if err != nil {
 		return nil, err
 	}
 	return extend(ctx, c, s)
@@ -52,10 +55,6 @@ func Read(ctx context.Context, c *cluster.Client) (*Inventory, error) {
 
 func extend(ctx context.Context, c *cluster.Client, s *snapshot.Snapshot) (*Inventory, error) {
 	inv := &Inventory{Snapshot: *s, release: releaseReader(ctx, c)}
-	var err error
-	if inv.DNS.Policies, err = c.Policies(ctx); err != nil && !apierrors.IsForbidden(err) {
-		return nil, err
-	}
 	group, reading := errgroup.WithContext(ctx)
 	if inv.Nodes == nil {
 		group.Go(func() (err error) { inv.Nodes, err = c.Nodes(reading, cluster.Query{}); return err })

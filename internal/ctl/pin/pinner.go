@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,14 +22,37 @@ const fieldManager = "upstreamsctl-pin"
 // Pinner carries out a plan.
 type Pinner struct {
 	Cluster *cluster.Client
+	DryRun  bool
+	Note    func(notes ...string)
 	// Sayf tells of each change, and Until polls a check until it passes or its time is up.
 	Sayf  func(format string, args ...any)
 	Until func(ctx context.Context, what string, check func(context.Context) error) error
 }
 
+// Plan reads the cluster, and decides as PlanPins or PlanUnpins does.
+func (p Pinner) Plan(ctx context.Context, options Options, decide func(*Inventory, Options) (Plan, error)) (Plan, error) {
+	inv, err := Read(ctx, p.Cluster)
+	if err != nil {
+		return Plan{}, err
+	}
+	if inv.Unlisted != nil {
+		return Plan{}, inv.Unlisted
+	}
+	return decide(inv, options)
+}
+
+// Run is Apply between the plan's notes and its table.
+func (p Pinner) Run(ctx context.Context, out io.Writer, plan Plan) error {
+	p.Note(plan.Notes...)
+	if err := p.Apply(ctx, plan); err != nil {
+		return err
+	}
+	return printPlan(out, plan.Items, p.DryRun)
+}
+
 // Apply changes one workload at a time, and waits for its rollout. It stops at the first that fails.
 func (p Pinner) Apply(ctx context.Context, plan Plan) error {
-	changes := slices.DeleteFunc(slices.Clone(plan.Items), func(item Item) bool { return !item.Changes() })
+	changes := slices.DeleteFunc(slices.Clone(plan.Items), func(item Item) bool { return p.DryRun || !item.Changes() })
 	var needed []cluster.Permission
 	for _, item := range changes {
 		for _, permission := range item.permissions() {

@@ -31,10 +31,7 @@ func policyItem(action Action, p policy.Policy, reason string) []Item {
 // decidePolicy says whether the policy pins the pods. It does not know a pod's node, so every node must be fit.
 func (p *planner) decidePolicy(subjects []*subject) []Item {
 	have, bound := p.pinPolicy(), p.DNS.Policies.Where(func(p policy.Policy) bool { return p.Role() == policy.Pins })
-	installed := p.options.UnderPolicy || slices.ContainsFunc(p.DNS.Instances, func(i cluster.Instance) bool {
-		return p.DNS.Policies.For(policy.Pods, i.Live.Namespace, i.Live.Name) != nil
-	})
-	if p.byPolicy = len(bound) > 0; p.narrowed() || p.options.Resolvers.Given() || p.Unlisted != nil || have == nil && !installed {
+	if p.byPolicy = len(bound) > 0; p.narrowed() || p.options.Resolvers.Given() || p.Unlisted != nil || have == nil && !p.ByPolicy() && !p.options.UnderPolicy {
 		return nil
 	}
 	why := whyUnfit(p.nodes, p.byPolicy)

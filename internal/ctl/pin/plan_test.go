@@ -172,6 +172,10 @@ func TestOnlyItsOwnNodesKeepAWorkloadFromAPin(t *testing.T) {
 
 func TestKubeletsFileIsTheFirstCureForWhatIsLeft(t *testing.T) {
 	wantPlan(t, site(t, "", "dnsPolicy: Default").run("a", three), Options{}, `"action":"leave"`, `off the host's network`, `"advice":[{"description":"On each node`)
+	inv := site(t, "", "hostNetwork: true").run("a", three)
+	wantPlan(t, inv, Options{}, `"notes":[]`)
+	inv.warned(corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "etcd", Annotations: map[string]string{corev1.MirrorPodAnnotationKey: "x"}}}, three)
+	wantPlan(t, inv, Options{}, follows, `"notes":["no pin helps apps/pod/etcd.`)
 }
 
 func TestAPinGoesWhenItHidesWhatItsWorkloadAsksFor(t *testing.T) {

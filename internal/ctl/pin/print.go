@@ -1,4 +1,4 @@
-package main
+package pin
 
 import (
 	"fmt"
@@ -7,14 +7,16 @@ import (
 	"strings"
 
 	"example.com/coredns-upstreams/internal/ctl/cluster"
-	"example.com/coredns-upstreams/internal/ctl/pin"
 	"example.com/coredns-upstreams/internal/ctl/term"
 	"example.com/coredns-upstreams/internal/printable"
 )
 
-func isLeft(item pin.Item) bool { return item.Action == pin.Leave }
+func isLeft(item Item) bool { return item.Action == Leave }
 
-func printPlan(w io.Writer, items []pin.Item, dryRun bool) error {
+// LeavesSome reports whether the user has something left to do.
+func (p Plan) LeavesSome() bool { return slices.ContainsFunc(p.Items, isLeft) }
+
+func printPlan(w io.Writer, items []Item, dryRun bool) error {
 	if len(items) == 0 {
 		_, err := io.WriteString(w, "No workload needs a change.\n")
 		return err
@@ -45,10 +47,10 @@ func printPlan(w io.Writer, items []pin.Item, dryRun bool) error {
 }
 
 // adviceText gives advice that several workloads share, as static pods do, once.
-func adviceText(w io.Writer, items []pin.Item) string {
+func adviceText(w io.Writer, items []Item) string {
 	var order []string
 	names := map[string][]string{}
-	for _, item := range slices.DeleteFunc(slices.Clone(items), func(item pin.Item) bool { return !isLeft(item) }) {
+	for _, item := range slices.DeleteFunc(slices.Clone(items), func(item Item) bool { return !isLeft(item) }) {
 		var text strings.Builder
 		label := "Fix"
 		for _, advice := range item.Advice {
@@ -73,7 +75,7 @@ func adviceText(w io.Writer, items []pin.Item) string {
 	return out.String()
 }
 
-func printStillWarned(w io.Writer, items []pin.Item, target cluster.Target) error {
+func printStillWarned(w io.Writer, items []Item, target cluster.Target) error {
 	var out strings.Builder
 	for _, item := range items {
 		if item.Warning != "" {
