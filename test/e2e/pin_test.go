@@ -242,9 +242,9 @@ func TestPinValuesRenderThePin(t *testing.T) {
 	}
 	p := patient{harness.New(t), t}
 	for _, chart := range slices.Concat([]string{stackChart, exporterChart}, samples) {
-		for flags, part := range map[string]string{"": "/etc/resolv.conf", " --nameserver 192.0.2.53 --search corp.test --option ndots:2": `"value":"2"`} {
+		for flags, part := range map[string]string{"": "/etc/resolv.conf", "--nameserver 192.0.2.53 --search corp.test --option ndots:2": `"value":"2"`} {
 			const dns = ` | kubectl patch --local -f - -p {} --type merge -o jsonpath='{..dnsPolicy}{..dnsConfig}{..volumes[?(@.name=="upstreams-node-resolv-conf")]}{..volumeMounts[?(@.name=="upstreams-node-resolv-conf")]}'`
-			render, pinIt := "helm template m "+chart, " | upstreamsctl pin"+flags
+			render, pinIt := "helm template m "+chart, " | upstreamsctl pin "+flags
 			values := writeTemp(t, "values.yaml", p.shell(render+pinIt+" -o helm-values").Stdout)
 			got, want := p.shell(render+" -f "+values+dns).Stdout, p.shell(render+pinIt+dns).Stdout
 			if got != want || !strings.Contains(got, part) {
