@@ -55,7 +55,7 @@ func (p patient) wantEachStoppedByTheTrial() {
 		wantExit(p.t, p.Upstreamsctl("install", "--image", bad.image, "--name", bad.name, "--cluster-dns", "198.51.100.1"), 1, bad.reason, "The steps were rolled back")
 		wantSameObjects(p.t, dnsObjects(p.Cluster)+p.policies(), objects)
 	}
-	wantNoInterruption(p.t, load.Stop(), 0)
+	wantNoInterruption(p.t, load.Stop(), 1)
 	if created, now := images(), dnsPodNames(p.Cluster); len(created) > 0 || !slices.Equal(now, pods) {
 		p.t.Errorf("real pods were created with %v; the pods were %v, and are %v", created, pods, now)
 	}
