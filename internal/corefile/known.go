@@ -15,8 +15,8 @@ var plugins = strings.Fields(`acl any auto autopath azure bind bufsize cache can
 // droppedFromKubernetes are options that old Corefiles have, and on which CoreDNS no longer starts.
 var droppedFromKubernetes = []string{"resyncperiod", "transfer", "upstream"}
 
-// Known reports whether the image starts on a directive of this name. A variable may stand for any.
-func Known(name string) bool {
+// known reports whether the image starts on a directive of this name. A variable may stand for any.
+func known(name string) bool {
 	return name == "import" || strings.HasPrefix(name, "{") || slices.Contains(plugins, name)
 }
 
@@ -26,7 +26,7 @@ func (f *File) Unknown() []Token {
 	var unknown []Token
 	for _, d := range slices.Concat(f.servers()...) {
 		name := d.Name.Text
-		if !Known(name) {
+		if !known(name) {
 			unknown = append(unknown, d.Name)
 		}
 		for _, option := range d.Options {

@@ -35,14 +35,9 @@ func (s facts) refusedDirective(instance cluster.Instance) (name corefile.Token,
 	if err != nil || i < 0 {
 		return name, false
 	}
-	for _, block := range file.Blocks {
-		if _, isSnippet := block.Snippet(); isSnippet {
-			continue
-		}
-		for _, d := range file.Expand(block.Directives) {
-			if !corefile.Known(d.Name.Text) && !slices.Contains(replicas[i].Plugins, d.Name.Text) {
-				return d.Name, true
-			}
+	for _, word := range file.Unknown() {
+		if !slices.Contains(replicas[i].Plugins, word.Text) {
+			return word, true
 		}
 	}
 	return name, false

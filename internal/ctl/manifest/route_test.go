@@ -29,7 +29,7 @@ kind: ConfigMap
 metadata: {name: custom}
 data:
   a.override: "forward corp 192.0.2.1 192.0.2.2\nimport a.override"
-  b.server: "dns://one.corp:53, two.corp {\n forward . 192.0.2.4\n}\nown.corp {\n whoami\n}"
+  b.server: "dns://one.corp:53, two.corp {\n forward . 192.0.2.4\n}\nown.corp {\n whoami\n}\nsnippet.lab {\n import lab\n}"
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -52,13 +52,14 @@ spec:
 		t.Fatal(err)
 	}
 	for name, want := range map[string]string{
-		"example.":    ". /etc/resolv.conf",
-		"a.lab.":      "lab 192.0.2.3",
-		"a.open.lab.": ". /etc/resolv.conf",
-		"DB.Corp.":    "corp 192.0.2.1 192.0.2.2",
-		"a.one.corp.": ". 192.0.2.4",
-		"two.corp.":   ". 192.0.2.4",
-		"a.own.corp.": "",
+		"example.":     ". /etc/resolv.conf",
+		"a.lab.":       "lab 192.0.2.3",
+		"a.open.lab.":  ". /etc/resolv.conf",
+		"DB.Corp.":     "corp 192.0.2.1 192.0.2.2",
+		"a.one.corp.":  ". 192.0.2.4",
+		"two.corp.":    ". 192.0.2.4",
+		"a.own.corp.":  "",
+		"snippet.lab.": "lab 192.0.2.3",
 	} {
 		got := ""
 		if forwards := found[0].ForwardsFor(name); len(forwards) > 0 {

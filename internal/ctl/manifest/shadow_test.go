@@ -35,3 +35,12 @@ func TestShadows(t *testing.T) {
 		}
 	}
 }
+
+func TestAShadowInAnImportedServerBlock(t *testing.T) {
+	files := asJSON(t, map[string]string{"corp.server": "corp {\n forward . 192.0.2.9\n " + stockForward + "\n}"})
+	input := stock(t) + "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: coredns-custom}, data: " + files + "}\n"
+	got := onlyCoreDNS(t, parse(t, input)).Shadows(true)
+	if len(got) != 1 || got[0].ConfigMap != "coredns-custom" || got[0].Text[got[0].Forward.Name.Start:got[0].Forward.Args[1].End] != "forward . 192.0.2.9" {
+		t.Errorf("got %v", got)
+	}
+}

@@ -48,6 +48,7 @@ func TestUpdateChangesOnlyWhatDiffers(t *testing.T) {
 		"an alias parts":       {"a: &x v\nb: *x\nc: *x\n", "a: &x v\nb: w\nc: *x\n"},
 		"a merge is overruled": {"a: &x {k: 1, l: 1}\nb:\n  <<: *x\n", "a: &x {k: 2, l: 1}\nb:\n  <<: *x\n  k: 1\n"},
 		"a merge in place":     {"a:\n  <<: &x {k: 1} # c\n  l: 1\nb:\n  <<: *x\n  l: 1\n", "a:\n  <<: &x {k: 1} # c\n  l: 1\n  k: 2\nb:\n  <<: *x\n  l: 1\n"},
+		"a merge that must go": {"a: &x {k: 1, l: 1}\nb:\n  <<: *x\n", "a: &x {k: 1, l: 1}\nb:\n  k: 1\n"},
 		"other documents":      {"%YAML 1.1\n---\na:    1\n...\n--- # c\n---\nb:    1\n", "%YAML 1.1\n---\na:    1\n...\n--- # c\n---\nb:    2\n"},
 	} {
 		for _, saved := range []*strings.Replacer{strings.NewReplacer(), strings.NewReplacer("\n", "\r\n"), strings.NewReplacer("\n", "\r")} {
