@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // AdmissionPermissions are what Admit needs.
@@ -33,7 +32,7 @@ func (c *Client) Admit(ctx context.Context, w Workload, template corev1.PodTempl
 
 func (c *Client) admitPod(ctx context.Context, workload string, template corev1.PodTemplateSpec) error {
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
-	pod.Name = workload + "-dry-run"
-	_, err := c.api.CoreV1().Pods(c.Namespace).Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}, FieldManager: fieldManager})
-	return c.explain(err, c.Permission("create", "pods"))
+	pod.Name, pod.Namespace = workload+"-dry-run", c.Namespace // a fixed name lets two refusals be compared
+	_, err := c.CreatePod(ctx, pod, true)
+	return err
 }

@@ -1,6 +1,7 @@
 package k3s
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -10,7 +11,6 @@ import (
 
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
-	"example.com/coredns-upstreams/internal/ctl/nodefs"
 	"example.com/coredns-upstreams/internal/ctl/stored"
 )
 
@@ -57,11 +57,10 @@ func checkEnabled(servers []*server, nodes []corev1.Node) error {
 	var found disabledError
 	for _, s := range servers {
 		found.installed = found.installed || s.ourSum != ""
-		switch {
-		case s.disablesCoreDNS(nodes) && found.server == nil:
-			found.server = s
-		case s.baseSum != "" && found.other == nil:
-			found.other = s
+		if s.disablesCoreDNS(nodes) {
+			found.server = cmp.Or(found.server, s)
+		} else if s.baseSum != "" {
+			found.other = cmp.Or(found.other, s)
 		}
 	}
 	if found.server == nil {
@@ -78,7 +77,7 @@ func (b *backend) removeDisabled(ctx context.Context) (diff string, err error) {
 	diff = b.diffTo(nil)
 	if addOn, err := b.Cluster.AddOn(ctx, addOnName); err == nil && path.Base(addOn.Source) == ourName && b.previous != nil {
 		b.Progress.Note(fmt.Sprintf("%s has brought CoreDNS back, and its objects stay. If they have replaced your own, apply yours again; otherwise run `%s`",
-			ourName, deleteCommand(b.previous.body)))
+			ourName, b.deleteCommand(b.previous.body)))
 	}
 	if b.request.DryRun {
 		return diff, nil
@@ -92,21 +91,18 @@ func (b *backend) removeDisabled(ctx context.Context) (diff string, err error) {
 			err = step.Take(ctx)
 		}
 	}
-	if err != nil {
-		return "", err
+	if err == nil && b.record.K3s { // it may be that of a live install on the user's own CoreDNS
+		err = stored.Save(ctx, b.Cluster, stored.Record{})
 	}
-	if !b.record.K3s { // it may be that of a live install on the user's own CoreDNS
-		return diff, nil
-	}
-	return diff, stored.Save(ctx, b.Cluster, stored.Record{})
+	return diff, err
 }
 
-func deleteCommand(manifests string) string {
-	words := []string{"kubectl -n kube-system delete addon/" + addOnName}
+func (b *backend) deleteCommand(manifests string) string {
+	words := []string{"delete", "addon/" + addOnName}
 	if stream, err := manifest.Parse("", []byte(manifests)); err == nil {
 		for _, object := range stream.Objects() {
-			words = append(words, nodefs.Quote(strings.ToLower(object.GetKind())+"/"+object.GetName()))
+			words = append(words, strings.ToLower(object.GetKind())+"/"+object.GetName())
 		}
 	}
-	return strings.Join(words, " ")
+	return b.Cluster.Target.Kubectl(cluster.DefaultNamespace, words...)
 }

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/install"
@@ -50,12 +49,10 @@ func (s Spec) render(step manifest.Step) (manifest.Result, error) {
 	stream, err := base.stream.Edit(func(objects []*manifest.Object) error {
 		for _, object := range objects {
 			switch {
-			case object.GetKind() == "Service" && object.GetName() == base.service.Name:
+			case object.GetKind() == "Service" && object.GetName() == base.service.Name && s.ClusterIP != base.clusterIP:
 				setClusterIP(object, s.ClusterIP)
 			case object.Ref() == base.Workload.Ref() && s.NodeLabel != "" && step != manifest.Drain:
-				if err := unstructured.SetNestedField(object.Object, labelValue, "spec", "template", "spec", "nodeSelector", s.NodeLabel); err != nil {
-					return object.Errorf("%v", err)
-				}
+				object.Set(labelValue, "spec", "template", "spec", "nodeSelector", s.NodeLabel)
 			}
 		}
 		return nil
@@ -84,9 +81,6 @@ func (s Spec) render(step manifest.Step) (manifest.Result, error) {
 
 func setClusterIP(service *manifest.Object, addr netip.Addr) {
 	spec, _ := service.Object["spec"].(map[string]any)
-	if text, _ := spec["clusterIP"].(string); text == addr.String() {
-		return
-	}
 	spec["clusterIP"] = addr.String()
 	if all, _ := spec["clusterIPs"].([]any); len(all) > 0 {
 		all[0] = addr.String()
