@@ -17,6 +17,8 @@ var secondCache = strings.NewReplacer("nodelocaldns", "nodelocaldns-second", "no
 
 func TestNodeCacheFailuresAndAgentAsAPatch(t *testing.T) { testNodeCacheFailuresAndAgent(t) }
 
+func TestNodeCacheFailuresAndAgentThroughThePolicy(t *testing.T) { testNodeCacheFailuresAndAgent(t) }
+
 func testNodeCacheFailuresAndAgent(t *testing.T) {
 	c := harness.New(t)
 	far := c.Node(3) // it has a cache, and may have no CoreDNS
@@ -56,4 +58,17 @@ func testNodeCacheFailuresAndAgent(t *testing.T) {
 	if len(agents) != 2 || slices.Contains(agents, far.Name) {
 		t.Errorf("the agent runs on %q", agents)
 	}
+}
+
+func TestNodeCacheMovesToThePolicy(t *testing.T) {
+	l := startCaches(t, harness.New(t))
+	template := func() string { return l.Kubectl("-n", dnsNamespace, "get", cacheSet, "-o", "jsonpath={.spec}") }
+	stock := template()
+	wantExit(t, l.Upstreamsctl("install", "--image", pullableImage, "--node-cache", "--policy=false"), 0, "patching "+cacheSet)
+	var result harness.Result
+	l.oneAtATime(func() { result = l.Upstreamsctl("install", "--policy") })
+	wantExit(t, result, 0, "(3 of 3)", "every check has passed")
+	l.wantSidecars(pullableImage)
+	wantSameObjects(t, template(), stock)
+	l.awaitExit(0, "No findings", "doctor")
 }

@@ -201,9 +201,13 @@ func (l cacheLab) awaitExit(status int, text string, args ...string) {
 	})
 }
 
-func TestNodeCacheAsAPatch(t *testing.T) { testNodeCache(t) }
+func TestNodeCacheAsAPatch(t *testing.T) { testNodeCache(t, "patching "+cacheSet) }
 
-func testNodeCache(t *testing.T) {
+func TestNodeCacheThroughThePolicy(t *testing.T) {
+	testNodeCache(t, "putting the policy coredns-upstreams.pods.kube-system.nodelocaldns")
+}
+
+func testNodeCache(t *testing.T, way string) {
 	l := startCaches(t, harness.New(t))
 	stock := dnsObjects(l.Cluster)
 	l.ReplaceFile(harness.EtcResolvConf, harness.ResolvConf(cacheAddress)) // the node asks its cache first
@@ -211,12 +215,12 @@ func testNodeCache(t *testing.T) {
 
 	wantExit(t, l.Upstreamsctl("install", "--image", pullableImage, "--dry-run"), 0, "Add --node-cache", "one node at a time")
 	wantExit(t, l.Upstreamsctl("install", "--image", harness.Image, "--node-cache"), 1, "push the image to a registry")
-	wantExit(t, l.Upstreamsctl("install", "--image", pullableImage, "--node-cache", "--dry-run"), 0, "-sidecar=1", cacheSet+" restarts")
+	wantExit(t, l.Upstreamsctl("install", "--image", pullableImage, "--node-cache", "--dry-run"), 0, "-sidecar=1", "the caches restart")
 	wantSameObjects(t, dnsObjects(l.Cluster), stock)
 
 	var result harness.Result
 	l.oneAtATime(func() { result = l.Upstreamsctl("install", "--image", pullableImage, "--node-cache") })
-	wantExit(t, result, 0, "(3 of 3)", "every check has passed")
+	wantExit(t, result, 0, way, "(3 of 3)", "every check has passed")
 	l.wantSidecars(pullableImage)
 	l.opensNothing(l.Node(2))
 	wantNone(t, l.Upstreamsctl("install"), "restarting the cache")
@@ -230,6 +234,7 @@ func testNodeCache(t *testing.T) {
 	wantExit(t, l.Upstreamsctl("lookup", "kubernetes", "--pod", "default/asker"), 0, harness.InternalAddress)
 	own.Stop()
 	l.awaitExit(1, "The sidecar of NodeLocal DNSCache has no working resolver", "status")
+	l.fitsOneScreen()
 	l.Node(2).ReplaceFile(harness.KubeletResolvConf, harness.ResolvConf("192.0.2.51", "192.0.2.52"))
 
 	l.outlivesItsSidecar(l.Node(3))

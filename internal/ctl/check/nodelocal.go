@@ -28,6 +28,10 @@ func (s facts) cacheBypasses() (findings []Finding) {
 			Cost:    "For those names, pods get nothing from upstreams.",
 		}
 		sidecar := s.install(s.DNS.Instances[0], "Give the caches upstreams too; "+cluster.CacheRestartCost, "--node-cache")
+		if !s.installed() || !s.ByPolicy() && cluster.OwnerOf(&route.Cache.Workload) != cluster.OwnerNobody {
+			sidecar.Command = "upstreamsctl patch MANIFESTS --image IMAGE --node-cache"
+			sidecar.Description = "Give the caches upstreams too, in their manifests, as in docs/node-cache.md"
+		}
 		switch err := route.Cache.Unfit(); {
 		case errors.Is(err, manifest.ErrCacheBindsAll):
 			finding.Fixes = []Fix{s.sendToCoreDNS(route)}

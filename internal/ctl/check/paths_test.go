@@ -96,6 +96,11 @@ func withCache(t *testing.T, s *snapshot.Snapshot, oldNew ...string) *snapshot.S
 func TestANodeLocalCacheIsAFindingOnlyWhereItGoesPastCoreDNS(t *testing.T) {
 	toCoreDNS := fmt.Sprintf("[%q]", healthy(t).DNS.ClusterIPs()[0])
 	wantReport(t, withCache(t, healthy(t)), "--node-cache")
+	patched := withCache(t, healthy(t))
+	patched.Sidecars = patched.Replicas
+	wantReport(t, patched)
+	patched.WithoutSidecar = map[string][]string{"": {"node9"}}
+	wantReport(t, patched, "node-local-bypass")
 	for _, bindsAll := range [][]string{{"LOCAL", "0.0.0.0"}, {"bind LOCAL", "errors"}, {"hostNetwork: true", "hostNetwork: false"}} {
 		wantReport(t, withCache(t, healthy(t), bindsAll...), "names to /etc/resolv.conf, past CoreDNS. $ kubectl -n kube-system get configmap/cache -o json | "+
 			"sed 's|forward . __PILLAR__UPSTREAM__SERVERS__|forward . __PILLAR__CLUSTER__DNS__|'")

@@ -1,16 +1,19 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/aymanbagabas/go-udiff"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/policy"
 	"example.com/coredns-upstreams/internal/ctl/snapshot"
 )
 
@@ -22,9 +25,10 @@ const heldAnnotation = "coredns-upstreams/restarting"
 
 // cacheChange is a cache as it is, and as a spec wants it.
 type cacheChange struct {
-	live          cluster.Workload
-	before, after *manifest.Stream
-	wanted        corev1.PodTemplateSpec
+	live, next    cluster.Workload
+	before, after *manifest.Stream       // of the two
+	policy        *policy.Policy         // nil for none
+	wanted        corev1.PodTemplateSpec // the pods of next, under the policy
 }
 
 // withCaches adds the moves of the caches to a plan, if any spec has had the flag. They get their sidecars
@@ -35,8 +39,10 @@ func withCaches(s State, moves []Move) []Move {
 	switch {
 	case s.NoCluster || !had && !first.Spec.Options.NodeCache:
 		return moves
-	case moves[last].Action == Abandon:
+	case moves[last].Action == Abandon && moves[last].Upgrade:
 		return slices.Insert(moves, 0, Move{Action: FitCaches, Spec: s.Spec})
+	case moves[last].Action == Abandon: // no policy stays, but an earlier install may
+		return slices.Insert(moves, 0, Move{Action: FitCaches, Spec: s.Spec, Level: Stock})
 	case moves[last].Action == Forget:
 		return slices.Insert(moves, 0, Move{Action: FitCaches})
 	}
@@ -46,29 +52,47 @@ func withCaches(s State, moves []Move) []Move {
 	return moves
 }
 
-func (in *Installer) readCaches(ctx context.Context, opts manifest.Options) (changes []cacheChange, err error) {
-	dns, err := in.Cluster.CoreDNS(ctx)
-	if err != nil {
-		return nil, err
-	}
+func (r *run) readCaches(ctx context.Context, m Move) (changes []cacheChange, err error) {
+	dns, err := r.Cluster.CoreDNS(ctx)
+	opts := m.Spec.Options
 	opts.ClusterDNS = slices.Concat(dns.ClusterIPs(), opts.ClusterDNS)
 	for _, cache := range dns.NodeCaches {
 		if err := cache.Unfit(); err != nil && opts.NodeCache {
 			return nil, fmt.Errorf("%s: %w\nLeave it out with --node-cache=false; `upstreamsctl doctor` then says what else would help", cache.Workload, err)
 		}
-		change := cacheChange{live: cache.Workload}
-		if change.before, err = manifest.FromObjects(cache.Workload.Object, dns.Namespace.ConfigMap(cache.ConfigMap)); err != nil {
-			return nil, err
-		}
-		if change.after, err = manifest.FitCaches(change.before, opts); err != nil {
-			return nil, err
-		}
-		if err := change.after.Objects()[0].Decode(&change.wanted, "spec", "template"); err != nil {
+		change, err := r.newCacheChange(cache.Workload, dns.Namespace.ConfigMap(cache.ConfigMap), opts, r.ByPolicy && m.Level != Stock)
+		if err != nil {
 			return nil, err
 		}
 		changes = append(changes, change)
 	}
-	return changes, nil
+	return changes, err
+}
+
+// newCacheChange leaves the DaemonSet stock under a policy, also where an earlier install has patched it.
+func (r *run) newCacheChange(live cluster.Workload, corefile *corev1.ConfigMap, opts manifest.Options, byPolicy bool) (c cacheChange, err error) {
+	c.live, c.next = live, live
+	inTemplate := opts
+	inTemplate.NodeCache = opts.NodeCache && !byPolicy
+	if c.before, err = manifest.FromObjects(live.Object, corefile); err != nil {
+		return c, err
+	}
+	if c.after, err = manifest.FitCaches(c.before, inTemplate); err != nil {
+		return c, err
+	}
+	if c.next.Template, err = c.after.Objects()[0].PodTemplate(); err == nil && opts.NodeCache && byPolicy {
+		patched, err := manifest.PatchCaches(c.after, opts)
+		if err != nil {
+			return c, err
+		}
+		p, err := policy.ForPods(patched.Objects()[0])
+		if err != nil {
+			return c, err
+		}
+		c.policy, p.Annotations[policy.InstallAnnotation] = &p, r.cacheInstall()
+	}
+	c.wanted, _ = c.policy.Admit(c.next.Template) // the policy is this version's
+	return c, err
 }
 
 // previewCaches stops a command that could not make the caches fit, and says what it costs.
@@ -78,23 +102,22 @@ func (r *run) previewCaches(ctx context.Context, moves []Move) (err error) {
 		return nil
 	}
 	c := r.Cluster
-	if r.caches, err = r.readCaches(ctx, moves[i].Spec.Options); err != nil {
-		return err
+	if r.caches, err = r.readCaches(ctx, moves[i]); err == nil && len(r.caches) == 0 && r.asksForCaches {
+		err = fmt.Errorf("--node-cache: %w in the namespace %s", manifest.ErrNoCache, c.Namespace)
 	}
-	if len(r.caches) == 0 && r.asksForCaches {
-		return fmt.Errorf("--node-cache: %w in the namespace %s", manifest.ErrNoCache, c.Namespace)
-	}
+	have, wanted, errPolicies := r.cachePolicies(ctx, r.caches)
+	diff := udiff.Unified("policies", "policies", have.YAML(have.Version), wanted.YAML(have.Version))
 	for _, cache := range r.caches {
-		if diff := manifest.Diff(cache.before, cache.after); diff != "" {
-			r.diff += diff
-			r.Progress.Note(fmt.Sprintf("%s restarts: %s", cache.live, cluster.CacheRestartCost))
+		if cluster.OwnerOf(&cache.live) != cluster.OwnerNobody && moves[i].Last && manifest.UsesSidecar(&cache.next.Template.Spec) {
+			err = fmt.Errorf("the owner of %s is Helm or k3s, which would undo a patch: put its manifests through `upstreamsctl patch --node-cache`", cache.live)
 		}
-		if owner := cluster.OwnerOf(&cache.live); owner != cluster.OwnerNobody && moves[i].Last && moves[i].Spec.Options.NodeCache {
-			return fmt.Errorf("Helm or k3s owns %s and would undo a patch: put its manifests through `upstreamsctl patch --node-cache`", cache.live) //nolint:staticcheck // a name
-		}
+		diff += manifest.Diff(cache.before, cache.after)
 	}
-	if r.dryRun {
-		return nil
+	if err = cmp.Or(err, errPolicies); err == nil && diff != "" {
+		r.Progress.Note("the caches restart: " + cluster.CacheRestartCost)
+	}
+	if r.diff += diff; err != nil || r.dryRun {
+		return err
 	}
 	return c.Require(ctx, append(c.RolloutPermissions(cluster.KindDaemonSet),
 		c.Permission("create", "daemonsets.apps"), c.Permission("delete", "daemonsets.apps"), c.Permission("delete", "pods"))...)
@@ -102,8 +125,11 @@ func (r *run) previewCaches(ctx context.Context, moves []Move) (err error) {
 
 // fitCaches holds each DaemonSet's own rollout, which would take a tenth or a fifth of the nodes at once, and go on after a failure.
 func (r *run) fitCaches(ctx context.Context, m Move) error {
-	caches, err := r.readCaches(ctx, m.Spec.Options)
-	if err = errors.Join(err, r.Cluster.DeleteDaemonSet(ctx, trialName)); err != nil {
+	caches, err := r.readCaches(ctx, m)
+	if err == nil {
+		err = errors.Join(r.Cluster.DeleteDaemonSet(ctx, trialName), r.putCachePolicies(ctx, caches))
+	}
+	if err != nil {
 		return err
 	}
 	for _, cache := range caches {
@@ -118,6 +144,9 @@ func (r *run) fitCaches(ctx context.Context, m Move) error {
 		if len(changes) > 0 && err == nil {
 			r.Progress.Sayf("  patching %s", cache.live)
 			err = r.Cluster.Apply(ctx, cluster.Patch{Kind: cluster.KindDaemonSet, Name: cache.live.Name, JSON: changes[0].Patch})
+		}
+		if err == nil && r.ByPolicy {
+			err = r.Cluster.AwaitMark(ctx, cache.next.NewPod(), cache.policy.Mark())
 		}
 		if err == nil {
 			err = r.restartCache(ctx, cache, m)

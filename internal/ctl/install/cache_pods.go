@@ -14,6 +14,7 @@ import (
 
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/policy"
 	"example.com/coredns-upstreams/internal/ctl/snapshot"
 )
 
@@ -25,7 +26,7 @@ const (
 
 func (c cacheChange) fits(pod *corev1.Pod) bool {
 	return pod.Annotations[manifest.SidecarAnnotation] == c.wanted.Annotations[manifest.SidecarAnnotation] &&
-		manifest.UsesSidecar(&pod.Spec) == manifest.UsesSidecar(&c.wanted.Spec)
+		pod.Annotations[policy.MarkAnnotation] == c.policy.Mark() && manifest.UsesSidecar(&pod.Spec) == manifest.UsesSidecar(&c.wanted.Spec)
 }
 
 // tryCaches runs the sidecar beside each cache that is to get it. That proves it there, and pulls the image while the node still has DNS.
@@ -73,65 +74,62 @@ func (r *run) try(ctx context.Context, pod corev1.PodSpec) error {
 // restartCache replaces the pods that do not fit, one at a time. It begins with those that do not serve.
 func (r *run) restartCache(ctx context.Context, cache cacheChange, m Move) error {
 	pods, err := r.Cluster.PodsOf(ctx, cache.live)
-	if err != nil {
+	if err != nil || !slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return !cache.fits(&pod) }) {
 		return err
 	}
-	unready := slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool { return cluster.PodReady(&pod) })
-	stale := slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !cluster.PodReady(&pod) || cache.fits(&pod) })
-	for i, old := range slices.Concat(unready, stale) {
-		if !cache.fits(&old) {
-			r.Progress.Sayf("  restarting the cache on %s (%d of %d)", old.Spec.NodeName, i+1, len(unready)+len(stale))
-			if err := r.Cluster.DeletePod(ctx, &old, nil); err != nil {
-				return err
-			}
-		}
-		if err := r.awaitCache(ctx, cache, old.Spec.NodeName, m.Last && m.Spec.Options.NodeCache && !m.Spec.Options.Resolvers.None); err != nil {
+	// An interrupted install may have left one that fits and has failed.
+	unready := slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool { return cluster.PodReady(&pod) || cache.fits(&pod) && !m.Last })
+	pods = append(unready, slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !cluster.PodReady(&pod) || cache.fits(&pod) })...)
+	for i, old := range pods {
+		r.Progress.Sayf("  restarting the cache on %s (%d of %d)", old.Spec.NodeName, i+1, len(pods))
+		if err := r.replaceOn(ctx, cache, old.Spec.NodeName, m.Last && m.Spec.Options.NodeCache && !m.Spec.Options.Resolvers.None); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// awaitCache does not wait for a node that is down, or that goes away.
-func (r *run) awaitCache(ctx context.Context, cache cacheChange, node string, mustResolve bool) error {
-	c, first := r.Cluster, true
-	var readySince, brokenSince time.Time
+// replaceOn does not wait for a node that is down, or that goes away.
+func (r *run) replaceOn(ctx context.Context, cache cacheChange, node string, mustResolve bool) error {
+	const attempts = 3 // the controller or an API server may lag, and make the old pod again
+	c, broken, deleted, wasUp := r.Cluster, Broken{}, 0, false
+	var readySince time.Time
 	return r.Until(ctx, "the cache on "+node, func(ctx context.Context) error {
-		nodes, err := c.Nodes(ctx, cluster.Query{Fields: "metadata.name=" + node})
-		if err == nil && (len(nodes) == 0 || first && !cluster.NodeReady(&nodes[0])) {
-			return nil
-		}
-		first = false
+		nodes, errNodes := c.Nodes(ctx, cluster.Query{Fields: "metadata.name=" + node})
+		wasUp = wasUp || errNodes != nil || len(nodes) > 0 && cluster.NodeReady(&nodes[0])
 		pods, err := c.PodsOn(ctx, cache.live, node)
-		i := slices.IndexFunc(pods, func(pod corev1.Pod) bool { return pod.DeletionTimestamp == nil && cache.fits(&pod) })
-		if err != nil || i < 0 {
-			return cmp.Or(err, errors.New("it has no new pod"))
-		}
-		trouble := cluster.Trouble{}
-		if pod := &pods[i]; !cluster.PodReady(pod) {
-			trouble = c.Diagnose(ctx, pod)
-		} else if trouble = sidecarTrouble(ctx, c, pod, mustResolve); !trouble.Broken {
-			if readySince = cmp.Or(readySince, time.Now()); time.Since(readySince) >= settleTime {
-				return nil
+		i := slices.IndexFunc(pods, func(pod corev1.Pod) bool { return pod.DeletionTimestamp == nil })
+		if i >= 0 && !cache.fits(&pods[i]) {
+			if deleted++; deleted > attempts {
+				return PermanentError{fmt.Errorf("the new pods of %s on %s are not as they should be; does something else change them?", cache.live, node)}
 			}
+			i, err = -1, c.DeletePod(ctx, &pods[i], nil)
+		}
+		switch {
+		case err == nil && errNodes == nil && (len(nodes) == 0 || !wasUp):
+			return nil
+		case i < 0:
+			return cmp.Or(err, errors.New("it has no new pod"))
+		case !cluster.PodReady(&pods[i]):
+			readySince = time.Time{}
+			return broken.Why(ctx, c, &pods[i])
+		}
+		if readySince = cmp.Or(readySince, time.Now()); time.Since(readySince) < settleTime {
 			return errors.New("it has just started")
 		}
-		if readySince = (time.Time{}); trouble.Broken {
-			if brokenSince = cmp.Or(brokenSince, time.Now()); time.Since(brokenSince) >= brokenPatience {
-				return PermanentError{fmt.Errorf("pod %s on %s does not work: %s", pods[i].Name, node, trouble.Reason)}
+		if mustResolve {
+			if err = checkSidecar(ctx, c, &pods[i]); err != nil && time.Since(readySince) > verifyPatience {
+				return PermanentError{fmt.Errorf("pod %s on %s does not work: %w", pods[i].Name, node, err)}
 			}
 		}
-		return errors.New(cmp.Or(trouble.Reason, "it is not ready"))
+		return err
 	})
 }
 
-func sidecarTrouble(ctx context.Context, c *cluster.Client, pod *corev1.Pod, mustResolve bool) cluster.Trouble {
-	if !mustResolve {
-		return cluster.Trouble{}
-	}
+func checkSidecar(ctx context.Context, c *cluster.Client, pod *corev1.Pod) (err error) {
 	sidecar := snapshot.NewSidecar(cluster.Instance{}, cluster.Workload{}, pod)
-	if sidecar.State, sidecar.Err = sidecar.ReadState(ctx, c); sidecar.Working() {
-		return cluster.Trouble{}
+	if sidecar.State, err = sidecar.ReadState(ctx, c); err == nil && !sidecar.Working() {
+		err = errors.New("its sidecar has no working resolver")
 	}
-	return cluster.Trouble{Reason: cmp.Or(sidecar.Err, errors.New("its sidecar has no working resolver")).Error(), Broken: true}
+	return err
 }

@@ -29,6 +29,8 @@ type Installer struct {
 	Left []check.Finding
 	// PolicyStays says that an uninstall goes on beneath the policy, so CoreDNS loses nothing by it.
 	PolicyStays bool
+	// ByPolicy says that the back end is the policy.
+	ByPolicy bool
 }
 
 // Install installs, upgrades, resumes or rolls back, and returns the diff of the whole change.
@@ -102,6 +104,9 @@ type run struct {
 
 // follow previews a plan, and unless this is a dry run, makes its moves.
 func (r *run) follow(ctx context.Context, verb string, moves []Move) error {
+	if r.PolicyStays { // the policy's own plan deals with the caches
+		moves = slices.DeleteFunc(moves, func(m Move) bool { return m.Action == FitCaches })
+	}
 	goal := Move{Action: Remove, Step: manifest.Drain, Level: Stock}
 	for _, m := range moves {
 		if m.Action <= Restore {
