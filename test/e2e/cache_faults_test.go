@@ -23,6 +23,7 @@ func testNodeCacheFailuresAndAgent(t *testing.T) {
 	c := harness.New(t)
 	far := c.Node(3) // it has a cache, and may have no CoreDNS
 	c.Kubectl("taint", "node", far.Name, "site=far:NoSchedule")
+	c.ReplaceFile(harness.KubeletResolvConf, harness.ResolvConf("192.0.2.51", "192.0.2.52")) // the IPv6 ones give no IPv4 address
 	l := startCaches(t, c)
 	wantExit(t, l.Upstreamsctl("install", "--image", pullableImage), 0, "--node-cache", "the problems above remain")
 	before, pods := dnsObjects(c), l.Kubectl("-n", dnsNamespace, "get", "pods", "-l", cachePods, "-o", "name")
@@ -71,4 +72,14 @@ func TestNodeCacheMovesToThePolicy(t *testing.T) {
 	l.wantSidecars(pullableImage)
 	wantSameObjects(t, template(), stock)
 	l.awaitExit(0, "No findings", "doctor")
+}
+
+func TestK3sInstallWithNodeCache(t *testing.T) {
+	k := startK3s(t, "k3s", quickManifest(harness.K3s), harness.DNS)
+	l := addCaches(t, k.Cluster)
+	wantExit(t, k.ctl("install", "--image-archive", retagged(t, "v2"), "--node-cache"), 1, "push the image to a registry")
+	wantExit(t, k.ctl("install", "--image", pullableImage, "--node-cache"), 0, "every check has passed")
+	l.wantSidecars(pullableImage)
+	wantExit(t, k.ctl("uninstall"), 0)
+	l.wantSidecars("")
 }

@@ -71,13 +71,17 @@ type cacheLab struct {
 }
 
 func startCaches(t *testing.T, c *harness.Cluster) cacheLab {
+	deployQuick(c, harness.Kubeadm)
+	return addCaches(t, c)
+}
+
+func addCaches(t *testing.T, c *harness.Cluster) cacheLab {
 	c.TagImage(harness.Image, pullableImage)
 	for _, node := range c.Nodes() {
 		node.MustRun("ip", "address", "add", cacheAddress+"/32", "dev", "lo")
 		t.Cleanup(func() { node.MustRun("ip", "address", "delete", cacheAddress+"/32", "dev", "lo") })
 	}
 	c.Apply(cacheManifest)
-	deployQuick(c, harness.Kubeadm)
 	c.AwaitRollout(dnsNamespace, cacheSet)
 	c.AwaitAnswer(cacheAddress, "", "")
 	return cacheLab{c, t}
