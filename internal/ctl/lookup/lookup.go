@@ -16,6 +16,7 @@ import (
 	"example.com/coredns-upstreams/internal/api/state"
 	"example.com/coredns-upstreams/internal/ctl/check/cause"
 	"example.com/coredns-upstreams/internal/ctl/cluster"
+	"example.com/coredns-upstreams/internal/ctl/manifest"
 	"example.com/coredns-upstreams/internal/ctl/snapshot"
 )
 
@@ -54,7 +55,9 @@ func Run(ctx context.Context, c *cluster.Client, question snapshot.Question, ask
 	}
 	s.AskGiven(ctx, c, question, pod.Names(question.Name)...)
 	if pod != nil && pod.Bypass == "" {
-		s.AskSidecar(ctx, c, question, pod.Node)
+		if s.AskSidecar(ctx, c, question, pod.Node); manifest.UsesSidecar(&s.Replicas[0].Pod.Spec) {
+			notes = append(notes, "the pod gets outside names from the sidecar of NodeLocal DNSCache, so for those, a change to the Corefile belongs in the cache's")
+		}
 	}
 	observed := cause.Observe(s, question.Name, question.Type, pod)
 	observed.Notes = append(notes, observed.Notes...)

@@ -66,7 +66,7 @@ func TrialPod(cache *corev1.PodSpec) corev1.PodSpec {
 	c, fresh := &pod.Containers[0], newSidecar(trialSlot)
 	c.Args, c.ReadinessProbe, c.StartupProbe, c.RestartPolicy = fresh.Args, fresh.StartupProbe, nil, nil
 	pod.DNSConfig.Nameservers = []string{trialSlot.Address().String()}
-	pod.Volumes = slices.DeleteFunc(pod.Volumes, func(v corev1.Volume) bool { return !strings.HasPrefix(v.Name, VolumePrefix) && v.HostPath != nil })
+	pod.PriorityClassName, c.Resources = "", corev1.ResourceRequirements{} // it must push out no other pod
 	return pod
 }
 
@@ -100,7 +100,8 @@ func (p *patcher) putSidecar(cache workload, given settings) error {
 		if strings.HasSuffix(cache.GetName(), "-second") {
 			slot = secondSlot
 		}
-		if pod.Containers = append(pod.Containers, newSidecar(slot)); slices.ContainsFunc(cache.template.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == sidecarName }) {
+		pod.Containers = []corev1.Container{newSidecar(slot)}
+		if slices.ContainsFunc(cache.template.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == sidecarName }) {
 			return cache.Errorf("the container name %q, which is for the sidecar, is taken", sidecarName)
 		}
 	}
@@ -121,7 +122,7 @@ func (p *patcher) putSidecar(cache workload, given settings) error {
 	if pod.DNSPolicy != corev1.DNSNone {
 		annotations[policyAnnotation] = string(pod.DNSPolicy)
 	}
-	pod.InitContainers = pod.Containers
+	pod.InitContainers = pod.Containers // for SlotOf
 	spec["dnsPolicy"], mapAt(spec, "dnsConfig")["nameservers"] = string(corev1.DNSNone), []any{SlotOf(&pod).Address().String()}
 	return nil
 }
