@@ -37,7 +37,7 @@ test-node: resolved ## Test against systemd-resolved, dnsmasq, Unbound and fault
 resolved:
 	test/lab/resolved-node --fetch
 
-bench-agent: resolved ## Measure what the node agent adds (root)
+bench-agent: resolved ## Measure what the node agent and the cache's sidecar add (root)
 	go test -tags=grpcnotrace,netns -run '^$$' -bench . -benchtime 1x ./test/agent
 
 bench: ## Measure beside stock forward and three peers, and rewrite docs/benchmark.md (root)

@@ -12,6 +12,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -67,9 +68,12 @@ func multiply(response *http.Response) error {
 	if err := json.NewDecoder(response.Body).Decode(&list); err != nil {
 		return err
 	}
-	for _, item := range list.Items {
-		node, isPod, _ := unstructured.NestedString(item.Object, "spec", "nodeName")
-		for i := 1; i < manyNodes/3 && (item.GetKind() == "Node" || item.GetGenerateName() == "nodelocaldns-"); i++ {
+	originals := slices.DeleteFunc(slices.Clone(list.Items), func(item unstructured.Unstructured) bool {
+		return item.GetKind() != "Node" && item.GetGenerateName() != "nodelocaldns-"
+	})
+	for i := 1; i < manyNodes/3; i++ {
+		for _, item := range originals {
+			node, isPod, _ := unstructured.NestedString(item.Object, "spec", "nodeName")
 			suffix, twin := fmt.Sprint("-copy", i), item.DeepCopy()
 			if twin.SetName(item.GetName() + suffix); isPod {
 				twin.Object["spec"].(map[string]any)["nodeName"] = node + suffix

@@ -30,7 +30,11 @@ func (s *Snapshot) readCaches(ctx context.Context, c *cluster.Client, detail Det
 		}
 		for _, pod := range pods {
 			if manifest.UsesSidecar(&pod.Spec) && pod.DeletionTimestamp == nil {
-				s.Sidecars = append(s.Sidecars, NewSidecar(s.DNS.Instances[0], cache.Workload, &pod))
+				place := 0 // the time must not run out before one that is not ready
+				if cluster.PodReady(&pod) {
+					place = len(s.Sidecars)
+				}
+				s.Sidecars = slices.Insert(s.Sidecars, place, NewSidecar(s.DNS.Instances[0], cache.Workload, &pod))
 			} else if cluster.PodReady(&pod) {
 				s.WithoutSidecar[cache.Workload.Name] = append(s.WithoutSidecar[cache.Workload.Name], pod.Spec.NodeName)
 			}

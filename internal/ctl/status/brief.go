@@ -39,11 +39,13 @@ func (r Report) printSidecars(w io.Writer) error {
 	}
 	working := slices.DeleteFunc(slices.Clone(r.Sidecars), func(sidecar Replica) bool { return !sidecar.working })
 	fmt.Fprintf(w, "\nNodeLocal DNSCache: upstreams works in %d of %d sidecars.\n", len(working), len(r.Sidecars))
-	groups := Report{Replicas: r.Sidecars}.groups()
-	largest := slices.MaxFunc(groups, func(a, b []Replica) int { return len(a) - len(b) })
+	if len(working) == 0 {
+		return nil
+	}
+	largest := slices.MaxFunc(Report{Replicas: working}.groups(), func(a, b []Replica) int { return len(a) - len(b) })
 	err := largest[0].print(w, groupName(largest))
-	if len(groups) > 1 {
-		fmt.Fprintf(w, "Sidecars that differ: %d. To see each, add --all.\n", len(r.Sidecars)-len(largest))
+	if others := len(r.Sidecars) - len(largest); others > 0 {
+		fmt.Fprintf(w, "To see the other %d, add --all.\n", others)
 	}
 	return err
 }
