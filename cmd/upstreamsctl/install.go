@@ -11,7 +11,7 @@ func newInstallCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "install",
 		Short: "Make a live cluster's CoreDNS run upstreams, without interrupting DNS",
-		Long: `Show which resolvers CoreDNS has and will have, change its pods, and verify. A failure rolls the steps back.
+		Long: `Show which resolvers CoreDNS has, change its pods, and verify. A failure rolls the steps back.
 Running it again finishes an interrupted install, or upgrades one; flags that are left out keep their values.
 
 Where the API server has MutatingAdmissionPolicy, a policy changes the pods as they are created, and the install

@@ -40,9 +40,11 @@ func (s *service) askAll(question dns.Question) ([]api.ResolverAnswer, error) {
 func (s *service) askOne(server health.Status, query *transport.Query) api.Answer {
 	options, start := s.config.options, time.Now()
 	ask := func(network transport.Network) (*dns.Msg, error) {
-		via := options.Transport.Open(network, server.Addr, unmetered{})
+		var via transport.Transport
 		if server.Local {
 			via = transport.OpenUnix(server.Source, unmetered{})
+		} else {
+			via = options.Transport.Open(network, server.Addr, unmetered{})
 		}
 		defer via.Close()
 		ctx, cancel := context.WithTimeoutCause(context.Background(), options.ReadTimeout, errors.New("timeout"))
