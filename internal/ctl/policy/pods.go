@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// MarkAnnotation, on a policy and on the pods that it has made, tells its versions apart.
+	// MarkAnnotation is on a policy and on the pods that it has made, and tells its versions apart.
 	MarkAnnotation = "coredns-upstreams/policy"
 	// ReplacedAnnotation is the image that a pod would have had without the policy.
 	ReplacedAnnotation = "coredns-upstreams/replaced-image"
