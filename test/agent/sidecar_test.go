@@ -55,3 +55,24 @@ func BenchmarkSidecar(b *testing.B) {
 		b.ReportMetric(number(n, string(status), `VmHWM:\s+(\d+)`)/1024, "MiB-peak")
 	})
 }
+
+// On a node whose files name only its loopback resolver and the cache, the sidecar must find the way round itself.
+func TestSidecarDoesNotLoopThroughTheNodesResolver(t *testing.T) {
+	onNode(t, "", func(n *node) {
+		own := api.Slot(1).Address()
+		cache := lab.StartCoreDNSAt(n, lab.Port53("10.42.0.1"), "forward . "+own.String())
+		n.resolvectl("dns lan 10.42.0.1")
+		sidecar := &lab.Server{MetricsAddr: netip.AddrPortFrom(own, api.SidecarMetricsPort)}
+		sidecar.Process = n.start(fmt.Sprintf("%s=1 %s=10.42.0.1 exec /run/pod/coredns -%s=1", api.ReplaceForwardVariable, api.ExcludeVariable, api.SidecarFlag))
+		sidecar.AwaitStart(n)
+		lab.Eventually(n, func() error {
+			if len(sidecar.Scrape(n).Select(api.CandidateMetric, "address", stub.String(), "state", string(api.Looping))) == 0 {
+				return fmt.Errorf("%s is not known to loop", stub)
+			}
+			return nil
+		})
+
+		n.resolvectl("dns lan " + n.first.IP())
+		lab.AwaitAnswerFrom(n, cache.Addr, n.first.IP())
+	})
+}

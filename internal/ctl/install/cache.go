@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
 	appsv1 "k8s.io/api/apps/v1"
@@ -106,13 +107,14 @@ func (r *run) previewCaches(ctx context.Context, moves []Move) (err error) {
 		err = fmt.Errorf("--node-cache: %w in the namespace %s", manifest.ErrNoCache, c.Namespace)
 	}
 	have, wanted, errPolicies := r.cachePolicies(ctx, r.caches)
-	diff := udiff.Unified("policies", "policies", have.YAML(have.Version), wanted.YAML(have.Version))
+	diffs := []string{udiff.Unified("policies", "policies", have.YAML(have.Version), wanted.YAML(have.Version))}
 	for _, cache := range r.caches {
 		if cluster.OwnerOf(&cache.live) != cluster.OwnerNobody && moves[i].Last && manifest.UsesSidecar(&cache.next.Template.Spec) {
 			err = fmt.Errorf("the owner of %s is Helm or k3s, which would undo a patch: put its manifests through `upstreamsctl patch --node-cache`", cache.live)
 		}
-		diff += manifest.Diff(cache.before, cache.after)
+		diffs = append(diffs, manifest.Diff(cache.before, cache.after))
 	}
+	diff := strings.Join(diffs, "")
 	if err = cmp.Or(err, errPolicies); err == nil && diff != "" {
 		r.Progress.Note("the caches restart: " + cluster.CacheRestartCost)
 	}

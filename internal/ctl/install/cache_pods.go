@@ -79,7 +79,7 @@ func (r *run) restartCache(ctx context.Context, cache cacheChange, m Move) error
 	}
 	// An interrupted install may have left one that fits and has failed.
 	unready := slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool { return cluster.PodReady(&pod) || cache.fits(&pod) && !m.Last })
-	pods = append(unready, slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !cluster.PodReady(&pod) || cache.fits(&pod) })...)
+	pods = slices.Concat(unready, slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !cluster.PodReady(&pod) || cache.fits(&pod) }))
 	for i, old := range pods {
 		r.Progress.Sayf("  restarting the cache on %s (%d of %d)", old.Spec.NodeName, i+1, len(pods))
 		if err := r.replaceOn(ctx, cache, old.Spec.NodeName, m.Last && m.Spec.Options.NodeCache && !m.Spec.Options.Resolvers.None); err != nil {

@@ -12,7 +12,7 @@ import (
 )
 
 // sidecarsTimeout is for all sidecars together, so that silent nodes do not hold up a large cluster's report.
-const sidecarsTimeout = 6 * time.Second
+const sidecarsTimeout = 5 * time.Second
 
 // NewSidecar is the Replica in a pod of NodeLocal DNSCache. Its owner is CoreDNS's, whose install has made it.
 func NewSidecar(coreDNS cluster.Instance, cache cluster.Workload, pod *corev1.Pod) Replica {
@@ -46,10 +46,10 @@ func (s *Snapshot) readCaches(ctx context.Context, c *cluster.Client, detail Det
 	ctx, cancel := context.WithTimeout(ctx, sidecarsTimeout)
 	defer cancel()
 	return ForEach(s.Sidecars, func(r *Replica) error {
-		if r.diagnose(ctx, c); r.Err != nil {
-			return nil
+		if r.diagnose(ctx, c); r.Err == nil {
+			r.Err = ctx.Err()
 		}
-		if r.Err = ctx.Err(); r.Err == nil {
+		if r.Err == nil {
 			r.State, r.Err = r.ReadState(ctx, c)
 		}
 		return nil
@@ -93,7 +93,7 @@ func (s *Snapshot) AskSidecar(ctx context.Context, c *cluster.Client, question Q
 	if len(outside) > 0 {
 		order := s.Given
 		s.Replicas = s.Sidecars[i : i+1]
-		s.Given = append(inside, AskAll(ctx, c, s.Replicas, question, outside...)...)
+		s.Given = slices.Concat(inside, AskAll(ctx, c, s.Replicas, question, outside...))
 		rank := func(a Answer) int { return slices.IndexFunc(order, func(o Answer) bool { return o.Name == a.Name }) }
 		slices.SortFunc(s.Given, func(a, b Answer) int { return rank(a) - rank(b) })
 	}
