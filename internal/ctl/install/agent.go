@@ -68,7 +68,7 @@ func (a agentChange) streams() (before, after *manifest.Stream, err error) {
 
 // previewAgent stops a command that could not make the agent fit the goal, and adds to the diff.
 func (r *run) previewAgent(ctx context.Context, goal Move, preview Preview) error {
-	if r.Cluster == nil || r.PolicyStays {
+	if r.Cluster == nil || r.Way == BeneathPolicy {
 		return nil
 	}
 	planned, err := r.plannedPods(ctx, goal)

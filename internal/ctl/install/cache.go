@@ -61,7 +61,7 @@ func (r *run) readCaches(ctx context.Context, m Move) (changes []cacheChange, er
 		if err := cache.Unfit(); err != nil && opts.NodeCache {
 			return nil, fmt.Errorf("%s: %w\nLeave it out with --node-cache=false; `upstreamsctl doctor` then says what else would help", cache.Workload, err)
 		}
-		change, err := r.newCacheChange(cache.Workload, dns.Namespace.ConfigMap(cache.ConfigMap), opts, r.ByPolicy && m.Level != Stock)
+		change, err := r.newCacheChange(cache.Workload, dns.Namespace.ConfigMap(cache.ConfigMap), opts, r.Way == ByPolicy && m.Level != Stock)
 		if err != nil {
 			return nil, err
 		}
@@ -147,7 +147,7 @@ func (r *run) fitCaches(ctx context.Context, m Move) error {
 			r.Progress.Sayf("  patching %s", cache.live)
 			err = r.Cluster.Apply(ctx, cluster.Patch{Kind: cluster.KindDaemonSet, Name: cache.live.Name, JSON: changes[0].Patch})
 		}
-		if err == nil && r.ByPolicy {
+		if err == nil && r.Way == ByPolicy {
 			err = r.Cluster.AwaitMark(ctx, cache.next.NewPod(), cache.policy.Mark())
 		}
 		if err == nil {

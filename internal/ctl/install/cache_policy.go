@@ -17,7 +17,7 @@ func (r *run) cacheInstall() string {
 
 // cachePolicies gives the install's policies for caches, as they are and as they should be.
 func (r *run) cachePolicies(ctx context.Context, caches []cacheChange) (have cluster.Policies, wanted policy.Set, err error) {
-	if !r.ByPolicy {
+	if r.Way != ByPolicy {
 		return have, nil, nil
 	}
 	have, err = r.Cluster.Policies(ctx)

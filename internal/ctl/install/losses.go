@@ -14,7 +14,7 @@ import (
 // NoteLosses warns, before an uninstall, of what stock CoreDNS will do worse. It does not refuse: the
 // user has asked for stock, and which resolvers kubelet will pass on cannot be seen from here.
 func (in *Installer) NoteLosses(ctx context.Context, dns cluster.DNS, saved manifest.Options) {
-	if !in.PolicyStays && slices.ContainsFunc(dns.Instances, func(i cluster.Instance) bool { return i.Applied(manifest.Image) }) {
+	if in.Way != BeneathPolicy && slices.ContainsFunc(dns.Instances, func(i cluster.Instance) bool { return i.Applied(manifest.Image) }) {
 		in.Progress.Note(lostSettings(dns, saved)...)
 		if s, err := snapshot.Read(ctx, in.Cluster, snapshot.States); err == nil { // pods that cannot be read are a reason to uninstall
 			in.Progress.Note(badResolvers(s)...)

@@ -27,11 +27,18 @@ type Installer struct {
 	Checks   Checks
 	// Left is what is wrong after an install, and was no reason to roll it back.
 	Left []check.Finding
-	// PolicyStays says that an uninstall goes on beneath the policy, so CoreDNS loses nothing by it.
-	PolicyStays bool
-	// ByPolicy says that the back end is the policy.
-	ByPolicy bool
+	Way  Way
 }
+
+// Way is how a back end stands to the policy.
+type Way int
+
+// The ways.
+const (
+	WithoutPolicy Way = iota
+	ByPolicy
+	BeneathPolicy // an earlier install is taken out, and CoreDNS loses nothing by it
+)
 
 // Install installs, upgrades, resumes or rolls back, and returns the diff of the whole change.
 func (in *Installer) Install(ctx context.Context, b Backend, request Request) (diff string, err error) {
@@ -104,7 +111,7 @@ type run struct {
 
 // follow previews a plan, and unless this is a dry run, makes its moves.
 func (r *run) follow(ctx context.Context, verb string, moves []Move) error {
-	if r.PolicyStays { // the policy's own plan deals with the caches
+	if r.Way == BeneathPolicy { // the policy's own plan deals with the caches
 		moves = slices.DeleteFunc(moves, func(m Move) bool { return m.Action == FitCaches })
 	}
 	goal := Move{Action: Remove, Step: manifest.Drain, Level: Stock}

@@ -126,7 +126,7 @@ func Uninstall(ctx context.Context, in *install.Installer, dryRun bool, earlier 
 // beneathPolicy gives the other back end an Installer of its own, whose client it may narrow.
 func (b *backend) beneathPolicy(ctx context.Context, earlier Earlier, dryRun bool) (string, error) {
 	in := *b.Installer
-	in.PolicyStays, in.ByPolicy = true, false
+	in.Way = install.BeneathPolicy
 	diff, err := earlier(ctx, &in, b.earlier.K3s, dryRun)
 	if err != nil && b.earlier.K3s {
 		err = fmt.Errorf("%w\nTo name k3s's servers, give --policy and --ssh to `upstreamsctl k3s install`", err)
@@ -135,7 +135,7 @@ func (b *backend) beneathPolicy(ctx context.Context, earlier Earlier, dryRun boo
 }
 
 func (b *backend) locked(ctx context.Context, dryRun bool, needed []cluster.Permission, work func(context.Context) (string, error)) (diff string, err error) {
-	b.ByPolicy = true
+	b.Way = install.ByPolicy
 	err = b.Locked(ctx, dryRun, append(permissions(b.Cluster), needed...), func(ctx context.Context) (err error) {
 		if err = b.open(ctx); err == nil {
 			diff, err = work(ctx)
