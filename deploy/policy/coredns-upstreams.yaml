@@ -16,6 +16,8 @@ spec:
   matchConditions:
   - name: runs-coredns
     expression: object.spec.containers.exists(c, c.name == "coredns")
+  - name: takes-our-variables
+    expression: "!object.spec.containers.exists(c, c.?env.orValue([]).exists(v, has(v.valueFrom) && v.name.matches(\"^(UPSTREAMS_REPLACE_FORWARD|UPSTREAMS_EXCLUDE)$\")))"
   matchConstraints:
     matchPolicy: Equivalent
     namespaceSelector:
@@ -94,8 +96,10 @@ spec:
   - jsonPatch:
       expression: |-
         [JSONPatch{op: "test", path: "/metadata/annotations/coredns-upstreams~1policy", value: "partial"}] +
-        [JSONPatch{op: "add", path: "/spec/dnsConfig", value: {"nameservers": dyn(["192.0.2.1", "2001:db8::1", "192.0.2.2"]), "searches": dyn(["corp.example"])}}] +
-        [JSONPatch{op: "add", path: "/spec/dnsPolicy", value: "None"}] +
+        (object.spec.dnsPolicy != "None" ?
+        [JSONPatch{op: "add", path: "/spec/dnsConfig", value: {"nameservers": dyn(["192.0.2.1", "2001:db8::1", "192.0.2.2"]), "searches": dyn(["corp.example"])}}] : []) +
+        (object.spec.dnsPolicy != "None" ?
+        [JSONPatch{op: "add", path: "/spec/dnsPolicy", value: "None"}] : []) +
         (variables.coredns.?command[0].orValue("").matches("(^|/)coredns$") ?
         [JSONPatch{op: "replace", path: "/spec/containers/" + string(variables.index) + "/command/0", value: "/coredns"}] : []) +
         (!has(variables.coredns.lifecycle) ?
@@ -137,6 +141,11 @@ spec:
   matchConditions:
   - name: has-one-replica
     expression: object.spec.replicas == 1 && object.spec.strategy.type == "RollingUpdate"
+  - name: has-room-for-two
+    expression: |-
+      !object.spec.template.spec.?hostNetwork.orValue(false) &&
+      !object.spec.template.spec.?affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution.hasValue() &&
+      !object.spec.template.spec.containers.exists(c, c.?ports.orValue([]).exists(p, has(p.hostPort)))
   - name: may-stop-it-first
     expression: string(object.spec.strategy.rollingUpdate.maxUnavailable).matches("^([1-9][0-9]*|100%)$") || string(object.spec.strategy.rollingUpdate.maxSurge) in ["0", "0%"]
   matchConstraints:

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/policy"
 	"example.com/coredns-upstreams/test/e2e/harness"
 	"example.com/coredns-upstreams/test/lab"
@@ -96,4 +97,11 @@ func (p patient) wantVerdict() {
 	if warned := p.Warned(dnsNamespace, dnsPods); len(warned) > 0 {
 		p.t.Errorf("kubelet warns about %v", warned)
 	}
+}
+
+func (p patient) readyCoreDNSPods(want int) error {
+	if ready := slices.DeleteFunc(p.Pods(dnsNamespace, dnsPods), func(pod corev1.Pod) bool { return !cluster.PodReady(&pod) }); len(ready) != want {
+		return fmt.Errorf("%d are ready", len(ready))
+	}
+	return nil
 }

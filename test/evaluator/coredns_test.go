@@ -201,6 +201,22 @@ func TestAnOwnersLaterChangesStillGiveAValidPod(t *testing.T) {
 				return p.Containers[0].Image == "proxy" && p.Containers[0].Lifecycle == nil && strings.Join(p.Containers[1].Command, " ") == "/coredns -quiet"
 			},
 		},
+		"nameservers of its own": {
+			func(p *corev1.PodSpec) {
+				p.DNSPolicy, p.DNSConfig = corev1.DNSNone, &corev1.PodDNSConfig{Nameservers: []string{"10.0.0.2"}}
+			},
+			func(p corev1.PodSpec) bool {
+				return p.Containers[0].Image == usual().Image && p.DNSConfig.Nameservers[0] == "10.0.0.2"
+			},
+		},
+		"one of our variables from elsewhere": {
+			func(p *corev1.PodSpec) {
+				p.Containers[0].Env = []corev1.EnvVar{{Name: "UPSTREAMS_EXCLUDE", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "status.hostIP"}}}}
+			},
+			func(p corev1.PodSpec) bool {
+				return len(p.Containers[0].Env) == 1 && p.Containers[0].Env[0].Value == ""
+			},
+		},
 		"another name for the container": {
 			func(p *corev1.PodSpec) { p.Containers[0].Name = "dns" },
 			func(p corev1.PodSpec) bool { return len(p.Containers) == 1 && p.DNSPolicy == corev1.DNSDefault },
@@ -235,6 +251,7 @@ func TestTheOnlyPodIsKeptUntilItsSuccessorIsReady(t *testing.T) {
 		want               string // if it changes
 	}{{1, "1", "25%", "0 25%"}, {1, "100%", "2", "0 2"}, {1, "25%", "0", "0 1"}, {1, "25%", "25%", ""}, {1, "0", "2", ""}, {2, "1", "25%", ""}} {
 		var d appsv1.Deployment
+		d.Spec.Template.Spec.Containers = []corev1.Container{{Name: "coredns"}}
 		d.Namespace, d.Spec.Replicas, d.Spec.Strategy.Type = "kube-system", &test.replicas, appsv1.RollingUpdateDeploymentStrategyType
 		d.Spec.Strategy.RollingUpdate = &appsv1.RollingUpdateDeployment{MaxUnavailable: new(intstr.Parse(test.unavailable)), MaxSurge: new(intstr.Parse(test.surge))}
 		got := admit(t, policiesFor(t, read(t, k3s), usual()), "deployments", &d)
@@ -242,6 +259,10 @@ func TestTheOnlyPodIsKeptUntilItsSuccessorIsReady(t *testing.T) {
 		now, saved := rolling.MaxUnavailable.String()+" "+rolling.MaxSurge.String(), got.Annotations[policy.StrategyAnnotation]
 		if test.want != "" && (now != test.want || saved != was) || test.want == "" && (now != was || saved != "") {
 			t.Errorf("%+v gave %s, and saved %q", test, now, saved)
+		}
+		d.Spec.Template.Spec.HostNetwork = true
+		if got := admit(t, policiesFor(t, read(t, k3s), usual()), "deployments", &d); len(got.Annotations) > 0 {
+			t.Errorf("%+v was changed, although its successor would wait for ever", test)
 		}
 	}
 }

@@ -4,9 +4,12 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"example.com/coredns-upstreams/internal/api"
 	"example.com/coredns-upstreams/internal/api/state"
 	"example.com/coredns-upstreams/internal/ctl/cluster"
+	"example.com/coredns-upstreams/internal/ctl/manifest"
 	"example.com/coredns-upstreams/internal/ctl/snapshot"
 	"example.com/coredns-upstreams/internal/ctl/term"
 	"example.com/coredns-upstreams/internal/resolvers"
@@ -27,6 +30,11 @@ func (s facts) unchecked() (notes []string) {
 	}
 	if silent := s.silentPaths(); len(silent) > 0 {
 		notes = append(notes, "it is not known that pods reach "+term.Some(silent)+": CoreDNS's own pods got no reply from there")
+	}
+	for _, i := range s.DNS.Instances {
+		if own := i.Live.Template; i.Policy != nil && i.SeesNodeFiles() && own.Spec.DNSPolicy == corev1.DNSNone && own.Annotations[manifest.FormatAnnotation] == "" {
+			notes = append(notes, fmt.Sprintf("%s has a dnsConfig of its own, which is only a last resort; to have its servers lead, name them in the Corefile's forward", i.Live))
+		}
 	}
 	if err := s.DNS.Policies.Forbidden; err != nil && s.ByPolicy() {
 		notes = append(notes, fmt.Sprintf("the policy was not checked: %v", err))

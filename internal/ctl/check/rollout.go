@@ -61,5 +61,5 @@ func (s facts) mayStopAll(instance cluster.Instance) bool {
 	w, policies := instance.Live, s.DNS.Policies
 	deployment, _ := w.Object.(*appsv1.Deployment)
 	guarded := policies.For(policy.Surge, w.Namespace, w.Name) != nil || policies.Forbidden != nil && s.ByPolicy()
-	return w.MayStopAll() && (!guarded || deployment == nil || deployment.Spec.Strategy.RollingUpdate == nil || w.Counts().Wanted != 1)
+	return w.MayStopAll() && (!guarded || manifest.SurgeObstacle(&w.Template) != "" || deployment == nil || deployment.Spec.Strategy.RollingUpdate == nil || w.Counts().Wanted != 1)
 }

@@ -45,7 +45,11 @@ func (c *Client) AllWorkloads(ctx context.Context, q Query) ([]Workload, error) 
 
 // Reread gives a workload of any namespace as it is now.
 func (c *Client) Reread(ctx context.Context, w Workload) (Workload, error) {
-	named, err := c.AllWorkloads(ctx, Query{Namespace: w.Namespace, Fields: "metadata.name=" + w.Name})
+	list := c.AllWorkloads
+	if w.Kind == KindDeployment || w.Kind == KindDaemonSet { // which an install may list
+		list = c.Workloads
+	}
+	named, err := list(ctx, Query{Namespace: w.Namespace, Fields: "metadata.name=" + w.Name})
 	if err != nil {
 		return w, err
 	}

@@ -156,7 +156,8 @@ func (c *Client) AwaitMark(ctx context.Context, pod *corev1.Pod, mark string) er
 	return AwaitPolicy(ctx, func(ctx context.Context) error {
 		admitted, err := c.CreatePod(ctx, pod, true)
 		if err == nil && admitted.Annotations[policy.MarkAnnotation] != mark {
-			err = fmt.Errorf("in a dry run, a pod gets %s=%q instead of %q", policy.MarkAnnotation, admitted.Annotations[policy.MarkAnnotation], mark)
+			err = errors.Join(fmt.Errorf("in a dry run, a pod gets %s=%q instead of %q", policy.MarkAnnotation, admitted.Annotations[policy.MarkAnnotation], mark),
+				policy.CheckMergeable(&pod.Spec))
 		}
 		return err
 	})

@@ -46,7 +46,7 @@ func (in *Installer) judge(ctx context.Context, s *snapshot.Snapshot, needed ...
 func (in *Installer) checkServing(ctx context.Context, outside []string) error {
 	var s *snapshot.Snapshot
 	err := in.AwaitChecks(ctx, func(ctx context.Context) (err error) {
-		if s, err = snapshot.Read(ctx, in.Cluster, snapshot.Everything); err == nil {
+		if s, err = snapshot.Read(ctx, in.Cluster, snapshot.Everything); err == nil && s.DNS.Instances[0].Live.Counts().Wanted > 0 {
 			_, err = in.judge(ctx, s, check.ServicePort, check.ServiceEndpoints, check.FailingName)
 		}
 		return err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -59,10 +60,15 @@ func (in *Installer) within(ctx context.Context, timeout time.Duration, what str
 
 // AwaitRollout waits until a workload's pods are all new and ready, and the old ones are gone.
 func (in *Installer) AwaitRollout(ctx context.Context, w cluster.Workload) error {
+	return in.AwaitPods(ctx, w, math.MaxInt)
+}
+
+// AwaitPods is AwaitRollout for which that many ready pods are enough.
+func (in *Installer) AwaitPods(ctx context.Context, w cluster.Workload, enough int) error {
 	broken := Broken{}
 	return in.Until(ctx, w.String(), func(ctx context.Context) error {
 		rollout, err := in.Cluster.Rollout(ctx, w)
-		switch {
+		switch rollout.Wanted = min(rollout.Wanted, enough); {
 		case err != nil:
 			return err
 		case rollout.Done():

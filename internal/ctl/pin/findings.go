@@ -2,7 +2,11 @@ package pin
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"example.com/coredns-upstreams/internal/ctl/check"
 	"example.com/coredns-upstreams/internal/ctl/cluster"
@@ -19,7 +23,36 @@ func Examine(ctx context.Context, c *cluster.Client, s *snapshot.Snapshot) (chec
 	if err != nil {
 		return check.Report{}, err
 	}
-	return inv.findings()
+	report, err := inv.findings()
+	if err != nil {
+		return report, err
+	}
+	events, err := c.Events(ctx, cluster.Query{Fields: "reason=FailedMount,involvedObject.kind=Pod"})
+	report.Findings = append(report.Findings, inv.failedMounts(events)...)
+	return report, err
+}
+
+// failedMounts finds the nodes on which a pinned pod waits for its /etc/resolv.conf.
+func (inv *Inventory) failedMounts(events []corev1.Event) (findings []check.Finding) {
+	seen := map[string]bool{}
+	for _, pod := range inv.Pods {
+		node := pod.Spec.NodeName
+		i := slices.IndexFunc(events, func(e corev1.Event) bool {
+			return e.InvolvedObject.UID == pod.UID && strings.Contains(e.Message, manifest.FollowVolume)
+		})
+		if i >= 0 && pod.Status.Phase == corev1.PodPending && !seen[node] {
+			seen[node], findings = true, append(findings, check.Finding{
+				Check: check.StalePin, Object: "node/" + node,
+				Problem: fmt.Sprintf("Pod %s/%s cannot mount the node's /etc/resolv.conf: %s.", pod.Namespace, pod.Name, events[i].Message),
+				Cost:    "No pinned pod starts there.",
+				Fixes: []check.Fix{
+					{Description: "As root on " + node + ", make it a file, or a link to one", Command: "ls -l /etc/resolv.conf"},
+					{Description: "Take the pins out", Command: inv.Target.Upstreamsctl("unpin")},
+				},
+			})
+		}
+	}
+	return findings
 }
 
 func (inv *Inventory) findings() (report check.Report, err error) {

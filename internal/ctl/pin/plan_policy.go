@@ -74,21 +74,28 @@ func (p *planner) decidePolicysEnd([]*subject) []Item {
 // decideRestart has pods made anew, with or without the policy's pin.
 func (p *planner) decideRestart(s *subject, item Item, action Action, pods []*corev1.Pod) Item {
 	item.Follows = action == Pin
-	switch {
+	switch unmergeable := policy.CheckMergeable(s.spec); {
 	case len(pods) == 0:
 		item.Action = Keep
 		return item
 	case s.workload == nil:
 		return item.leave("nothing that pin knows would make its pods anew",
 			Advice{"Make them anew when it suits you; the policy then pins them", p.Target.Kubectl(s.Namespace, "describe", s.Object()), ""})
+	case unmergeable != nil && action == Pin:
+		return item.leave(unmergeable.Error(), Advice{"Take one of the two out, here and in whatever deploys it", p.Target.Kubectl(s.Namespace, "edit", s.Object()), ""})
 	case s.workload.Kind == cluster.KindCronJob || s.workload.Held() != "":
 		return item.leave("the policy changes only new pods", p.renewPods(s))
 	}
 	item.Action, item.Reason, item.wanted = action, "by the policy; its pods restart", manifest.Following(s.spec)
-	// On a node that is out of touch, a pod would never end.
+	// On a node that is out of touch, a pod would never end. On a cordoned one, it might not come back.
 	item.restart = slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
-		return slices.ContainsFunc(p.nodes, func(n *node) bool { return n.Name == pod.Spec.NodeName && !cluster.NodeReady(n.Node) })
+		return slices.ContainsFunc(p.nodes, func(n *node) bool {
+			return n.Name == pod.Spec.NodeName && (!cluster.NodeReady(n.Node) || n.Spec.Unschedulable && s.workload.Kind != cluster.KindDaemonSet)
+		})
 	})
+	if len(item.restart) < len(pods) {
+		p.notes = append(p.notes, fmt.Sprintf("%s keeps its pods on nodes that are cordoned or not ready", item.Ref))
+	}
 	item.byPolicy = true
 	return item
 }

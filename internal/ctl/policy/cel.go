@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	admission "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
 )
 
 // code is a CEL expression. Every other value is spelled as a literal, so that users' text stays text.
@@ -80,6 +81,22 @@ func when(condition, patch code) code { return "(" + condition + " ?\n" + patch 
 
 func applying(object map[string]any) admission.Mutation {
 	return admission.Mutation{PatchType: admission.PatchTypeApplyConfiguration, ApplyConfiguration: &admission.ApplyConfiguration{Expression: string(typed("Object", object))}}
+}
+
+// CheckMergeable knows the pods on which an apply configuration fails in Kubernetes 1.34.
+func CheckMergeable(pod *corev1.PodSpec) error {
+	for _, c := range slices.Concat(pod.InitContainers, pod.Containers) {
+		keys := slices.Concat(items(c.Env, func(v corev1.EnvVar) code { return code("the variable " + v.Name) }),
+			items(c.Ports, func(p corev1.ContainerPort) code {
+				return code(fmt.Sprintf("the port %d/%s", p.ContainerPort, p.Protocol))
+			}))
+		for i, key := range keys {
+			if slices.Contains(keys[:i], key) {
+				return fmt.Errorf("its container %s has %s twice, on which a policy can fail", c.Name, key)
+			}
+		}
+	}
+	return nil
 }
 
 func patching(patches ...code) admission.Mutation {

@@ -47,6 +47,9 @@ func forSurge(deployment *manifest.Object) Policy {
 	const noSurge = surge + ` in ["0", "0%"]`
 	p.Spec.MatchConditions = []admission.MatchCondition{
 		{Name: "has-one-replica", Expression: `object.spec.replicas == 1 && object.spec.strategy.type == "RollingUpdate"`},
+		{Name: "has-room-for-two", Expression: `!object.spec.template.spec.?hostNetwork.orValue(false) &&
+!object.spec.template.spec.?affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution.hasValue() &&
+!object.spec.template.spec.containers.exists(c, c.?ports.orValue([]).exists(p, has(p.hostPort)))`},
 		{Name: "may-stop-it-first", Expression: unavailable + `.matches("^([1-9][0-9]*|100%)$") || ` + noSurge},
 	}
 	p.Spec.Mutations = []admission.Mutation{applying(map[string]any{

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -69,12 +70,13 @@ func ForPods(patched *manifest.Object) (Policy, error) {
 				operation("add", quote("/spec/initContainers/0"), list[0]))
 			p.addCondition("lacks-the-sidecar", `!object.spec.?initContainers.orValue([]).exists(c, c.name == %s)`, ours.Spec.InitContainers[0].Name)
 		default:
-			patches = append(patches, operation("add", quote("/spec/"+key), spec[key]))
+			// A pod that has chosen its nameservers gets no warning, and keeps them.
+			patches = append(patches, when(`object.spec.dnsPolicy != "None"`, operation("add", quote("/spec/"+key), spec[key])))
 		}
 	}
 	for i, container := range ours.Spec.Containers {
 		delete(merged["containers"].([]any)[i].(map[string]any), "resources") // always spelled, although empty
-		annotations[ReplacedAnnotation], patches = code("string(variables.coredns.image)"), append(patches, p.fitToCoreDNS(container.Name)...)
+		annotations[ReplacedAnnotation], patches = code("string(variables.coredns.image)"), append(patches, p.fitToCoreDNS(container)...)
 	}
 	p.Spec.Mutations = []admission.Mutation{
 		applying(map[string]any{"metadata": map[string]any{"annotations": annotations}, "spec": merged}),
@@ -84,10 +86,13 @@ func ForPods(patched *manifest.Object) (Policy, error) {
 }
 
 // fitToCoreDNS gives the changes that depend on what the container's owner has set, today or later.
-func (p *Policy) fitToCoreDNS(container string) []code {
-	p.addCondition("runs-coredns", "object.spec.containers.exists(c, c.name == %s)", container)
+func (p *Policy) fitToCoreDNS(container corev1.Container) []code {
+	p.addCondition("runs-coredns", "object.spec.containers.exists(c, c.name == %s)", container.Name)
+	// A variable with both a value and a valueFrom is invalid.
+	p.addCondition("takes-our-variables", "!object.spec.containers.exists(c, c.?env.orValue([]).exists(v, has(v.valueFrom) && v.name.matches(%s)))",
+		"^("+strings.Join(items(container.Env, func(v corev1.EnvVar) code { return code(regexp.QuoteMeta(v.Name)) }), "|")+")$")
 	p.Spec.Variables = []admission.Variable{
-		{Name: "index", Expression: fmt.Sprintf("object.spec.containers.map(c, string(c.name)).indexOf(%s)", quote(container))},
+		{Name: "index", Expression: fmt.Sprintf("object.spec.containers.map(c, string(c.name)).indexOf(%s)", quote(container.Name))},
 		{Name: "coredns", Expression: "object.spec.containers[variables.index]"},
 		// A sleep that outlasts the grace period is invalid.
 		{Name: "drain", Expression: fmt.Sprintf("[%d, int(object.spec.terminationGracePeriodSeconds) / 2].min()", DrainSeconds)},
@@ -156,6 +161,9 @@ func (p *Policy) Admit(template corev1.PodTemplateSpec) (admitted corev1.PodTemp
 	}
 	if err != nil {
 		return template, fmt.Errorf("the annotation %s of the policy %s: %w", patchAnnotation, p.Name, err)
+	}
+	if template.Spec.DNSPolicy == corev1.DNSNone {
+		admitted.Spec.DNSConfig = template.Spec.DNSConfig
 	}
 	return admitted, nil
 }

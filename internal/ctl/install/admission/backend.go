@@ -125,7 +125,13 @@ func (b *backend) Preview(ctx context.Context, goal install.Move) (install.Previ
 	for _, p := range wanted {
 		err = errors.Join(err, b.Cluster.PutPolicy(ctx, version, p, true))
 	}
-	if goal.Action == install.Remove {
+	for _, instance := range b.dns.Instances {
+		w := instance.Live
+		if now, errPods := b.readPods(ctx, w); goal.Action != install.RollBack && len(now.without([]string{wanted.For(policy.Pods, w.Namespace, w.Name).Mark()})) > 0 {
+			err = errors.Join(err, errPods, now.checkRoom())
+		}
+	}
+	if goal.Action == install.Remove && err == nil {
 		if b.earlier == nil && slices.ContainsFunc(b.dns.Instances, func(i cluster.Instance) bool { return i.Applied(manifest.Plugin) }) {
 			return install.Preview{}, errors.New("the Corefile uses upstreams, on which stock CoreDNS does not start; change it first")
 		}
@@ -148,7 +154,7 @@ func (b *backend) Apply(ctx context.Context, m install.Move) error {
 		switch w := instance.Live; {
 		case err != nil:
 		case m.Step == manifest.Image:
-			err = b.replacePods(ctx, w, marksAfter(m, wanted.For(policy.Pods, w.Namespace, w.Name), b.record))
+			err = b.replacePods(ctx, m, w, marksAfter(m, wanted.For(policy.Pods, w.Namespace, w.Name), b.record))
 		case wanted.For(policy.Surge, w.Namespace, w.Name) == nil:
 			err = b.restoreStrategy(ctx, w)
 		}

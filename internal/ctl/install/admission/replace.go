@@ -1,7 +1,6 @@
 package admission
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"example.com/coredns-upstreams/internal/ctl/cluster"
-	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/install"
 	"example.com/coredns-upstreams/internal/ctl/policy"
 )
 
@@ -25,83 +24,103 @@ var atOnce = new(int64(1))
 // replacePods gives a workload pods with one of the marks, one at a time. A rollout would be a change to the workload,
 // and would stop a stock pod while it still gets queries. So each old pod loses labels instead: first the one
 // by which its ReplicaSet counts it, and when its successor is ready, those by which the Service finds it.
-func (b *backend) replacePods(ctx context.Context, w cluster.Workload, marks []string) error {
-	nodes, err := b.Cluster.Nodes(ctx, cluster.Query{})
-	if err = cmp.Or(err, b.Cluster.AwaitMark(ctx, w.NewPod(), marks[0])); err != nil {
+func (b *backend) replacePods(ctx context.Context, m install.Move, w cluster.Workload, marks []string) error {
+	now, err := b.readPods(ctx, w)
+	if err != nil {
 		return err
 	}
-	// Where each node takes one pod and has one, the successor needs the old pod's place.
-	nodes = slices.DeleteFunc(nodes, func(node corev1.Node) bool { return !takes(&node, w) })
-	makeRoom := w.Kind == cluster.KindDaemonSet || manifest.SurgeObstacle(&w.Template) != "" && len(nodes) == w.Counts().Wanted
+	needed := w.Counts().Wanted
+	if m.Action != install.Apply { // a replica that no node took before must not bar the way back
+		needed -= max(0, len(now.unscheduled())-len(now.retiring))
+	}
 	const spare = 3 // for successors from an API server that lags
 	for range w.Counts().Wanted + spare {
-		next, err := b.nextOldPod(ctx, w, marks)
-		if next == nil || err != nil {
+		if err := b.replaceUnready(ctx, w, marks); err != nil {
 			return err
 		}
-		b.Progress.Sayf("  replacing pod/%s", next.Name)
-		err = b.Cluster.LabelPod(ctx, next, map[string]*string{retiringLabel: new(string(w.UID)), appsv1.DefaultDeploymentUniqueLabelKey: nil})
-		if err == nil && makeRoom {
-			err = b.retire(ctx, w)
+		if err := b.finishReplacing(ctx, w, needed); err != nil {
+			return err
 		}
-		if err != nil {
+		now, err := b.readPods(ctx, w)
+		old := now.without(marks)
+		if err != nil || len(old) == 0 {
+			return err
+		}
+		b.Progress.Sayf("  replacing pod/%s", old[0].Name)
+		if err := b.Cluster.LabelPod(ctx, &old[0], map[string]*string{retiringLabel: new(string(w.UID)), appsv1.DefaultDeploymentUniqueLabelKey: nil}); err != nil {
 			return err
 		}
 	}
 	return fmt.Errorf("the new pods of %s do not come from the policy; does each API server have MutatingAdmissionPolicy?", w)
 }
 
-// nextOldPod waits until the workload can spare a pod, and finishes the replacement before. It is nil when no old pod is left.
-func (b *backend) nextOldPod(ctx context.Context, w cluster.Workload, marks []string) (*corev1.Pod, error) {
-	oldPods := func() ([]corev1.Pod, error) {
-		pods, err := b.Cluster.PodsOf(ctx, w)
-		return slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
-			return pod.DeletionTimestamp != nil || slices.Contains(marks, pod.Annotations[policy.MarkAnnotation])
-		}), err
+// replaceUnready deletes the old pods that serve nobody, and may be why this command runs. Before any old pod
+// goes, a dry run must show that its successor will differ.
+func (b *backend) replaceUnready(ctx context.Context, w cluster.Workload, marks []string) error {
+	now, err := b.readPods(ctx, w)
+	old := now.without(marks)
+	if err == nil && len(old) > 0 {
+		err = b.Cluster.AwaitMark(ctx, w.NewPod(), marks[0])
 	}
-	old, err := oldPods()
-	for _, pod := range old {
-		if !cluster.PodReady(&pod) { // it serves nobody, and may be why this command runs
-			err = errors.Join(err, b.Cluster.DeletePod(ctx, &pod, atOnce))
-		}
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		err = b.AwaitRollout(ctx, w)
-	}
-	if err == nil {
+	return b.deletePods(ctx, slices.DeleteFunc(old, isReady))
+}
+
+// finishReplacing waits for the successor of a retiring pod, and retires that.
+func (b *backend) finishReplacing(ctx context.Context, w cluster.Workload, needed int) error {
+	now, err := b.readPods(ctx, w)
+	if err == nil && now.blocked() {
 		err = b.retire(ctx, w)
 	}
 	if err == nil {
-		old, err = oldPods()
+		err = b.AwaitPods(ctx, w, needed)
 	}
-	if err != nil || len(old) == 0 {
-		return nil, err
+	if err != nil {
+		return err
 	}
-	return &old[0], nil
+	return b.retire(ctx, w)
 }
 
 // retire takes the retiring pods out of the Service, and deletes them when every node has had time to notice.
 // If no other pod serves, waiting would only keep the successor from its place.
 func (b *backend) retire(ctx context.Context, w cluster.Workload) error {
-	pods, err := b.Cluster.Pods(ctx, cluster.Query{Namespace: w.Namespace, Labels: retiringLabel + "=" + string(w.UID)})
-	pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil })
+	now, err := b.readPods(ctx, w)
 	none := map[string]*string{}
 	for label := range w.Template.Labels {
 		none[label] = nil
 	}
-	for _, pod := range pods {
+	for _, pod := range now.retiring {
 		err = errors.Join(err, b.Cluster.LabelPod(ctx, &pod, none))
 	}
-	if err != nil || len(pods) == 0 {
+	if err != nil || len(now.retiring) == 0 {
 		return err
 	}
-	if others, err := b.Cluster.PodsOf(ctx, w); err != nil || slices.ContainsFunc(others, func(pod corev1.Pod) bool { return cluster.PodReady(&pod) }) {
+	if slices.ContainsFunc(now.own, isReady) {
 		select {
 		case <-time.After(policy.DrainSeconds * time.Second):
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
+	if err := b.deletePods(ctx, now.retiring); err != nil {
+		return err
+	}
+	err = b.Until(ctx, "the old pod to stop", func(ctx context.Context) (err error) {
+		if now, err = b.readPods(ctx, w); err == nil && len(now.retiring) > 0 {
+			err = fmt.Errorf("%s is still there", now.retiring[0].Name)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	// The scheduler does not see that a pod without labels has made room, so a waiting successor is made anew.
+	return b.deletePods(ctx, now.unscheduled())
+}
+
+func (b *backend) deletePods(ctx context.Context, pods []corev1.Pod) (err error) {
 	for _, pod := range pods {
 		err = errors.Join(err, b.Cluster.DeletePod(ctx, &pod, atOnce))
 	}

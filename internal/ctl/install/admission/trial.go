@@ -45,8 +45,10 @@ func (b *backend) tryPods(ctx context.Context, instance cluster.Instance, mark s
 	if err := cmp.Or(b.deleteTrialPods(ctx), c.AwaitMark(ctx, pod, mark)); err != nil {
 		return err
 	}
-	nodes, serving, err := b.nodesToTry(ctx, instance.Live)
-	for _, node := range nodes {
+	now, err := b.readPods(ctx, instance.Live)
+	serving := now.serving()
+	nodes := append(slices.Clone(serving), slices.DeleteFunc(now.nodes, func(node string) bool { return slices.Contains(serving, node) })...)
+	for _, node := range nodes[:min(len(nodes), trialNodes)] {
 		pod.Spec.NodeName = node
 		err = cmp.Or(err, b.createMarked(ctx, pod, mark))
 	}
@@ -54,12 +56,14 @@ func (b *backend) tryPods(ctx context.Context, instance cluster.Instance, mark s
 		return err
 	}
 	replicas, err := b.awaitTrialPods(ctx, instance)
-	if err != nil {
+	if err != nil && instance.Template.Spec.HostNetwork {
+		return fmt.Errorf("%w\nTrial pods are off the host's network. If CoreDNS cannot start there, install with --policy=false", err)
+	} else if err != nil {
 		return err
 	}
 	// Elsewhere there is no answer to compare with.
 	if len(serving) > 0 {
-		replicas = slices.DeleteFunc(replicas, func(r snapshot.Replica) bool { return !serving[r.Pod.Spec.NodeName] })
+		replicas = slices.DeleteFunc(replicas, func(r snapshot.Replica) bool { return !slices.Contains(serving, r.Pod.Spec.NodeName) })
 	}
 	return b.Checks.Trial(ctx, replicas, spec)
 }
@@ -81,30 +85,6 @@ func (b *backend) trialPod(w cluster.Workload, owner *corev1.ConfigMap) *corev1.
 		container.Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: {}, corev1.ResourceMemory: {}}
 	}
 	return pod
-}
-
-// nodesToTry puts first those on which a replica serves.
-func (b *backend) nodesToTry(ctx context.Context, w cluster.Workload) (names []string, serving map[string]bool, err error) {
-	pods, errPods := b.Cluster.PodsOf(ctx, w)
-	nodes, errNodes := b.Cluster.Nodes(ctx, cluster.Query{Labels: corev1.LabelOSStable + "!=windows"})
-	serving = map[string]bool{}
-	for _, pod := range pods {
-		if cluster.PodReady(&pod) {
-			serving[pod.Spec.NodeName] = true
-		}
-	}
-	for _, node := range nodes {
-		if serving[node.Name] {
-			names = slices.Insert(names, 0, node.Name)
-		} else if takes(&node, w) {
-			names = append(names, node.Name)
-		}
-	}
-	return names[:min(len(names), trialNodes)], serving, errors.Join(errPods, errNodes)
-}
-
-func takes(node *corev1.Node, w cluster.Workload) bool {
-	return cluster.NodeReady(node) && !node.Spec.Unschedulable && cluster.MayRunOn(&w.Template.Spec, node)
 }
 
 // createMarked tries again where the request reaches an API server that has not taken up the policy yet.
@@ -146,8 +126,5 @@ func (b *backend) awaitTrialPods(ctx context.Context, instance cluster.Instance)
 
 func (b *backend) deleteTrialPods(ctx context.Context) error {
 	pods, err := b.trialPods(ctx, "")
-	for _, pod := range pods {
-		err = errors.Join(err, b.Cluster.DeletePod(ctx, &pod, atOnce))
-	}
-	return err
+	return errors.Join(err, b.deletePods(ctx, pods))
 }
