@@ -13,6 +13,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -100,6 +101,7 @@ func TestK3sSurvivesFaults(t *testing.T) {
 	empty()
 
 	first := startCtl(t, install...).until(": drain", "waiting")
+	lab.Must(t, first.cmd.Process.Signal(syscall.SIGSTOP)) // or it might take the next step meanwhile
 	wantExit(t, k.Upstreamsctl(install...), 1, "another upstreamsctl is working on it")
 	first.kill()
 	k.wantWholeFiles()

@@ -31,7 +31,7 @@ const operatorRBAC = `
   {apiGroups: [apps], resources: [deployments], verbs: [get, patch]},
   {apiGroups: [""], resources: [configmaps], verbs: [get, create, patch, delete]},
   {apiGroups: [""], resources: [pods], verbs: [create, patch, delete]},
-  {apiGroups: [""], resources: [pods/portforward], verbs: [create]},
+  {apiGroups: [""], resources: [pods/portforward, pods/binding], verbs: [create]},
   {apiGroups: [""], resources: [pods/proxy], verbs: [get]},
   {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update, delete]}]}
 ---
@@ -85,7 +85,7 @@ func TestPolicyInstallOnOneNode(t *testing.T) {
 	deployText(p.Cluster, onePerNode("1"))
 	load := startLoad(t, p.Cluster, harness.DNS)
 	wantExit(t, p.Upstreamsctl("install", "--image", harness.Image, "--timeout", "90s"), 0, "every check has passed")
-	load.Stop() // logs the gap
+	wantNoInterruption(t, load.Stop(), 1)
 	p.wantVerdict()
 
 	p.system("scale", "deployment/coredns", "--replicas", "0")

@@ -21,6 +21,12 @@ func (c *Client) DeletePod(ctx context.Context, pod *corev1.Pod, grace *int64) e
 	return c.explain(ignoreNotFound(err), Permission{"delete", "pods", pod.Namespace})
 }
 
+// BindPod puts a pod on a node, in the scheduler's place.
+func (c *Client) BindPod(ctx context.Context, pod *corev1.Pod, node string) error {
+	binding := &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: pod.Name, UID: pod.UID}, Target: corev1.ObjectReference{Kind: "Node", Name: node}}
+	return c.explain(c.api.CoreV1().Pods(pod.Namespace).Bind(ctx, binding, metav1.CreateOptions{}), Permission{"create", "pods/binding", pod.Namespace})
+}
+
 // LabelPod sets labels, and removes those that are nil. A pod that has gone is no error.
 func (c *Client) LabelPod(ctx context.Context, pod *corev1.Pod, labels map[string]*string) error {
 	patch, _ := json.Marshal(map[string]any{"metadata": map[string]any{"labels": labels}}) // only strings

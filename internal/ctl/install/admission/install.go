@@ -3,10 +3,13 @@
 package admission
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/install"
@@ -32,7 +35,7 @@ const noPolicies = "the API server has no MutatingAdmissionPolicy (Kubernetes 1.
 
 // Chosen decides whether an install goes through the policy. If not, it says what would make the install last.
 func Chosen(ctx context.Context, in *install.Installer, choice Choice, request install.Request) (bool, error) {
-	s, err := snapshot.Read(ctx, in.Cluster, snapshot.Pods)
+	s, err := read(ctx, in)
 	switch {
 	case err != nil && choice == IfInUse: // k3s install knows better what is wrong
 		return false, ctx.Err()
@@ -65,8 +68,17 @@ func Chosen(ctx context.Context, in *install.Installer, choice Choice, request i
 
 // InUse reports whether an uninstall has a policy or its pods to deal with.
 func InUse(ctx context.Context, in *install.Installer) (bool, error) {
-	s, err := snapshot.Read(ctx, in.Cluster, snapshot.Pods)
+	s, err := read(ctx, in)
 	return s.ByPolicy(), err
+}
+
+// read names every permission that a user lacks, and not only the first.
+func read(ctx context.Context, in *install.Installer) (*snapshot.Snapshot, error) {
+	s, err := snapshot.Read(ctx, in.Cluster, snapshot.Pods)
+	if apierrors.IsForbidden(err) {
+		err = cmp.Or(in.Require(ctx), err)
+	}
+	return s, err
 }
 
 func isChanged(i cluster.Instance) bool { return i.Patched() || i.Applied(manifest.Plugin) }
@@ -76,7 +88,8 @@ func hasPatchedTemplate(i cluster.Instance) bool {
 }
 
 func permissions(c *cluster.Client) []cluster.Permission {
-	return append(cluster.PolicyPermissions(), c.Permission("create", "pods"), c.Permission("delete", "pods"), cluster.Permission{Verb: "list", Resource: "nodes"})
+	return append(cluster.PolicyPermissions(), c.Permission("create", "pods"), c.Permission("delete", "pods"), c.Permission("create", "pods/binding"),
+		cluster.Permission{Verb: "list", Resource: "nodes"})
 }
 
 // Install installs, upgrades or rolls back, and returns the diff of the whole change. An earlier install

@@ -63,6 +63,12 @@ func (p pods) onePerNode() bool {
 	return p.workload.Kind == cluster.KindDaemonSet || manifest.SurgeObstacle(&p.workload.Template) != ""
 }
 
+// claimsPorts reports whether two pods cannot run on one node, whoever puts them there.
+func (p pods) claimsPorts() bool {
+	p.workload.Template.Spec.Affinity = nil
+	return p.onePerNode()
+}
+
 // blocked reports whether the successor of a retiring pod needs that pod's place, and would get it.
 func (p pods) blocked() bool {
 	others := slices.DeleteFunc(slices.Clone(p.nodes), func(node string) bool {

@@ -71,8 +71,12 @@ func (b *backend) replaceUnready(ctx context.Context, w cluster.Workload, marks 
 // finishReplacing waits for the successor of a retiring pod, and retires that.
 func (b *backend) finishReplacing(ctx context.Context, w cluster.Workload, needed int) error {
 	now, err := b.readPods(ctx, w)
-	if err == nil && now.blocked() {
+	switch {
+	case err != nil || !now.blocked():
+	case slices.ContainsFunc(now.own, isReady) || now.claimsPorts():
 		err = b.retire(ctx, w)
+	default:
+		err = b.placeBeside(ctx, w, now.retiring[0].Spec.NodeName)
 	}
 	if err == nil {
 		err = b.AwaitPods(ctx, w, needed)
@@ -81,6 +85,21 @@ func (b *backend) finishReplacing(ctx context.Context, w cluster.Workload, neede
 		return err
 	}
 	return b.retire(ctx, w)
+}
+
+// placeBeside starts the successor of the only pod on that pod's node. Only the scheduler heeds the anti-affinity.
+func (b *backend) placeBeside(ctx context.Context, w cluster.Workload, node string) error {
+	return b.Until(ctx, "a successor on "+node, func(ctx context.Context) error {
+		now, err := b.readPods(ctx, w)
+		switch waiting := now.unscheduled(); {
+		case err != nil || len(waiting) < len(now.own):
+			return err
+		case len(waiting) == 0:
+			return errors.New("there is none yet")
+		default:
+			return b.Cluster.BindPod(ctx, &waiting[0], node)
+		}
+	})
 }
 
 // retire takes the retiring pods out of the Service, and deletes them when every node has had time to notice.
