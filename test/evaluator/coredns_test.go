@@ -149,10 +149,8 @@ func TestTextStaysText(t *testing.T) {
 	pieces := []string{`"`, `'`, `\`, `"""`, "\n", "\t", "\x1b", "\x7f", "\u0085", "\u2028", "é", "😀", `\u0041`, "$(A)", "{", "}", `" + object.kind + "`, "%s", " ", "#", "---"}
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 40 {
-		text := "x"
-		for range 1 + random.IntN(6) {
-			text += pieces[random.IntN(len(pieces))]
-		}
+		random.Shuffle(len(pieces), func(i, j int) { pieces[i], pieces[j] = pieces[j], pieces[i] })
+		text := strings.Join(pieces[:1+random.IntN(6)], "")
 		result, err := manifest.Patch(read(t, k3s), usual(), manifest.Image)
 		must(t, err)
 		found, err := manifest.Find(result.Stream)
