@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"maps"
 	"net/netip"
 	"slices"
 
@@ -12,7 +13,7 @@ import (
 
 // index keeps a stream with many workloads from being decoded once for each.
 type index struct {
-	configMaps map[string][]*Object // by name
+	configMaps map[string]map[string][]*Object // by name and namespace
 	services   []service
 }
 
@@ -23,11 +24,15 @@ type service struct {
 }
 
 func newIndex(objects []*Object) (index, error) {
-	index := index{configMaps: map[string][]*Object{}}
+	index := index{configMaps: map[string]map[string][]*Object{}}
 	for _, object := range objects {
 		switch {
 		case object.isCore("ConfigMap"):
-			index.configMaps[object.GetName()] = append(index.configMaps[object.GetName()], object)
+			ref := object.Ref()
+			if index.configMaps[ref.Name] == nil {
+				index.configMaps[ref.Name] = map[string][]*Object{}
+			}
+			index.configMaps[ref.Name][ref.Namespace] = append(index.configMaps[ref.Name][ref.Namespace], object)
 		case object.isCore("Service"):
 			var selector labels.Set
 			if err := object.Decode(&selector, "spec", "selector"); err != nil {
@@ -41,8 +46,16 @@ func newIndex(objects []*Object) (index, error) {
 	return index, nil
 }
 
-func (i index) configMapsNamed(name, namespace string) []*Object {
-	return slices.DeleteFunc(slices.Clone(i.configMaps[name]), func(o *Object) bool { return !sameNamespace(o.GetNamespace(), namespace) })
+// configMapsNamed allows for manifests that leave the namespace to kubectl.
+func (i index) configMapsNamed(name, namespace string) (found []*Object) {
+	namespaces := []string{namespace, ""}
+	if namespace == "" {
+		namespaces = slices.Sorted(maps.Keys(i.configMaps[name]))
+	}
+	for _, one := range namespaces {
+		found = append(found, i.configMaps[name][one]...)
+	}
+	return found
 }
 
 // selecting lists the Services of a workload's pods.
