@@ -44,7 +44,8 @@ func TestPolicyInstallQuietsAChart(t *testing.T) {
 	}
 	before := generation()
 
-	install := []string{"install", "--image", harness.Image}
+	p.AwaitAnswer(harness.DNS, "", "")
+	load, install := startLoad(t, p.Cluster, harness.DNS), []string{"install", "--image", harness.Image}
 	wantExit(t, p.Upstreamsctl(append(install, "--pin-all", "--dry-run")...), 0, pinPolicy, "2 would change")
 	wantExit(t, p.Upstreamsctl(append(install, "--pin-all")...), 0, "2 changed, 0 left")
 	p.wantPinnedPods(selector, 3, true)
@@ -62,6 +63,7 @@ func TestPolicyInstallQuietsAChart(t *testing.T) {
 	p.wantPinnedPods("app=later", 1, true)
 
 	wantExit(t, p.Upstreamsctl("uninstall"), 0, "3 changed")
+	wantNoInterruption(t, load.Stop(), 2)
 	p.wantPinnedPods(selector, 3, false)
 	p.wantPinnedPods("app=later", 1, false)
 	if left := p.policies(); left != "" {
@@ -72,7 +74,10 @@ func TestPolicyInstallQuietsAChart(t *testing.T) {
 // The policies come from a file, as from git.
 func TestPolicyPinsFollowTheirNodes(t *testing.T) {
 	p := patient{harness.New(t), t}
+	p.ScheduleOnlyOn(p.Node(1)) // the others are to leave and to restart
 	p.Deploy(harness.Kubeadm)
+	p.Kubectl("uncordon", "node2", "node3")
+	load := p.StartLoadFrom(p.Nodes()[:1], harness.DNS)
 	policies := func(more ...string) string {
 		command := []string{"patch", "--image", harness.Image, "--nameserver", "192.0.2.51", "-o", "policy", "--policy-version", "v1beta1"}
 		return generated(t, p.Cluster, harness.Manifest(harness.Kubeadm), append(command, more...))
@@ -96,4 +101,5 @@ func TestPolicyPinsFollowTheirNodes(t *testing.T) {
 	}, func() {
 		wantExit(t, p.Upstreamsctl("unpin"), 0, pinPolicy, "2 changed")
 	})
+	wantNoInterruption(t, load.Stop(), 1)
 }

@@ -23,6 +23,8 @@ func TestPolicyInstallOutlastsK3s(t *testing.T) {
 	c.AddNodeHosts()
 	c.AwaitRollout(dnsNamespace, "deployment/coredns")
 	c.AwaitAnswer(harness.DNS, "", "")
+	p.helm("install", "exporter", exporterChart)
+	p.awaitWarned("release=exporter", 3)
 	awaitDNSConfigForming(c, dnsNamespace, dnsPods)
 	stock, folders := p.ownersObjects(), k.folders(true)
 	if fix := p.awaitFinding(check.DNSConfigForming, "deployment/coredns").Fixes[0]; !strings.HasPrefix(fix.Command, "upstreamsctl install --image") {
@@ -30,9 +32,12 @@ func TestPolicyInstallOutlastsK3s(t *testing.T) {
 	}
 
 	load := startLoad(t, c, harness.DNS)
-	wantExit(t, c.Upstreamsctl("install", "--image", harness.Image), 0, "every check has passed")
+	wantExit(t, c.Upstreamsctl("install", "--image", harness.Image, "--pin-all"), 0, "every check has passed")
 	p.wantPods(harness.Image)
 	p.wantVerdict()
+	if warned := p.Warned("", ""); len(warned) > 0 {
+		t.Errorf("kubelet warns about %v", warned)
+	}
 	wantSameObjects(t, p.ownersObjects(), stock)
 	k.wantFolders(true, folders)
 	wantFollowsTheNode(t, c)

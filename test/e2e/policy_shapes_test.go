@@ -83,6 +83,12 @@ func TestPolicyInstallOnOneNode(t *testing.T) {
 	p := patient{harness.New(t), t}
 	p.ScheduleOnlyOn(p.Node(2))
 	deployText(p.Cluster, onePerNode("1"))
+	stock := dnsObjects(p.Cluster)
+	startCtl(t, "install", "--image", absentImage).until("waiting for the trial").kill()
+	wantExit(t, p.Upstreamsctl("install", "--rollback"), 0)
+	p.wantStock(stock)
+	p.wantPods(harness.StockImage)
+
 	load := startLoad(t, p.Cluster, harness.DNS)
 	wantExit(t, p.Upstreamsctl("install", "--image", harness.Image, "--timeout", "90s"), 0, "every check has passed")
 	wantNoInterruption(t, load.Stop(), 1)

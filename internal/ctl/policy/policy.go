@@ -57,7 +57,7 @@ type Role string
 const (
 	Pods  Role = "pods"
 	Surge Role = "surge"
-	trial Role = "trial"
+	Trial Role = "trial"
 )
 
 // Policy stands for a MutatingAdmissionPolicy, and for its binding of the same name.
@@ -106,8 +106,8 @@ func newRule(group, resource string, operations ...admission.OperationType) (rul
 // Trial is a copy that matches what has TrialLabel, and nothing else. Ignoring failures is no safety
 // net: a mutation with an invalid result keeps every pod that it matches from being created.
 func (p Policy) Trial() Policy {
-	p.Name, p.Spec = p.Name+"."+string(trial), *p.Spec.DeepCopy()
-	p.Labels = map[string]string{nameLabel: product, roleLabel: string(trial)}
+	p.Name, p.Spec = p.Name+"."+string(Trial), *p.Spec.DeepCopy()
+	p.Labels = map[string]string{nameLabel: product, roleLabel: string(Trial)}
 	requirements := p.Spec.MatchConstraints.ObjectSelector.MatchExpressions
 	requirements[len(requirements)-1].Operator = metav1.LabelSelectorOpExists
 	return p

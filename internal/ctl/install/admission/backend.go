@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -185,7 +186,7 @@ func (b *backend) save(ctx context.Context, m install.Move) error {
 // putPolicies makes those of the move's step as wanted. On the way forward, each new one is tried first.
 func (b *backend) putPolicies(ctx context.Context, m install.Move, wanted policy.Set) error {
 	live, err := b.Cluster.Policies(ctx)
-	if err != nil {
+	if err = cmp.Or(err, b.endTrials(ctx, live)); err != nil {
 		return err
 	}
 	inStep := func(p policy.Policy) bool { return stepOf[p.Role()] == m.Step }

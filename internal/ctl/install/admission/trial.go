@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -42,7 +43,7 @@ func (b *backend) tryPods(ctx context.Context, instance cluster.Instance, mark s
 		return err
 	}
 	pod := b.trialPod(instance.Live, record)
-	if err := cmp.Or(b.deleteTrialPods(ctx), c.AwaitMark(ctx, pod, mark)); err != nil {
+	if err := c.AwaitMark(ctx, pod, mark); err != nil {
 		return err
 	}
 	now, err := b.readPods(ctx, instance.Live)
@@ -127,4 +128,15 @@ func (b *backend) awaitTrialPods(ctx context.Context, instance cluster.Instance)
 func (b *backend) deleteTrialPods(ctx context.Context) error {
 	pods, err := b.trialPods(ctx, "")
 	return errors.Join(err, b.deletePods(ctx, pods))
+}
+
+// endTrials removes what a killed command has left of its trial.
+func (b *backend) endTrials(ctx context.Context, live cluster.Policies) error {
+	err := b.deleteTrialPods(ctx)
+	for _, p := range slices.Concat(live.Set, live.Unbound) {
+		if p.Role() == policy.Trial && strings.HasPrefix(p.Annotations[policy.InstallAnnotation]+"/", b.id()+"/") {
+			err = errors.Join(err, b.Cluster.DeletePolicy(ctx, live.Version, p.Name))
+		}
+	}
+	return err
 }
