@@ -288,6 +288,10 @@ func TestCommandLineIsTheSameWhenReplacing(t *testing.T) {
 			t.Errorf("%q: got\n%s\nwant\n%s", args, got, want)
 		}
 	}
+	sidecar := exec.Command(lab.Binary(t, "coredns"), "-sidecar=1", "-version")
+	if printed, err := sidecar.CombinedOutput(); err == nil || !strings.Contains(string(printed), "it needs "+replacing) {
+		t.Errorf("a sidecar that does not replace forward gave %v: %s", err, printed)
+	}
 }
 
 func TestEverySampleCorefileStartsReplaced(t *testing.T) {

@@ -10,15 +10,16 @@ import (
 	"path/filepath"
 
 	"github.com/coredns/caddy"
+
+	"example.com/coredns-upstreams/internal/api"
 )
 
 // takeOverLoading gets the value of -conf in coremain's place, which leaves its loader with nothing
 // to load. Caddy then asks the default loader, at the start and at every reload.
-func takeOverLoading() {
+func takeOverLoading(slot *api.Slot) {
 	var own flag.FlagSet
 	conf := own.String("conf", "", "")
 	flag.Lookup("conf").Value = own.Lookup("conf").Value
-	slot := sidecarFlag()
 	caddy.SetDefaultCaddyfileLoader("default", caddy.LoaderFunc(func(string) (caddy.Input, error) {
 		if *slot > 0 {
 			return sidecarInput(*slot), nil

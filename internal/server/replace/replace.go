@@ -26,7 +26,7 @@ const (
 
 var log = clog.NewWithPlugin("upstreams")
 
-// Enable does nothing unless the environment asks for it. It must come before coremain.Run.
+// Enable replaces nothing unless the environment asks for it. It must come before coremain.Run.
 func Enable() {
 	value := os.Getenv(api.ReplaceForwardVariable)
 	on, err := strconv.ParseBool(value)
@@ -39,11 +39,12 @@ func Enable() {
 			return nil
 		})
 	}
+	slot := sidecarFlag(on)
 	if !on {
 		return
 	}
 	prometheus.MustRegister(collector{})
-	takeOverLoading()
+	takeOverLoading(slot)
 	// Not now: -plugins would list each one twice.
 	register := sync.OnceFunc(registerDirectives)
 	caddy.RegisterServerType(ownType, caddy.ServerType{

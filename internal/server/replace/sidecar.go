@@ -25,9 +25,12 @@ const sidecarCorefile = `.:53 {
 `
 
 // sidecarFlag gives the slot, which stays 0 without the flag.
-func sidecarFlag() *api.Slot {
+func sidecarFlag(replacing bool) *api.Slot {
 	slot := new(api.Slot)
 	flag.Func(api.SidecarFlag, "Serve NodeLocal DNSCache on 127.0.53.`N`, without a Corefile", func(text string) error {
+		if !replacing {
+			return errors.New("it needs " + api.ReplaceForwardVariable + "=1")
+		}
 		n, err := strconv.ParseUint(text, 10, 8)
 		if err != nil || n == 0 {
 			return errors.New("want a number from 1 to 255")
