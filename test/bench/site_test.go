@@ -3,12 +3,15 @@
 package bench
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
 	"path/filepath"
 	"slices"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -82,11 +85,26 @@ func (s *site) serve(addr netip.AddrPort, command []string) *lab.Process {
 	lab.Eventually(s.t, func() error {
 		conn, err := net.Dial("tcp", addr.String())
 		if err == nil {
-			err = conn.Close()
+			err = cmp.Or(conn.Close(), refusesUDP(addr)) // CoreDNS opens that port last
 		}
 		return err
 	})
 	return process
+}
+
+// refusesUDP sends a byte that is no query, so the server stays cold.
+func refusesUDP(addr netip.AddrPort) error {
+	conn, err := net.Dial("udp", addr.String())
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	_, errWrite := conn.Write([]byte{0})
+	_ = conn.SetReadDeadline(time.Now().Add(20 * time.Millisecond))
+	if _, err := conn.Read(make([]byte, 1)); errors.Is(err, syscall.ECONNREFUSED) {
+		return err
+	}
+	return errWrite
 }
 
 // makePublic moves a resolver to an address that counts as globally reachable.
