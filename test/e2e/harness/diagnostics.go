@@ -2,8 +2,16 @@
 
 package harness
 
+// markFailure is called before each step, so that test/e2e/side-by-side can show the first failure of a test that went on.
+func (c *Cluster) markFailure() {
+	if c.t.Failed() && !c.marked.Swap(true) {
+		c.t.Log("the first failure is above")
+	}
+}
+
 func (c *Cluster) logDiagnostics() {
-	c.t.Log("the state of the cluster:") // test/e2e/side-by-side looks for this line
+	c.markFailure()
+	c.t.Log("the state of the cluster:")
 	commands := [][]string{
 		{"kubectl", "get", "--all-namespaces", "-o", "wide", "deployments,daemonsets,pods,services,endpointslices"},
 		{"kubectl", "get", "--all-namespaces", "--sort-by", ".lastTimestamp", "events"},

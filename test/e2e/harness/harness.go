@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -51,6 +52,7 @@ type Cluster struct {
 	t         *testing.T
 	nodes     []*Machine
 	resolvers map[string]*Resolver
+	marked    atomic.Bool // see markFailure
 }
 
 // Main prepares the cluster and runs the tests.
@@ -134,6 +136,7 @@ func ImageArchiveDir() string { return builtDir }
 // Eventually calls check until it returns nil.
 func (c *Cluster) Eventually(what string, check func() error) {
 	c.t.Helper()
+	c.markFailure()
 	deadline := time.Now().Add(patience)
 	for err := check(); err != nil; err = check() {
 		if time.Now().After(deadline) {

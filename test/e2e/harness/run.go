@@ -41,6 +41,7 @@ func run(stdin, program string, args ...string) Result {
 // Run runs a program on node1 and logs its status and errors. No status fails the test.
 func (c *Cluster) Run(stdin, program string, args ...string) Result {
 	c.t.Helper()
+	c.markFailure()
 	result := run(stdin, program, args...)
 	c.t.Logf("%s %q: exit status %d\n%s", filepath.Base(program), args, result.Status, result.Stderr)
 	return result
@@ -49,6 +50,7 @@ func (c *Cluster) Run(stdin, program string, args ...string) Result {
 // Upstreamsctl runs the built program and logs all that it prints. No status fails the test.
 func (c *Cluster) Upstreamsctl(args ...string) Result {
 	c.t.Helper()
+	c.markFailure()
 	result := run("", UpstreamsctlPath(), args...)
 	c.t.Logf("upstreamsctl %q: %s", args, result)
 	return result
@@ -68,6 +70,7 @@ func (c *Cluster) Apply(manifest string) {
 
 func (c *Cluster) kubectl(stdin string, args ...string) string {
 	c.t.Helper()
+	c.markFailure()
 	result := run(stdin, "kubectl", args...)
 	if result.Status != 0 {
 		c.t.Fatalf("kubectl %q: %s", args, result)
