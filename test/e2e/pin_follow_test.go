@@ -45,6 +45,8 @@ func leftAlone() (manifests string) {
 
 const leftAlonePods = 8
 
+// runStaticPod comes before a test's other pods. It kills kubelet, which fails a container that is just
+// starting, and voids the warnings so far.
 func (p patient) runStaticPod(node *harness.Machine) {
 	node.ReplaceFile("/run/static/pod.yaml", `
 apiVersion: v1
@@ -94,8 +96,8 @@ func (p patient) wantOwnNodesFile() {
 
 // checkPinsFollow takes the command that pins, and the one that unpins.
 func (p patient) checkPinsFollow(pin, unpin func()) {
-	p.Apply(follower + leftAlone())
 	p.runStaticPod(p.Node(2))
+	p.Apply(follower + leftAlone())
 	p.awaitWarned("app=follower", 3)
 	p.awaitWarned("left=alone,app!=static", leftAlonePods-1)
 	p.awaitReadyPods("left=alone", leftAlonePods)

@@ -84,12 +84,13 @@ func TestPolicyPinsFollowTheirNodes(t *testing.T) {
 	}
 	wantExit(t, p.Run(policies("--pin-all"), "kubectl", "apply", "--dry-run=server", "-f", "-"), 0, "coredns-upstreams.pins created")
 	wantExit(t, p.Run(policies(), "kubectl", "apply", "-f", "-"), 0)
-	p.Apply(irreplaceable)
 	once := func() string {
 		return p.Kubectl("-n", "default", "get", "pods", "-l", "app=once", "-o", "jsonpath={.items[*].metadata.uid}")
 	}
 	p.checkPinsFollow(func() {
-		awaitDNSConfigForming(p.Cluster, "default", "app=once")
+		p.Apply(irreplaceable)
+		awaitDNSConfigForming(p.Cluster, "default", "app=once,job-name")
+		awaitDNSConfigForming(p.Cluster, "default", "app=once,!job-name")
 		before := once()
 		wantExit(t, p.Upstreamsctl("pin", "--all"), 1, pinPolicy, "2 changed", "default/pod/bare")
 		if got := once(); got != before || len(strings.Fields(got)) != 2 {

@@ -159,6 +159,8 @@ const nightly = `---
 
 func TestPinAllLeavesOwnersTheirFields(t *testing.T) {
 	p := patient{harness.New(t), t}
+	static := p.Node(3)
+	p.runStaticPod(static)
 	t.Setenv("HELM_DATA_HOME", t.TempDir())
 	p.helm("plugin", "install", "../../deploy/helm/plugin")
 	apply := func(manager, manifest string) {
@@ -172,8 +174,6 @@ func TestPinAllLeavesOwnersTheirFields(t *testing.T) {
 	p.helm("install", "stack", stackChart, "--set", "prometheus-node-exporter.dnsPolicy=Default")
 	p.helm("install", "unknown", exporterChart, "--server-side=false", "--set", "dnsPolicy=ClusterFirst,chartLabel=other-1.0.0")
 	p.helm("install", "helm3", exporterChart, "--server-side=false")
-	static := p.Node(3)
-	p.runStaticPod(static)
 
 	want := map[string]pin.Action{
 		"flux-silent": pin.Pin, "plain": pin.Pin, "nightly": pin.Pin, "helm3": pin.Pin,
