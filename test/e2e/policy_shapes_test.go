@@ -27,8 +27,8 @@ const operatorRBAC = `
 {apiVersion: v1, kind: ServiceAccount, metadata: {name: operator, namespace: kube-system}}
 ---
 {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: operator, namespace: kube-system}, rules: [
-  {apiGroups: ["", apps, discovery.k8s.io], resources: [deployments, daemonsets, replicasets, configmaps, services, pods, events, endpointslices], verbs: [list]},
-  {apiGroups: [apps], resources: [deployments], verbs: [get, patch]},
+  {apiGroups: ["", apps, discovery.k8s.io], resources: [deployments, daemonsets, configmaps, services, pods, events, endpointslices], verbs: [list]},
+  {apiGroups: [apps], resources: [deployments], verbs: [patch]},
   {apiGroups: [""], resources: [configmaps], verbs: [get, create, patch, delete]},
   {apiGroups: [""], resources: [pods], verbs: [create, patch, delete]},
   {apiGroups: [""], resources: [pods/portforward, pods/binding], verbs: [create]},

@@ -36,6 +36,13 @@ func (c *Client) Permission(verb, resource string) Permission {
 	return Permission{Verb: verb, Resource: resource, Namespace: c.Namespace}
 }
 
+func (c *Client) permissionOn(verb string, kind Kind) Permission {
+	if kind == KindNode {
+		return Permission{Verb: verb, Resource: kind.resource()}
+	}
+	return c.Permission(verb, kind.resource())
+}
+
 // Require fails with one line that names every one of the permissions that the user lacks.
 func (c *Client) Require(ctx context.Context, permissions ...Permission) error {
 	var missing []string

@@ -87,3 +87,10 @@ func list[Item any, List runtime.Object](ctx context.Context, c *Client, resourc
 	})
 	return items, err
 }
+
+// HelmReleases lists the Secrets in which Helm keeps the deployed revision of the releases of that name.
+// Flux may keep one in another namespace than the release's.
+func (c *Client) HelmReleases(ctx context.Context, name string) ([]corev1.Secret, error) {
+	q := Query{Labels: "owner=helm,status=deployed,name=" + name}
+	return list[corev1.Secret](ctx, c, "secrets", q, c.api.CoreV1().Secrets(q.Namespace).List)
+}

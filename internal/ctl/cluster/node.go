@@ -6,8 +6,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 )
 
 // KubeletResolvConf is the resolver file that a node's kubelet reads, from its configz.
@@ -37,15 +35,4 @@ func NodeReady(node *corev1.Node) bool {
 	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 	})
-}
-
-// LabelNode sets a label, or removes it when value is nil.
-func (c *Client) LabelNode(ctx context.Context, node, key string, value *string) error {
-	_, err := c.api.CoreV1().Nodes().Patch(ctx, node, types.MergePatchType, metadataPatch("labels", key, value), metav1.PatchOptions{})
-	return c.explain(err, Permission{Verb: "patch", Resource: "nodes"})
-}
-
-func metadataPatch(field, key string, value *string) []byte {
-	patch, _ := json.Marshal(map[string]map[string]map[string]*string{"metadata": {field: {key: value}}}) // strings always encode
-	return patch
 }

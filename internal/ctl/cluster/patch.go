@@ -4,25 +4,18 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
-	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
 	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
 	"k8s.io/client-go/util/retry"
 )
-
-const fieldManager = "upstreamsctl"
 
 // Patch is a strategic-merge patch for an object in CoreDNS's namespace.
 type Patch struct {
 	Kind Kind
 	Name string
-	JSON []byte
+	JSON json.RawMessage
 }
 
 // IfUnchanged makes the patch fail with a conflict unless the object still has that resource version.
@@ -37,58 +30,41 @@ func (p Patch) IfUnchanged(resourceVersion string) (Patch, error) {
 }
 
 // Apply patches the object.
-func (c *Client) Apply(ctx context.Context, patch Patch) error {
-	_, err := c.send(ctx, patch, nil)
-	return err
+func (c *Client) Apply(ctx context.Context, p Patch) error {
+	return c.send(ctx, request{Permission: c.permissionOn("patch", p.Kind), name: p.Name, body: p.JSON}, nil)
 }
 
 // DryRunPatch gives the object as the patch would leave it, with defaults and admission applied, and changes nothing.
-func (c *Client) DryRunPatch(ctx context.Context, patch Patch) (*unstructured.Unstructured, error) {
-	body, err := c.send(ctx, patch, []string{metav1.DryRunAll})
-	if err != nil {
-		return nil, err
-	}
+func (c *Client) DryRunPatch(ctx context.Context, p Patch) (*unstructured.Unstructured, error) {
 	var object unstructured.Unstructured
-	return &object, object.UnmarshalJSON(body)
+	return &object, c.send(ctx, request{Permission: c.permissionOn("patch", p.Kind), name: p.Name, body: p.JSON, dryRun: true}, &object.Object)
 }
 
-func (c *Client) send(ctx context.Context, patch Patch, dryRun []string) ([]byte, error) {
-	resource := strings.ToLower(string(patch.Kind)) + "s"
-	group, needed := c.api.CoreV1().RESTClient(), c.Permission("patch", resource)
-	if patch.Kind == KindDeployment || patch.Kind == KindDaemonSet {
-		group, needed = c.api.AppsV1().RESTClient(), c.Permission("patch", resource+".apps")
-	}
-	result := group.Patch(types.StrategicMergePatchType).Namespace(c.Namespace).Resource(resource).Name(patch.Name).
-		VersionedParams(&metav1.PatchOptions{DryRun: dryRun, FieldManager: fieldManager}, metav1.ParameterCodec).
-		SetHeader("Accept", runtime.ContentTypeJSON).Body(patch.JSON).Do(ctx)
-	body, _ := result.Raw()
-	return body, c.explain(result.Error(), needed)
-}
-
-// AnnotatePod sets an annotation, or removes it when value is nil. A pod that has gone is no error.
-func (c *Client) AnnotatePod(ctx context.Context, pod *corev1.Pod, key string, value *string) error {
-	_, err := c.api.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, metadataPatch("annotations", key, value), metav1.PatchOptions{})
-	return c.explain(ignoreNotFound(err), c.Permission("patch", "pods"))
+// SetMetadata sets "labels" or "annotations", and removes those that are nil. An object that has gone is no error.
+func (c *Client) SetMetadata(ctx context.Context, kind Kind, name, field string, values map[string]*string) error {
+	patch := map[string]any{"metadata": map[string]any{field: values}}
+	return ignoreNotFound(c.send(ctx, request{Permission: c.permissionOn("patch", kind), name: name, body: patch}, nil))
 }
 
 // SaveConfigMap sets one key of a ConfigMap, which it creates if need be.
 func (c *Client) SaveConfigMap(ctx context.Context, name, key, value string) error {
 	configMap := applycorev1.ConfigMap(name, c.Namespace).WithData(map[string]string{key: value})
-	_, err := c.api.CoreV1().ConfigMaps(c.Namespace).Apply(ctx, configMap, metav1.ApplyOptions{FieldManager: fieldManager, Force: true})
-	return c.explain(err, c.Permission("patch", "configmaps"))
+	return c.send(ctx, request{Permission: c.Permission("patch", "configmaps"), name: name, body: configMap, serverSide: true}, nil)
 }
 
-// DeleteConfigMap deletes a ConfigMap if it is there.
-func (c *Client) DeleteConfigMap(ctx context.Context, name string) error {
-	err := c.api.CoreV1().ConfigMaps(c.Namespace).Delete(ctx, name, metav1.DeleteOptions{})
-	return c.explain(ignoreNotFound(err), c.Permission("delete", "configmaps"))
+// Delete deletes an object if it is there. A workload's pods follow.
+func (c *Client) Delete(ctx context.Context, kind Kind, name string) error {
+	return ignoreNotFound(c.send(ctx, request{Permission: c.permissionOn("delete", kind), name: name}, nil))
 }
 
-func ignoreNotFound(err error) error {
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
+// PatchPermission is what MergePatch needs.
+func (w Workload) PatchPermission() Permission {
+	return Permission{"patch", w.Kind.resource(), w.Namespace}
+}
+
+// MergePatch sends a strategic-merge patch for a workload of any namespace, in the name of a field manager.
+func (c *Client) MergePatch(ctx context.Context, w Workload, manager string, patch map[string]any) error {
+	return c.send(ctx, request{Permission: w.PatchPermission(), name: w.Name, body: patch, manager: manager}, nil)
 }
 
 // Disown takes a field manager off a workload that it has just patched. An owner that applies those

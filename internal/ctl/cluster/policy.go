@@ -2,10 +2,8 @@ package cluster
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"time"
 
@@ -13,17 +11,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/rest"
 
 	"example.com/coredns-upstreams/internal/ctl/policy"
 )
 
 const (
-	policies = "mutatingadmissionpolicies"
-	bindings = "mutatingadmissionpolicybindings"
+	policies = "mutatingadmissionpolicies." + admission.GroupName
+	bindings = "mutatingadmissionpolicybindings." + admission.GroupName
 	// policyPatience is for an API server to take up a changed policy, which it usually does within a second.
 	policyPatience = 30 * time.Second
 )
@@ -31,24 +26,20 @@ const (
 // PolicyPermissions are what it takes to put and delete policies.
 func PolicyPermissions() (needed []Permission) {
 	for _, verb := range []string{"list", "create", "patch", "delete"} {
-		needed = append(needed, policyPermission(verb, policies), policyPermission(verb, bindings))
+		needed = append(needed, Permission{Verb: verb, Resource: policies}, Permission{Verb: verb, Resource: bindings})
 	}
 	return needed
 }
 
-func policyPermission(verb, resource string) Permission {
-	return Permission{Verb: verb, Resource: resource + "." + admission.GroupName}
-}
-
-// PolicyVersion is empty where the API server has no MutatingAdmissionPolicy.
-func (c *Client) PolicyVersion(ctx context.Context) (policy.Version, error) {
+// policyVersion is empty where the API server has no MutatingAdmissionPolicy.
+func (c *Client) policyVersion(ctx context.Context) (policy.Version, error) {
 	for _, version := range policy.Versions {
 		var served metav1.APIResourceList
 		err := c.api.Discovery().RESTClient().Get().AbsPath("/apis", admission.GroupName, string(version)).Do(ctx).Into(&served)
 		if err = ignoreNotFound(err); err != nil {
 			return "", c.explain(err, Permission{Verb: "get", Resource: "/apis"})
 		}
-		if slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == policies }) {
+		if slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Kind == "MutatingAdmissionPolicy" }) {
 			return version, nil
 		}
 	}
@@ -68,19 +59,17 @@ type Policies struct {
 
 // Policies lists ours.
 func (c *Client) Policies(ctx context.Context) (found Policies, err error) {
-	if found.Version, err = c.PolicyVersion(ctx); found.Version == "" {
+	if found.Version, err = c.policyVersion(ctx); found.Version == "" {
 		return found, err
 	}
 	var all admission.MutatingAdmissionPolicyList
 	var bound admission.MutatingAdmissionPolicyBindingList
 	for resource, list := range map[string]any{policies: &all, bindings: &bound} {
-		body, err := c.policyRequest(ctx, c.api.Discovery().RESTClient().Get().Param("labelSelector", policy.Selector), found.Version, "list", resource, "")
-		if apierrors.IsForbidden(err) {
+		r := policyRequest("list", resource, found.Version, "")
+		r.labels = policy.Selector
+		if err := c.send(ctx, r, list); apierrors.IsForbidden(err) {
 			return Policies{Version: found.Version, Forbidden: err}, nil
-		} else if err == nil {
-			err = json.Unmarshal(body, list)
-		}
-		if err != nil {
+		} else if err != nil {
 			return found, err
 		}
 	}
@@ -98,13 +87,9 @@ func (c *Client) Policies(ctx context.Context) (found Policies, err error) {
 // PutPolicy creates or replaces a policy, and then its binding.
 func (c *Client) PutPolicy(ctx context.Context, version policy.Version, p policy.Policy, dryRun bool) error {
 	put := func(resource string, object map[string]any) error {
-		body, err := json.Marshal(object)
-		if err == nil {
-			options := &metav1.PatchOptions{FieldManager: fieldManager, Force: new(true), DryRun: dryRunIf(dryRun)}
-			request := c.api.CoreV1().RESTClient().Patch(types.ApplyPatchType).VersionedParams(options, metav1.ParameterCodec).Body(body)
-			_, err = c.policyRequest(ctx, request, version, "patch", resource, p.Name)
-		}
-		return err
+		r := policyRequest("patch", resource, version, p.Name)
+		r.body, r.serverSide, r.dryRun = object, true, dryRun
+		return c.send(ctx, r, nil)
 	}
 	object, binding := p.Objects(version)
 	if err := put(policies, object); err != nil {
@@ -116,18 +101,15 @@ func (c *Client) PutPolicy(ctx context.Context, version policy.Version, p policy
 // DeletePolicy deletes a policy and its binding, if they are there.
 func (c *Client) DeletePolicy(ctx context.Context, version policy.Version, name string) error {
 	for _, resource := range []string{bindings, policies} {
-		if _, err := c.policyRequest(ctx, c.api.Discovery().RESTClient().Delete(), version, "delete", resource, name); ignoreNotFound(err) != nil {
+		if err := c.send(ctx, policyRequest("delete", resource, version, name), nil); ignoreNotFound(err) != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// policyRequest speaks JSON, in which both versions look alike.
-func (c *Client) policyRequest(ctx context.Context, request *rest.Request, version policy.Version, verb, resource, name string) ([]byte, error) {
-	result := request.AbsPath(path.Join("/apis", admission.GroupName, string(version), resource, name)).SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx)
-	body, _ := result.Raw()
-	return body, c.explain(result.Error(), policyPermission(verb, resource))
+func policyRequest(verb, resource string, version policy.Version, name string) request {
+	return request{Permission: Permission{Verb: verb, Resource: resource}, version: string(version), name: name}
 }
 
 // TryPolicy runs a trial while the policy's Trial is in place.

@@ -1,39 +1,72 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // Kind is a kind of object that an install changes. An overlay may bring others, such as a Service.
 type Kind string
 
-// The kinds that the steps change.
+// The kinds that commands change.
 const (
-	KindConfigMap  Kind = "ConfigMap"
-	KindDeployment Kind = "Deployment"
-	KindDaemonSet  Kind = "DaemonSet"
+	KindConfigMap   Kind = "ConfigMap"
+	KindNode        Kind = "Node"
+	KindPod         Kind = "Pod"
+	KindDeployment  Kind = "Deployment"
+	KindDaemonSet   Kind = "DaemonSet"
+	KindStatefulSet Kind = "StatefulSet"
+	KindCronJob     Kind = "CronJob"
 )
 
-// Workload is a Deployment or a DaemonSet.
+var groups = map[Kind]string{KindDeployment: "apps", KindDaemonSet: "apps", KindStatefulSet: "apps", KindCronJob: "batch"}
+
+func (k Kind) resource() string {
+	return schema.GroupResource{Group: groups[k], Resource: strings.ToLower(string(k)) + "s"}.String()
+}
+
+// Workload is an object whose pod template can be changed in place, and takes effect.
 type Workload struct {
 	Kind Kind
 	metav1.ObjectMeta
 	Selector *metav1.LabelSelector
 	Template corev1.PodTemplateSpec
-	// Object is the *appsv1.Deployment or *appsv1.DaemonSet itself, with its kind and apiVersion set.
+	// Object is the typed object itself, such as an *appsv1.Deployment, with its kind and apiVersion set.
 	Object runtime.Object
 }
 
 // String names the workload as kubectl does: deployment/coredns.
 func (w Workload) String() string { return strings.ToLower(string(w.Kind)) + "/" + w.Name }
+
+func asWorkloads[T any](items []T) (workloads []Workload) {
+	for i := range items {
+		var w Workload
+		switch o := any(&items[i]).(type) {
+		case *appsv1.Deployment:
+			w = Workload{KindDeployment, o.ObjectMeta, o.Spec.Selector, o.Spec.Template, o}
+		case *appsv1.DaemonSet:
+			w = Workload{KindDaemonSet, o.ObjectMeta, o.Spec.Selector, o.Spec.Template, o}
+		case *appsv1.StatefulSet:
+			w = Workload{KindStatefulSet, o.ObjectMeta, o.Spec.Selector, o.Spec.Template, o}
+		case *batchv1.CronJob:
+			w = Workload{KindCronJob, o.ObjectMeta, nil, o.Spec.JobTemplate.Spec.Template, o}
+		}
+		w.Object.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{Group: groups[w.Kind], Version: "v1", Kind: string(w.Kind)})
+		workloads = append(workloads, w)
+	}
+	return workloads
+}
 
 // Workloads lists Deployments, and then DaemonSets.
 func (c *Client) Workloads(ctx context.Context, q Query) ([]Workload, error) {
@@ -42,19 +75,38 @@ func (c *Client) Workloads(ctx context.Context, q Query) ([]Workload, error) {
 		return nil, err
 	}
 	daemonSets, err := list[appsv1.DaemonSet](ctx, c, "daemonsets.apps", q, c.api.AppsV1().DaemonSets(q.Namespace).List)
+	return append(asWorkloads(deployments), asWorkloads(daemonSets)...), err
+}
+
+// AllWorkloads also lists StatefulSets and CronJobs.
+func (c *Client) AllWorkloads(ctx context.Context, q Query) ([]Workload, error) {
+	workloads, err := c.Workloads(ctx, q)
 	if err != nil {
 		return nil, err
 	}
-	var workloads []Workload
-	for _, d := range deployments {
-		d.SetGroupVersionKind(appsv1.SchemeGroupVersion.WithKind(string(KindDeployment)))
-		workloads = append(workloads, Workload{KindDeployment, d.ObjectMeta, d.Spec.Selector, d.Spec.Template, &d})
+	sets, errSets := list[appsv1.StatefulSet](ctx, c, "statefulsets.apps", q, c.api.AppsV1().StatefulSets(q.Namespace).List)
+	cronJobs, errJobs := list[batchv1.CronJob](ctx, c, "cronjobs.batch", q, c.api.BatchV1().CronJobs(q.Namespace).List)
+	return slices.Concat(workloads, asWorkloads(sets), asWorkloads(cronJobs)), cmp.Or(errSets, errJobs)
+}
+
+// Reread gives a workload of any namespace as it is now.
+func (c *Client) Reread(ctx context.Context, w Workload) (Workload, error) {
+	list := c.AllWorkloads
+	if w.Kind == KindDeployment || w.Kind == KindDaemonSet { // which an install may list
+		list = c.Workloads
 	}
-	for _, d := range daemonSets {
-		d.SetGroupVersionKind(appsv1.SchemeGroupVersion.WithKind(string(KindDaemonSet)))
-		workloads = append(workloads, Workload{KindDaemonSet, d.ObjectMeta, d.Spec.Selector, d.Spec.Template, &d})
+	named, err := list(ctx, Query{Namespace: w.Namespace, Fields: "metadata.name=" + w.Name})
+	if i := slices.IndexFunc(named, func(other Workload) bool { return other.UID == w.UID }); i >= 0 {
+		return named[i], nil
 	}
-	return workloads, nil
+	return w, cmp.Or(err, fmt.Errorf("%s in %s has been deleted", w, w.Namespace))
+}
+
+// CreateDaemonSet creates it in CoreDNS's namespace.
+func (c *Client) CreateDaemonSet(ctx context.Context, d *appsv1.DaemonSet) (Workload, error) {
+	var created appsv1.DaemonSet
+	err := c.send(ctx, request{Permission: c.Permission("create", "daemonsets.apps"), body: d}, &created)
+	return asWorkloads([]appsv1.DaemonSet{created})[0], err
 }
 
 // NotEnded is the field selector that leaves out the pods that have ended, such as evicted ones.
@@ -67,16 +119,12 @@ func (c *Client) PodsOf(ctx context.Context, w Workload) ([]corev1.Pod, error) {
 
 // PodsOn is PodsOf for one node, or with no name for all.
 func (c *Client) PodsOn(ctx context.Context, w Workload, node string) ([]corev1.Pod, error) {
-	query := w.selection()
-	if query.Fields = NotEnded; node != "" {
+	query := Query{Namespace: w.Namespace, Labels: metav1.FormatLabelSelector(w.Selector), Fields: NotEnded}
+	if node != "" {
 		query.Fields += ",spec.nodeName=" + node
 	}
 	pods, err := c.Pods(ctx, query)
 	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !w.owns(&pod) }), err
-}
-
-func (w Workload) selection() Query {
-	return Query{Namespace: w.Namespace, Labels: metav1.FormatLabelSelector(w.Selector)}
 }
 
 // owns tells a workload's pods from others that carry the same labels.
@@ -89,16 +137,4 @@ func (w Workload) owns(pod *corev1.Pod) bool {
 func (w Workload) SelectedBy(service *corev1.Service) bool {
 	return service.Namespace == w.Namespace && len(service.Spec.Selector) > 0 &&
 		labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(w.Template.Labels))
-}
-
-// PodReady reports whether a pod is Ready and not on its way out.
-func PodReady(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && holds(pod, corev1.PodReady)
-}
-
-// ContainersReady leaves a pod's readiness gates aside.
-func ContainersReady(pod *corev1.Pod) bool { return holds(pod, corev1.ContainersReady) }
-
-func holds(pod *corev1.Pod, condition corev1.PodConditionType) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == condition && c.Status == corev1.ConditionTrue })
 }

@@ -8,7 +8,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
@@ -25,73 +25,67 @@ func AgentLabels() map[string]string {
 	return map[string]string{managedByLabel: managedBy, "objectset.rio.cattle.io/prune": "false"}
 }
 
-// agentChange is the DaemonSet as it is and as it should be. Either may be nil.
+// agentChange is the DaemonSet as it is and as it should be. Either may be nil, and its stream is then empty.
 type agentChange struct {
-	live   *cluster.Workload
-	wanted *appsv1.DaemonSet
+	live          *cluster.Workload
+	wanted        *appsv1.DaemonSet
+	before, after *manifest.Stream
 }
 
-// readAgent goes by the namespace's workloads, with the planned ones in place of the live ones of their names.
-func (in *Installer) readAgent(ctx context.Context, planned []manifest.CoreDNS) (change agentChange, err error) {
+// readAgent goes by the pods of the namespace's workloads. Planned ones stand in for the live ones of their names.
+func (in *Installer) readAgent(ctx context.Context, planned []manifest.CoreDNS) (a agentChange, err error) {
 	workloads, err := in.Cluster.AdmittedWorkloads(ctx)
+	if err != nil {
+		return a, err
+	}
 	pods := manifest.PodsOf(planned)
+	var objects []runtime.Object
 	for _, w := range workloads {
 		replaced := func(c manifest.CoreDNS) bool {
 			return c.Workload.GetKind() == string(w.Kind) && c.Workload.GetName() == w.Name
 		}
 		if w.Kind == cluster.KindDaemonSet && w.Name == manifest.AgentName {
-			change.live = &w
+			a.live, objects = &w, append(objects, w.Object)
 		} else if !slices.ContainsFunc(planned, replaced) {
 			pods = append(pods, w.Template.Spec)
 		}
 	}
-	change.wanted = manifest.NewAgent(in.Cluster.Namespace, AgentLabels(), pods)
-	return change, err
+	if a.before, err = manifest.FromObjects(objects...); err != nil {
+		return a, err
+	}
+	if a.wanted = manifest.NewAgent(in.Cluster.Namespace, AgentLabels(), pods); a.wanted != nil {
+		a.after, err = manifest.PutAgent(a.before, a.wanted)
+	} else {
+		a.after, err = manifest.FromObjects()
+	}
+	return a, err
 }
 
 // ours is false for a DaemonSet that the user has applied, which only --node-agent updates, and nothing deletes.
 func (a agentChange) ours() bool { return a.live != nil && a.live.Labels[managedByLabel] == managedBy }
 
-func (a agentChange) streams() (before, after *manifest.Stream, err error) {
-	if before, err = manifest.FromObjects(); a.live != nil {
-		before, err = manifest.FromObjects(a.live.Object)
-	}
-	switch {
-	case err != nil:
-	case a.wanted != nil:
-		after, err = manifest.PutAgent(before, a.wanted)
-	default:
-		after, err = manifest.FromObjects()
-	}
-	return before, after, err
-}
-
 // previewAgent stops a command that could not make the agent fit the goal, and adds to the diff.
-func (r *run) previewAgent(ctx context.Context, goal Move, preview Preview) error {
+func (r *run) previewAgent(ctx context.Context, goal Move, preview Preview) (err error) {
 	if r.Cluster == nil || r.Way == BeneathPolicy {
 		return nil
 	}
-	planned, err := r.plannedPods(ctx, goal)
-	if err != nil {
+	if r.planned, err = r.plannedPods(ctx, goal); err != nil {
 		return err
 	}
-	for _, cache := range r.caches { // the agent leaves a cache's nodes only at the end of the plan
-		if goal.Action == Apply && goal.Spec.Options.NodeCache {
-			planned = append(planned, manifest.CoreDNS{Workload: cache.after.Objects()[0], Template: cache.wanted})
-		}
-	}
-	r.agent, err = r.readAgent(ctx, planned)
-	if err != nil || !r.agent.ours() && !goal.Spec.Options.NodeAgent.Wanted() {
+	agent, err := r.readAgent(ctx, r.planned)
+	if err != nil || !agent.ours() && !goal.Spec.Options.NodeAgent.Wanted() {
 		return err
 	}
-	if err := r.checkAgent(ctx); err != nil {
-		return fmt.Errorf("the node agent: %w", err)
+	if !preview.HasAgent {
+		r.diff += manifest.Diff(agent.before, agent.after)
 	}
-	before, after, err := r.agent.streams()
-	if err == nil && !preview.HasAgent {
-		r.diff += manifest.Diff(before, after)
+	if agent.live == nil && agent.wanted != nil {
+		err = r.checkAgentAdmitted(ctx, agent.wanted.Spec.Template)
 	}
-	return err
+	if err != nil || r.dryRun {
+		return err
+	}
+	return r.Cluster.Require(ctx, daemonSetPermissions(r.Cluster)...)
 }
 
 // plannedPods gives the workloads as the goal leaves them, as far as the agent cares. A rollback's are not known ahead.
@@ -102,7 +96,13 @@ func (r *run) plannedPods(ctx context.Context, goal Move) (planned []manifest.Co
 		if err != nil {
 			return nil, err
 		}
-		return manifest.Find(result.Stream)
+		planned, err = manifest.Find(result.Stream)
+		for _, cache := range r.caches {
+			if goal.Spec.Options.NodeCache { // the agent leaves a cache's nodes only at the end of the plan
+				planned = append(planned, manifest.CoreDNS{Workload: cache.after.Objects()[0], Template: cache.wanted})
+			}
+		}
+		return planned, err
 	case Remove:
 		dns, err := r.Cluster.CoreDNS(ctx)
 		for _, instance := range dns.Instances {
@@ -114,34 +114,18 @@ func (r *run) plannedPods(ctx context.Context, goal Move) (planned []manifest.Co
 	}
 }
 
-func (r *run) checkAgent(ctx context.Context) error {
-	c := r.Cluster
-	if !r.dryRun {
-		needed := append(c.RolloutPermissions(cluster.KindDaemonSet), c.Permission("create", "daemonsets.apps"), c.Permission("delete", "daemonsets.apps"))
-		if err := c.Require(ctx, needed...); err != nil {
-			return err
-		}
+func (in *Installer) checkAgentAdmitted(ctx context.Context, template corev1.PodTemplateSpec) error {
+	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+	pod.GenerateName, pod.Namespace = manifest.AgentName+"-", in.Cluster.Namespace
+	harmless := pod.DeepCopy()
+	spec := &harmless.Spec
+	spec.HostNetwork, spec.Volumes, spec.InitContainers, spec.Containers[0].VolumeMounts = false, nil, nil, nil
+	if certain, refusal := in.Cluster.Refusal(ctx, pod, harmless); certain {
+		return fmt.Errorf("the node agent: %w\nNothing was changed. Its pods need hostNetwork, hostPath volumes and an init container that runs as root", refusal)
+	} else if refusal != nil {
+		in.Progress.Note("cannot tell whether the node agent's pods would be admitted: " + refusal.Error())
 	}
-	if r.agent.live != nil || r.agent.wanted == nil {
-		return nil
-	}
-	if err := c.Require(ctx, c.Permission("create", "pods"), c.Permission("create", "daemonsets.apps")); err != nil {
-		r.Progress.Note("whether the node agent's pods are admitted was not checked: " + err.Error())
-		return nil //nolint:nilerr // an install needs no permission to create pods
-	}
-	refusal := c.AdmitDaemonSet(ctx, r.agent.wanted)
-	if refusal == nil {
-		return nil
-	}
-	// A controller makes the real pods. A policy that refuses a harmless one in the same words may be about who asks.
-	harmless := r.agent.wanted.DeepCopy()
-	pod := &harmless.Spec.Template.Spec
-	pod.HostNetwork, pod.Volumes, pod.InitContainers, pod.Containers[0].VolumeMounts = false, nil, nil, nil
-	if err := c.AdmitDaemonSet(ctx, harmless); err != nil && err.Error() == refusal.Error() {
-		r.Progress.Note("cannot tell whether the node agent's pods would be admitted: " + refusal.Error())
-		return nil
-	}
-	return fmt.Errorf("%w\nNothing was changed. Its pods need hostNetwork, hostPath volumes and an init container that runs as root", refusal)
+	return nil
 }
 
 // checkNoReplicaLosesAgent knows a spec that takes CoreDNS off a node. The agent would leave that node first.
@@ -162,93 +146,59 @@ func (in *Installer) checkNoReplicaLosesAgent(ctx context.Context, agent agentCh
 	return errors.Join(errPods, errNodes)
 }
 
-// withAgent starts the agent before the step image.
-func (r *run) withAgent(moves []Move) []Move {
-	i := slices.IndexFunc(moves, func(m Move) bool { return m.Action == Apply && m.Step == manifest.Image })
-	if i < 0 || !moves[i].Spec.Options.NodeAgent.Wanted() || r.agent.wanted == nil {
-		return moves
-	}
-	return slices.Insert(slices.Clone(moves), i, Move{Action: StartAgent})
-}
-
-// startAgent creates or updates the DaemonSet, and waits for it.
-func (in *Installer) startAgent(ctx context.Context, planned *appsv1.DaemonSet) error {
-	agent, err := in.readAgent(ctx, nil)
-	if agent.wanted = planned; err == nil && agent.live != nil {
-		err = in.checkNoReplicaLosesAgent(ctx, agent)
-	}
-	if err == nil {
-		_, err = in.putAgent(ctx, agent)
-	}
-	if err != nil {
-		return err
-	}
-	return in.awaitAgent(ctx)
-}
-
-func (in *Installer) putAgent(ctx context.Context, agent agentChange) (changed bool, err error) {
+// putAgent creates or updates the DaemonSet, and waits for it.
+func (in *Installer) putAgent(ctx context.Context, agent agentChange) error {
 	if agent.live == nil {
-		in.Progress.Sayf("  creating daemonset/%s", manifest.AgentName)
-		return true, in.Cluster.CreateDaemonSet(ctx, agent.wanted)
+		return in.createDaemonSet(ctx, agent.wanted)
 	}
-	before, after, err := agent.streams()
+	changes, err := manifest.Changes(agent.before, agent.after)
+	if err == nil && len(changes) > 0 {
+		in.Progress.Sayf("  patching %s", agent.live)
+		err = in.Cluster.Apply(ctx, cluster.Patch{Kind: cluster.KindDaemonSet, Name: manifest.AgentName, JSON: changes[0].Patch})
+	}
 	if err != nil {
-		return false, err
-	}
-	changes, err := manifest.Changes(before, after)
-	if err != nil || len(changes) == 0 {
-		return false, err
-	}
-	in.Progress.Sayf("  patching %s", agent.live)
-	return true, in.Cluster.Apply(ctx, cluster.Patch{Kind: cluster.KindDaemonSet, Name: manifest.AgentName, JSON: changes[0].Patch})
-}
-
-func (in *Installer) awaitAgent(ctx context.Context) error {
-	agent, err := in.readAgent(ctx, nil)
-	switch {
-	case err != nil:
 		return err
-	case agent.live == nil:
-		return fmt.Errorf("daemonset/%s was deleted meanwhile", manifest.AgentName)
 	}
 	return in.AwaitRollout(ctx, *agent.live)
 }
 
+// startAgent makes the agent run wherever the planned pods may.
+func (r *run) startAgent(ctx context.Context) error {
+	agent, err := r.readAgent(ctx, r.planned)
+	if err == nil && agent.live != nil && agent.wanted != nil {
+		err = r.checkNoReplicaLosesAgent(ctx, agent)
+	}
+	if err != nil || agent.wanted == nil {
+		return err
+	}
+	return r.putAgent(ctx, agent)
+}
+
 // fitAgent ends every plan. It deletes an agent that no CoreDNS uses, and after a rollback gives it CoreDNS's image.
 func (in *Installer) fitAgent(ctx context.Context) error {
-	if in.Cluster == nil {
-		return nil
-	}
 	agent, err := in.readAgent(ctx, nil)
 	switch {
 	case err != nil || !agent.ours():
-	case agent.wanted == nil:
-		err = in.deleteAgent(ctx)
-	default:
-		var changed bool
-		if changed, err = in.putAgent(ctx, agent); changed && err == nil {
-			err = in.awaitAgent(ctx)
-		}
+		return err
+	case agent.wanted != nil:
+		return in.putAgent(ctx, agent)
 	}
-	if err != nil {
-		return fmt.Errorf("the node agent: %w", err)
+	in.Progress.Sayf("  deleting %s", agent.live)
+	if err := in.Cluster.Delete(ctx, cluster.KindDaemonSet, manifest.AgentName); err != nil {
+		return err
 	}
-	return nil
+	return in.AwaitGone(ctx, manifest.AgentSelector)
 }
 
-func (in *Installer) deleteAgent(ctx context.Context) error {
-	c := in.Cluster
-	in.Progress.Sayf("  deleting daemonset/%s", manifest.AgentName)
-	if err := c.DeleteDaemonSet(ctx, manifest.AgentName); err != nil {
+func daemonSetPermissions(c *cluster.Client) []cluster.Permission {
+	return []cluster.Permission{c.Permission("create", "daemonsets.apps"), c.Permission("patch", "daemonsets.apps"), c.Permission("delete", "daemonsets.apps")}
+}
+
+func (in *Installer) createDaemonSet(ctx context.Context, d *appsv1.DaemonSet) error {
+	in.Progress.Sayf("  creating daemonset/%s", d.Name)
+	created, err := in.Cluster.CreateDaemonSet(ctx, d)
+	if err != nil {
 		return err
 	}
-	return in.Until(ctx, "its pods to stop", func(ctx context.Context) error {
-		pods, err := c.Pods(ctx, cluster.Query{Namespace: c.Namespace, Labels: manifest.AgentSelector, Fields: cluster.NotEnded})
-		// One on a node that has gone silent stays terminating for ever.
-		pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return pod.DeletionTimestamp.Before(new(metav1.Now())) })
-		if err == nil && len(pods) > 0 {
-			err = fmt.Errorf("%d left", len(pods))
-		}
-		return err
-	})
+	return in.AwaitRollout(ctx, created)
 }

@@ -121,15 +121,14 @@ func (r *run) previewCaches(ctx context.Context, moves []Move) (err error) {
 	if r.diff += diff; err != nil || r.dryRun {
 		return err
 	}
-	return c.Require(ctx, append(c.RolloutPermissions(cluster.KindDaemonSet),
-		c.Permission("create", "daemonsets.apps"), c.Permission("delete", "daemonsets.apps"), c.Permission("delete", "pods"))...)
+	return c.Require(ctx, append(daemonSetPermissions(c), c.Permission("delete", "pods"))...)
 }
 
 // fitCaches holds each DaemonSet's own rollout, which would take a tenth or a fifth of the nodes at once, and go on after a failure.
 func (r *run) fitCaches(ctx context.Context, m Move) error {
 	caches, err := r.readCaches(ctx, m)
 	if err == nil {
-		err = errors.Join(r.Cluster.DeleteDaemonSet(ctx, trialName), r.putCachePolicies(ctx, caches))
+		err = errors.Join(r.Cluster.Delete(ctx, cluster.KindDaemonSet, trialName), r.putCachePolicies(ctx, caches))
 	}
 	if err != nil {
 		return err

@@ -61,14 +61,11 @@ func (r *run) try(ctx context.Context, pod corev1.PodSpec) error {
 		Selector: &metav1.LabelSelector{MatchLabels: meta.Labels}, Template: corev1.PodTemplateSpec{ObjectMeta: meta, Spec: pod},
 	}}
 	trial.Name = trialName
-	if err := cmp.Or(c.DeleteDaemonSet(ctx, trialName), c.CreateDaemonSet(ctx, trial)); err != nil {
-		return err
+	err := c.Delete(ctx, cluster.KindDaemonSet, trialName)
+	if err == nil {
+		err = r.createDaemonSet(ctx, trial)
 	}
-	workloads, err := c.Workloads(ctx, cluster.Query{Namespace: c.Namespace, Fields: "metadata.name=" + trialName})
-	for _, w := range workloads {
-		err = r.AwaitRollout(ctx, w)
-	}
-	return errors.Join(err, c.DeleteDaemonSet(context.WithoutCancel(ctx), trialName))
+	return errors.Join(err, c.Delete(context.WithoutCancel(ctx), cluster.KindDaemonSet, trialName))
 }
 
 // restartCache replaces the pods that do not fit, one at a time. It begins with those that do not serve.

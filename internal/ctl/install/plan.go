@@ -95,6 +95,9 @@ func PlanInstall(s State, wanted stored.Spec) []Move {
 	if s.Reached == Stock || !s.Drains {
 		moves = append(moves, apply(manifest.Drain))
 	}
+	if wanted.Options.NodeAgent.Wanted() {
+		moves = append(moves, Move{Action: StartAgent})
+	}
 	for _, step := range levels[Rank(manifest.Image) : Rank(last)+1] {
 		moves = append(moves, apply(step), Move{Action: Check, Step: step, Last: step == last, Spec: wanted})
 	}

@@ -107,7 +107,7 @@ func (in *Installer) reloading(ctx context.Context, m Move, apply func() error) 
 	mark := func(r *replica) error {
 		r.loaded.Time = time.Now()
 		text, _ := json.Marshal(r.loaded)
-		return in.Cluster.AnnotatePod(ctx, r.Pod, refreshAnnotation, new(string(text)))
+		return in.Cluster.SetMetadata(ctx, cluster.KindPod, r.Pod.Name, "annotations", map[string]*string{refreshAnnotation: new(string(text))})
 	}
 	s, err := snapshot.Read(ctx, in.Cluster, snapshot.Pods)
 	if err != nil {
@@ -143,7 +143,9 @@ func (in *Installer) reloading(ctx context.Context, m Move, apply func() error) 
 			return err
 		}
 	}
-	return snapshot.ForEach(replicas, func(r *replica) error { return in.Cluster.AnnotatePod(ctx, r.Pod, refreshAnnotation, nil) })
+	return snapshot.ForEach(replicas, func(r *replica) error {
+		return in.Cluster.SetMetadata(ctx, cluster.KindPod, r.Pod.Name, "annotations", map[string]*string{refreshAnnotation: nil})
+	})
 }
 
 // awaitReload does not bar the way back, where no later step needs the reload.

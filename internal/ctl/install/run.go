@@ -101,8 +101,8 @@ type run struct {
 	begun   []Move
 	render  func(stored.Spec) (manifest.Result, error)
 	// These are as previewed.
-	agent  agentChange
-	caches []cacheChange
+	planned []manifest.CoreDNS
+	caches  []cacheChange
 	// asksForCaches says that --node-cache was given, and is not just saved.
 	asksForCaches bool
 	// verifyNames resolved under the install that is being removed.
@@ -131,7 +131,7 @@ func (r *run) follow(ctx context.Context, verb string, moves []Move) error {
 		return err
 	}
 	// The record goes last, since a rerun may need it.
-	steps := r.steps(r.withAgent(moves))
+	steps := r.steps(moves)
 	last := len(steps) - 1
 	return r.take(ctx, verb, slices.Concat(preview.First, steps[:last], preview.Last, steps[last:]))
 }
@@ -196,6 +196,9 @@ func (r *run) take(ctx context.Context, verb string, steps []Step) error {
 			return fmt.Errorf("step %s: %w", cmp.Or(step.Name, "record"), err)
 		}
 	}
+	if r.Cluster == nil {
+		return nil
+	}
 	return r.fitAgent(ctx)
 }
 
@@ -211,7 +214,7 @@ func (r *run) move(ctx context.Context, m Move) error {
 	case r.Cluster == nil:
 		return r.backend.Apply(ctx, m)
 	case m.Action == StartAgent:
-		return r.startAgent(ctx, r.agent.wanted)
+		return r.startAgent(ctx)
 	case m.Action == TryCaches:
 		return r.tryCaches(ctx)
 	case m.Action == FitCaches:
@@ -232,10 +235,10 @@ var NodePermissions = []cluster.Permission{{Verb: "list", Resource: "nodes"}, {V
 func (in *Installer) Require(ctx context.Context, rest ...cluster.Permission) error {
 	c := in.Cluster
 	own := []cluster.Permission{
-		c.Permission("patch", "pods"), c.Permission("get", "pods/proxy"),
+		c.Permission("patch", "deployments.apps"), c.Permission("patch", "pods"), c.Permission("get", "pods/proxy"),
 		c.Permission("get", "configmaps"), c.Permission("create", "configmaps"), c.Permission("patch", "configmaps"), c.Permission("delete", "configmaps"),
 	}
-	return c.Require(ctx, slices.Concat(snapshot.Permissions(c), c.RolloutPermissions(cluster.KindDeployment), own, rest)...)
+	return c.Require(ctx, slices.Concat(snapshot.Permissions(c), own, rest)...)
 }
 
 // Locked runs work while no other command does, if the user may do what is needed. A dry run disturbs nobody.

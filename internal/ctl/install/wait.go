@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -67,29 +68,28 @@ func (in *Installer) AwaitRollout(ctx context.Context, w cluster.Workload) error
 func (in *Installer) AwaitPods(ctx context.Context, w cluster.Workload, enough int) error {
 	broken := Broken{}
 	return in.Until(ctx, w.String(), func(ctx context.Context) error {
-		rollout, err := in.Cluster.Rollout(ctx, w)
-		switch rollout.Wanted = min(rollout.Wanted, enough); {
-		case err != nil:
+		r, err := in.Cluster.Rollout(ctx, w)
+		if r.Wanted = min(r.Wanted, enough); err != nil || r.Done() {
 			return err
-		case rollout.Done():
-			return nil
-		case !rollout.Observed:
-			return errors.New(rollout.String())
 		}
-		status := rollout.String()
-		if rollout.Refused != "" {
-			status += "; " + rollout.Refused
-		}
-		for _, pod := range rollout.New {
-			if cluster.PodReady(&pod) {
-				delete(broken, pod.UID)
-			} else if why := broken.Why(ctx, in.Cluster, &pod); errors.As(why, new(PermanentError)) {
+		why := errors.New(cmp.Or(r.Refused, "rolling out"))
+		for _, pod := range r.Starting {
+			if why = broken.Why(ctx, in.Cluster, &pod); errors.As(why, new(PermanentError)) {
 				return why
-			} else {
-				status = fmt.Sprintf("%s; %v", rollout, why)
 			}
 		}
-		return errors.New(status)
+		return fmt.Errorf("%d of %d pods updated, %d ready, %d old; %w", r.Updated, r.Wanted, r.Ready, r.Old+r.Stopping, why)
+	})
+}
+
+// AwaitGone waits until some deleted pods of CoreDNS's namespace have stopped.
+func (in *Installer) AwaitGone(ctx context.Context, labels string) error {
+	return in.Until(ctx, "the old pods to stop", func(ctx context.Context) error {
+		pods, err := in.Cluster.Pods(ctx, cluster.Query{Namespace: in.Cluster.Namespace, Labels: labels, Fields: cluster.NotEnded})
+		if pods = slices.DeleteFunc(pods, cluster.Stranded); len(pods) > 0 {
+			return fmt.Errorf("%d left", len(pods))
+		}
+		return err
 	})
 }
 

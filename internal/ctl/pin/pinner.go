@@ -89,20 +89,17 @@ func (i Item) permissions() []cluster.Permission {
 	}
 }
 
-// checkAdmitted finds a rule that allows the host's network, but not its files. A refusal of the pod as it is, such
-// as for want of a permission, tells nothing of the pin.
+// checkAdmitted finds a rule that allows the host's network, but not its files.
 func (p Pinner) checkAdmitted(ctx context.Context, item Item) error {
 	if !item.Follows || item.workload == nil {
 		return nil
 	}
 	pod := item.workload.NewPod()
 	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, manifest.SkipAnnotation, "true") // keeps the policy from it
-	if _, err := p.Cluster.CreatePod(ctx, pod, true); err != nil {
-		return nil //nolint:nilerr // see above
+	if certain, refusal := p.Cluster.Refusal(ctx, &corev1.Pod{ObjectMeta: pod.ObjectMeta, Spec: *item.wanted}, pod); certain {
+		return refusal
 	}
-	pod.Spec = *item.wanted
-	_, err := p.Cluster.CreatePod(ctx, pod, true)
-	return err
+	return nil
 }
 
 func (p Pinner) change(ctx context.Context, dns cluster.DNS, item Item) error {

@@ -126,7 +126,7 @@ func recordIn(configMap *corev1.ConfigMap) (Record, error) {
 // Save stores a record, or deletes it when it says nothing.
 func Save(ctx context.Context, c *cluster.Client, record Record) error {
 	if !record.K3s && !record.Policy && !record.Options.NodeCache && len(record.Changes) == 0 && record.Pending == nil {
-		return c.DeleteConfigMap(ctx, c.RecordName)
+		return c.Delete(ctx, cluster.KindConfigMap, c.RecordName)
 	}
 	record.Format = recordFormat
 	text, err := json.Marshal(record)

@@ -47,7 +47,7 @@ func (b *backend) replacePods(ctx context.Context, m install.Move, w cluster.Wor
 			return err
 		}
 		b.Progress.Sayf("  replacing pod/%s", old[0].Name)
-		if err := b.Cluster.LabelPod(ctx, &old[0], map[string]*string{retiringLabel: new(string(w.UID)), appsv1.DefaultDeploymentUniqueLabelKey: nil}); err != nil {
+		if err := b.Cluster.SetMetadata(ctx, cluster.KindPod, old[0].Name, "labels", map[string]*string{retiringLabel: new(string(w.UID)), appsv1.DefaultDeploymentUniqueLabelKey: nil}); err != nil {
 			return err
 		}
 	}
@@ -111,7 +111,7 @@ func (b *backend) retire(ctx context.Context, w cluster.Workload) error {
 		none[label] = nil
 	}
 	for _, pod := range now.retiring {
-		err = errors.Join(err, b.Cluster.LabelPod(ctx, &pod, none))
+		err = errors.Join(err, b.Cluster.SetMetadata(ctx, cluster.KindPod, pod.Name, "labels", none))
 	}
 	if err != nil || len(now.retiring) == 0 {
 		return err

@@ -147,7 +147,7 @@ func (b *backend) label(ctx context.Context, n *node) error {
 	if clusterNode == nil || clusterNode.Labels[label] == labelValue {
 		return nil
 	}
-	return b.Cluster.LabelNode(ctx, clusterNode.Name, label, new(labelValue))
+	return b.Cluster.SetMetadata(ctx, cluster.KindNode, clusterNode.Name, "labels", map[string]*string{label: new(labelValue)})
 }
 
 func imageLabels(node corev1.Node) []string {
@@ -181,7 +181,7 @@ func (b *backend) sweep(ctx context.Context, dir string) error {
 		for _, label := range imageLabels(node) {
 			if !b.reaches(node) {
 				b.Progress.Note(fmt.Sprintf("the node %s keeps its archive and its label; to remove them, run this again with every --ssh, and with --agent", node.Name))
-			} else if err := b.Cluster.LabelNode(ctx, node.Name, label, nil); err != nil {
+			} else if err := b.Cluster.SetMetadata(ctx, cluster.KindNode, node.Name, "labels", map[string]*string{label: nil}); err != nil {
 				return err
 			}
 		}

@@ -57,7 +57,7 @@ func (b *backend) open(ctx context.Context, dryRun bool) error {
 		err = checkPatchable(dns)
 	}
 	if err == nil && !dryRun && slices.ContainsFunc(dns.Instances, func(i cluster.Instance) bool { return i.Live.Kind == cluster.KindDaemonSet }) {
-		err = b.Cluster.Require(ctx, b.Cluster.RolloutPermissions(cluster.KindDaemonSet)...)
+		err = b.Cluster.Require(ctx, b.Cluster.Permission("patch", "daemonsets.apps"))
 	}
 	if err != nil {
 		return err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 
@@ -44,25 +43,13 @@ func (c *checker) refusal(ctx context.Context, dns cluster.DNS, result manifest.
 		if i < 0 || equality.Semantic.DeepDerivative(found[i].Template, now.Template) { // no pod would be made
 			continue
 		}
-		if err := c.Cluster.Require(ctx, c.Cluster.AdmissionPermissions(now.Live)...); err != nil {
-			c.Progress.Note("cannot ask whether the new pod would be admitted: " + err.Error())
-			continue
-		}
-		refusal := c.Cluster.Admit(ctx, now.Live, found[i].Template)
-		if refusal == nil {
-			continue
-		}
-		// A controller makes the real pod. A policy that refuses today's pod in the same words may be about who asks.
-		if today := c.Cluster.Admit(ctx, now.Live, now.Template); today != nil && today.Error() == refusal.Error() && !holdsForAll(refusal) {
+		next := now.Live
+		next.Template = found[i].Template
+		if certain, refusal := c.Cluster.Refusal(ctx, next.NewPod(), now.Live.NewPod()); certain {
+			return fmt.Errorf("the cluster would refuse the new pods of %s: %w", now.Live, refusal)
+		} else if refusal != nil {
 			c.Progress.Note("cannot tell whether the new pod would be admitted, since you may not make today's pod either: " + refusal.Error())
-			continue
 		}
-		return fmt.Errorf("the cluster would refuse the new pods of %s: %w", now.Live, refusal)
 	}
 	return nil
-}
-
-// holdsForAll knows the refusals of Pod Security and of a ResourceQuota, which a controller gets too.
-func holdsForAll(refusal error) bool {
-	return strings.Contains(refusal.Error(), "violates PodSecurity") || strings.Contains(refusal.Error(), " quota: ")
 }
