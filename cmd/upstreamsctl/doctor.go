@@ -1,13 +1,14 @@
 package main
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/doctor"
 	"example.com/coredns-upstreams/internal/ctl/install/k3s"
 	"example.com/coredns-upstreams/internal/ctl/pin"
-	"example.com/coredns-upstreams/internal/ctl/snapshot"
 )
 
 func newDoctorCommand() *cobra.Command {
@@ -23,23 +24,10 @@ how to fix it. In a command, a word in capitals is for you to fill in. The exit 
   upstreamsctl doctor --context staging -o json`,
 		Args: cobra.NoArgs,
 	}
-	target, format := addClusterFlags(cmd), addReportFlag(cmd)
-	names := cmd.Flags().StringArray("name", nil, "a private `name` that every replica must resolve (repeatable)")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		for _, name := range *names {
-			if err := snapshot.CheckName(name); err != nil {
-				return usageError{err}
-			}
-		}
-		client, err := cluster.Connect(cmd.Context(), *target)
-		if err != nil {
-			return err
-		}
-		report, err := doctor.Run(cmd.Context(), client, *names, pin.Examine, k3s.Examine)
-		if err != nil {
-			return err
-		}
-		return format.show(cmd, report, report.Notes, len(report.Findings) > 0)
-	}
-	return cmd
+	var names []string
+	cmd.Flags().Func("name", "a private `name` that every replica must resolve (repeatable)", appendTo(&names, parseName))
+	return reportOnCluster(cmd, func(ctx context.Context, client *cluster.Client) (outcome, error) {
+		report, err := doctor.Run(ctx, client, names, pin.Examine, k3s.Examine)
+		return outcome{report, report.Notes, len(report.Findings) > 0}, err
+	})
 }

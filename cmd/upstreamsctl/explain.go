@@ -1,11 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
 	"slices"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -43,14 +43,8 @@ The exit status is 1 when a FILE is missing, or any file cannot be read.`,
 		files = new(resolvers.Copies).Order(files, "")
 		statuses := health.Preview(resolvers.Rules{Port: resolvers.DefaultPort, Named: named}.Rank(files), resolvers.DefaultCount)
 
-		write := printExplanation
-		if *format == formatJSON {
-			write = printExplanationJSON
-		}
-		if err := write(cmd.OutOrStdout(), files, statuses); err != nil {
-			return err
-		}
-		return reportFileProblems(cmd.ErrOrStderr(), files, named)
+		err := format.show(cmd, outcome{report: explain(files, statuses)})
+		return cmp.Or(err, reportFileProblems(cmd.ErrOrStderr(), files, named))
 	}
 	return cmd
 }
@@ -73,45 +67,52 @@ func reportFileProblems(w io.Writer, files []resolvers.File, named []string) err
 	return err
 }
 
-func printExplanationJSON(w io.Writer, files []resolvers.File, statuses []health.Status) error {
-	type sourceJSON struct {
-		Path  string          `json:"path"`
-		State resolvers.State `json:"state"`
-	}
-	type candidateJSON struct {
-		Address string     `json:"address"`
-		Source  string     `json:"source"`
-		Line    int        `json:"line"`
-		State   api.State  `json:"state"`
-		Reason  api.Reason `json:"reason"`
-	}
-	report := struct {
-		Sources    []sourceJSON    `json:"sources"`
-		Candidates []candidateJSON `json:"candidates"`
-	}{make([]sourceJSON, len(files)), make([]candidateJSON, len(statuses))}
-	for i, file := range files {
-		report.Sources[i] = sourceJSON{file.Path, file.State}
-	}
-	for i, status := range statuses {
-		report.Candidates[i] = candidateJSON{status.Text, status.Source, status.Line, status.State, status.Reason}
-	}
-	return printJSON(w, report)
+type explanation struct {
+	Sources    []source    `json:"sources"`
+	Candidates []candidate `json:"candidates"`
 }
 
-var reasonInWords = map[api.Reason]string{
-	api.BeyondCount:                   "takes over when an active one fails",
-	api.LaterSource:                   "takes over when all of an earlier file are down",
-	api.Reason(resolvers.Loopback):    "loopback: in a pod, the pod itself",
-	api.Reason(resolvers.Unspecified): "unspecified: no server is there",
-	api.Reason(resolvers.Multicast):   "multicast: no server is there",
-	api.Reason(resolvers.LinkLocal):   "link-local: a pod is not on that link",
-	api.Reason(resolvers.Duplicate):   "duplicate: listed above",
-	api.Reason(resolvers.Invalid):     "invalid: not an IP address",
+type source struct {
+	Path  string          `json:"path"`
+	State resolvers.State `json:"state"`
 }
 
-func printExplanation(w io.Writer, files []resolvers.File, statuses []health.Status) error {
-	sources := term.NewTable("FILE", "STATE")
+type candidate struct {
+	Address  string     `json:"address"`
+	Source   string     `json:"source"`
+	Line     int        `json:"line"`
+	State    api.State  `json:"state"`
+	Reason   api.Reason `json:"reason"`
+	standsIn bool
+}
+
+func explain(files []resolvers.File, statuses []health.Status) explanation {
+	e := explanation{[]source{}, []candidate{}}
 	for _, file := range files {
+		e.Sources = append(e.Sources, source{file.Path, file.State})
+	}
+	for _, s := range statuses {
+		e.Candidates = append(e.Candidates, candidate{s.Text, s.Source, s.Line, s.State, s.Reason, s.StandsIn})
+	}
+	return e
+}
+
+func (c candidate) why() string {
+	switch {
+	case c.Reason == api.BeyondCount:
+		return "takes over when an active one fails"
+	case c.Reason == api.LaterSource && c.standsIn:
+		return "takes over when all of an earlier file are down"
+	case c.Reason == api.LaterSource:
+		return "not used while an earlier file lists a server"
+	default:
+		return string(c.Reason)
+	}
+}
+
+func (e explanation) Print(w io.Writer) error {
+	sources := term.NewTable("FILE", "STATE")
+	for _, file := range e.Sources {
 		colours := map[resolvers.State]term.Colour{resolvers.Missing: term.Dim, resolvers.Unreadable: term.Red, resolvers.Stale: term.Yellow}
 		sources.Row(colours[file.State], file.Path, string(file.State))
 	}
@@ -120,38 +121,28 @@ func printExplanation(w io.Writer, files []resolvers.File, statuses []health.Sta
 	}
 
 	// Kubelet reads one file, and installers point it at the first that a pod can use.
-	leader := slices.IndexFunc(statuses, func(s health.Status) bool { return s.State == api.Active })
+	leader := slices.IndexFunc(e.Candidates, func(c candidate) bool { return c.State == api.Active })
 	servers := term.NewTable("SERVER", "STATE", "KUBELET", "FROM", "WHY")
 	seenByKubelet := 0
-	for _, status := range statuses {
+	for _, c := range e.Candidates {
 		kubelet := "-"
-		if status.Source == statuses[max(leader, 0)].Source {
+		if c.Source == e.Candidates[max(leader, 0)].Source {
 			kubelet = "keeps"
 			if seenByKubelet++; seenByKubelet > resolvconf.LibcLimit {
 				kubelet = "DROPS"
 			}
 		}
 		colours := map[api.State]term.Colour{api.Active: term.Green, api.Skipped: term.Dim}
-		from := status.Source + ":" + strconv.Itoa(status.Line)
-		why := reasonInWords[status.Reason]
-		if status.Reason == api.LaterSource && !status.StandsIn {
-			why = "not used while an earlier file lists a server"
-		}
-		servers.Row(colours[status.State], status.Text, string(status.State), kubelet, from, why)
+		servers.Row(colours[c.State], c.Address, string(c.State), kubelet, fmt.Sprintf("%s:%d", c.Source, c.Line), c.why())
 	}
-	if len(statuses) > 0 {
-		fmt.Fprintln(w)
-		if err := servers.Print(w); err != nil {
-			return err
-		}
-	}
-
+	fmt.Fprintln(w)
+	err := servers.Print(w)
 	if leader < 0 {
 		fmt.Fprintln(w, "\n"+term.Paint(w, term.Red, "These files name no server that a pod can use."))
 	}
 	if seenByKubelet > resolvconf.LibcLimit {
 		fmt.Fprintf(w, "\nGiven %s, kubelet keeps %d of its %d servers and warns with DNSConfigForming.\n",
-			printable.Text(statuses[max(leader, 0)].Source), resolvconf.LibcLimit, seenByKubelet)
+			printable.Text(e.Candidates[max(leader, 0)].Source), resolvconf.LibcLimit, seenByKubelet)
 	}
-	return nil
+	return err
 }

@@ -30,14 +30,14 @@ n/run/resolvconf/resolv.conf              read
 n/run/netconfig/resolv.conf               missing
 
 SERVER      STATE    KUBELET  FROM                                 WHY
-127.0.0.53  skipped  -        n/etc/resolv.conf:1                  loopback: in a pod, the pod itself
-fe80::1%2   skipped  keeps    n/run/systemd/resolve/resolv.conf:1  link-local: a pod is not on that link
+127.0.0.53  skipped  -        n/etc/resolv.conf:1                  loopback
+fe80::1%2   skipped  keeps    n/run/systemd/resolve/resolv.conf:1  link-local
 192.0.2.1   active   keeps    n/run/systemd/resolve/resolv.conf:2
 192.0.2.2   active   keeps    n/run/systemd/resolve/resolv.conf:3
 192.0.2.3   active   DROPS    n/run/systemd/resolve/resolv.conf:4
 192.0.2.4   standby  DROPS    n/run/systemd/resolve/resolv.conf:5  takes over when an active one fails
 192.0.2.5   standby  -        n/run/resolvconf/resolv.conf:1       not used while an earlier file lists a server
-\x1b[2J     skipped  -        n/run/resolvconf/resolv.conf:2       invalid: not an IP address
+\x1b[2J     skipped  -        n/run/resolvconf/resolv.conf:2       invalid
 
 Given n/run/systemd/resolve/resolv.conf, kubelet keeps 3 of its 5 servers and warns with DNSConfigForming.
 `

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"errors"
+
 	"github.com/spf13/cobra"
 
 	"example.com/coredns-upstreams/internal/ctl/install/admission"
@@ -22,23 +24,60 @@ outlasts whatever owns CoreDNS. Elsewhere it patches the Deployment; on such a k
 		Args: cobra.NoArgs,
 	}
 	flags := addInstallFlags(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		request, err := flags.request(cmd)
-		if err != nil {
-			return err
-		}
-		installer, err := flags.connect(cmd)
-		if err != nil {
-			return err
-		}
-		var diff string
-		flags.byPolicy, err = admission.Chosen(cmd.Context(), installer, flags.choice(cmd, admission.WherePossible), request)
-		if flags.byPolicy {
-			diff, err = admission.Install(cmd.Context(), installer, request, uninstallEarlier(savedServers, false))
-		} else if err == nil {
-			diff, err = live.Install(cmd.Context(), installer, request)
-		}
-		return flags.finishInstall(cmd, installer, diff, err)
-	}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return runInstall(cmd, flags, new(k3sFlags)) }
 	return cmd
+}
+
+// runInstall is both install and k3s install.
+func runInstall(cmd *cobra.Command, f *installFlags, k *k3sFlags) error {
+	request, err := f.request(cmd)
+	if err != nil {
+		return err
+	}
+	in, byPolicy := f.installer(cmd, nil), false
+	if !k.noWait {
+		if in, err = f.connect(cmd); err != nil {
+			return err
+		}
+		if byPolicy, err = admission.Chosen(cmd.Context(), in, f.choice(cmd, k.used), request); err != nil {
+			return err
+		}
+	}
+	var diff string
+	switch {
+	case byPolicy && (k.request.Archives != nil || k.request.From != nil):
+		return usageErrorf("the policy takes its image from a registry, and no --image-archive or --from")
+	case byPolicy:
+		diff, err = admission.Install(cmd.Context(), in, request, k.uninstallEarlier)
+	case k.used:
+		diff, err = k.install(cmd, in, request)
+	default:
+		diff, err = live.Install(cmd.Context(), in, request)
+	}
+	if err != nil {
+		return err
+	}
+
+	switch { // to standard error, as the steps before
+	case f.pinAll:
+		err = f.pinner(in).AfterInstall(cmd.Context(), cmd.ErrOrStderr(), byPolicy)
+	case !f.dryRun && !request.RollBack && !k.noWait:
+		f.pinner(in).ListWarned(cmd.Context(), cmd.ErrOrStderr())
+	}
+	switch {
+	case f.dryRun:
+		return errors.Join(f.report(cmd, diff, ""), err)
+	case err != nil:
+		return err
+	case request.RollBack:
+		return f.report(cmd, diff, "The unfinished install is rolled back.")
+	case k.noWait:
+		return f.report(cmd, diff, "The manifest is written. k3s will apply it; nothing was checked.")
+	case len(in.Left) == 0:
+		return f.report(cmd, diff, "CoreDNS runs upstreams, and every check has passed.")
+	}
+	for _, finding := range in.Left {
+		in.Progress.Sayf("problem: %s", finding)
+	}
+	return f.report(cmd, diff, "CoreDNS runs upstreams, but the problems above remain.")
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -26,59 +27,63 @@ An install saves their names for later commands.`,
 	return cmd
 }
 
-// hostFlags say where k3s's disks are.
-type hostFlags struct {
+// k3sFlags are those of the k3s commands. For install and uninstall, the zero value stands for the servers of the last k3s install.
+type k3sFlags struct {
+	used            bool
 	servers, agents []string
-	sudo            bool
+	sudo, noWait    bool
 	dir             string
-	cmd             *cobra.Command
+	request         k3s.InstallRequest
 }
 
-func addHostFlags(cmd *cobra.Command) *hostFlags {
-	f := &hostFlags{cmd: cmd}
-	cmd.Flags().StringArrayVar(&f.servers, "ssh", nil, "a server, as the `host` that ssh takes; once for each (default: those of the last install, or else this machine)")
-	cmd.Flags().BoolVar(&f.sudo, "sudo", false, "use sudo there, which must not ask for a password")
-	cmd.Flags().StringVar(&f.dir, "manifests-dir", k3s.DefaultDir, "the servers' manifests `folder`")
-	return f
+func addK3sFlags(cmd *cobra.Command) *k3sFlags {
+	k := &k3sFlags{used: true}
+	cmd.Flags().StringArrayVar(&k.servers, "ssh", nil, "a server, as the `host` that ssh takes; once for each (default: those of the last install, or else this machine)")
+	cmd.Flags().BoolVar(&k.sudo, "sudo", false, "use sudo there, which must not ask for a password")
+	cmd.Flags().StringVar(&k.dir, "manifests-dir", "", "the servers' manifests `folder` (default "+k3s.DefaultDir+")")
+	cmd.PreRunE = k.check
+	return k
 }
 
-func (f *hostFlags) hosts() (k3s.Hosts, error) {
-	all := slices.Concat(f.servers, f.agents)
-	if f.dir == "" || slices.Contains(all, "") {
-		return k3s.Hosts{}, usageErrorf("a host or a folder is empty")
+func (k *k3sFlags) addOverwriteFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&k.request.OverwriteEdits, "overwrite-edits", false, "go on although the generated file or the live Corefile was edited by hand")
+}
+
+func (k *k3sFlags) check(cmd *cobra.Command, _ []string) error {
+	all := slices.Concat(k.servers, k.agents)
+	if cmd.Flags().Changed("manifests-dir") && k.dir == "" || slices.Contains(all, "") {
+		return usageErrorf("a host or a folder is empty")
 	}
 	for i, host := range all {
 		if slices.Contains(all[:i], host) {
-			return k3s.Hosts{}, usageErrorf("the host %q is given twice", host)
+			return usageErrorf("the host %q is given twice", host)
 		}
 	}
-	hosts := k3s.Hosts{Servers: f.reach(f.servers), Agents: f.reach(f.agents), Dir: f.dir, DirGiven: f.cmd.Flags().Changed("manifests-dir")}
-	if len(f.servers) == 0 {
-		hosts.Servers, hosts.Unnamed = []nodefs.Host{{Sudo: f.sudo}}, true
-	}
-	return hosts, nil
+	return nil
 }
 
-func (f *hostFlags) reach(names []string) (hosts []nodefs.Host) {
-	for _, name := range names {
-		hosts = append(hosts, nodefs.Host{SSH: name, Sudo: f.sudo})
+func (k *k3sFlags) hosts() k3s.Hosts {
+	hosts := k3s.Hosts{Servers: k.reach(k.servers), Agents: k.reach(k.agents), Dir: cmp.Or(k.dir, k3s.DefaultDir), DirGiven: k.dir != ""}
+	if len(k.servers) == 0 {
+		hosts.Servers, hosts.Unnamed = []nodefs.Host{{Sudo: k.sudo}}, true
 	}
 	return hosts
 }
 
-func addOverwriteFlag(cmd *cobra.Command, value *bool) {
-	cmd.Flags().BoolVar(value, "overwrite-edits", false, "go on although the generated file or the live Corefile was edited by hand")
+func (k *k3sFlags) reach(names []string) (hosts []nodefs.Host) {
+	for _, name := range names {
+		hosts = append(hosts, nodefs.Host{SSH: name, Sudo: k.sudo})
+	}
+	return hosts
 }
 
-// reportServers says which server holds what, also after a failure.
-func reportServers(cmd *cobra.Command, outcome k3s.Outcome, failure error) error {
-	switch {
-	case len(outcome.States) == 0:
-		return failure
-	case failure != nil:
-		_ = k3s.StateTable(outcome.States).Print(cmd.ErrOrStderr()) // the failure matters more
-		return failure
-	default:
-		return k3s.StateTable(outcome.States).Print(cmd.OutOrStdout())
+// showServers says which server holds what. After a failure, that belongs with the error.
+func showServers(cmd *cobra.Command, states []k3s.ServerState, failed bool) {
+	w := cmd.OutOrStdout()
+	if failed {
+		w = cmd.ErrOrStderr()
+	}
+	if len(states) > 0 {
+		_ = k3s.StateTable(states).Print(w) // the last line reports an output that fails
 	}
 }

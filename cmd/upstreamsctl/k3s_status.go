@@ -18,17 +18,13 @@ It changes nothing, and exits with 1 on a finding.`,
   upstreamsctl k3s status --ssh one --ssh two --ssh three --sudo -o json`,
 		Args: cobra.NoArgs,
 	}
-	where, target, format := addHostFlags(cmd), addClusterFlags(cmd), addReportFlag(cmd)
+	k, target, format := addK3sFlags(cmd), addClusterFlags(cmd), addReportFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		hosts, err := where.hosts()
+		status, err := k3s.ReadStatus(cmd.Context(), *target, k.hosts(), install.NewProgress(cmd.ErrOrStderr()))
 		if err != nil {
 			return err
 		}
-		status, err := k3s.ReadStatus(cmd.Context(), *target, hosts, install.NewProgress(cmd.ErrOrStderr()))
-		if err != nil {
-			return err
-		}
-		return format.show(cmd, status, status.Notes, len(status.Findings) > 0)
+		return format.show(cmd, outcome{status, status.Notes, len(status.Findings) > 0})
 	}
 	return cmd
 }

@@ -1,11 +1,14 @@
 package main
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/types"
 
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/lookup"
+	"example.com/coredns-upstreams/internal/ctl/snapshot"
 )
 
 func newLookupCommand() *cobra.Command {
@@ -19,31 +22,20 @@ NAME may also be an address, for its PTR record. The exit status is 1 unless eve
 		Example: `  upstreamsctl lookup db.corp.example
   upstreamsctl lookup db --pod shop/web-0      # each name of that pod's search path
   upstreamsctl lookup _ldap._tcp.corp.example --type SRV -o json`,
-		Args: cobra.ExactArgs(1),
 	}
-	target, format := addClusterFlags(cmd), addReportFlag(cmd)
+	var asker types.NamespacedName
+	cmd.Flags().Func("pod", "ask as this pod does, with its search path and address; give `NAMESPACE/POD`", func(text string) (err error) {
+		asker, err = lookup.ParsePodName(text)
+		return err
+	})
+	var question snapshot.Question
 	qtype := cmd.Flags().String("type", "", "the record `type` (default A, or PTR for an address)")
-	pod := cmd.Flags().String("pod", "", "ask as this pod does, with its search path and address; give `NAMESPACE/POD`")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		question, err := lookup.ParseQuestion(args[0], *qtype)
-		if err != nil {
-			return usageError{err}
-		}
-		var asker types.NamespacedName
-		if cmd.Flags().Changed("pod") {
-			if asker, err = lookup.ParsePodName(*pod); err != nil {
-				return usageError{err}
-			}
-		}
-		client, err := cluster.Connect(cmd.Context(), *target)
-		if err != nil {
-			return err
-		}
-		report, err := lookup.Run(cmd.Context(), client, question, asker)
-		if err != nil {
-			return err
-		}
-		return format.show(cmd, report, report.Notes, !report.Verdict.Resolves)
-	}
-	return cmd
+	cmd.Args = cobra.MatchAll(cobra.ExactArgs(1), func(_ *cobra.Command, args []string) (err error) {
+		question, err = lookup.ParseQuestion(args[0], *qtype)
+		return err
+	})
+	return reportOnCluster(cmd, func(ctx context.Context, client *cluster.Client) (outcome, error) {
+		report, err := lookup.Run(ctx, client, question, asker)
+		return outcome{report, report.Notes, !report.Verdict.Resolves}, err
+	})
 }

@@ -94,13 +94,19 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	if errors.Is(err, errFindings) {
 		return exitFailure
 	}
-	fmt.Fprint(stderr, "upstreamsctl: ")
-	for line := range strings.SplitSeq(strings.TrimSpace(err.Error()), "\n") {
-		fmt.Fprintln(stderr, printable.Text(strings.ReplaceAll(line, "\t", "  ")))
-	}
+	fmt.Fprintln(stderr, "upstreamsctl:", printableLines(strings.TrimSpace(err.Error())))
 	if !started || errors.As(err, new(usageError)) {
 		fmt.Fprintf(stderr, "See '%s --help'.\n", cmd.CommandPath())
 		return exitUsage
 	}
 	return exitFailure
+}
+
+// printableLines keeps foreign text from acting on a terminal, and keeps its lines.
+func printableLines(text string) string {
+	lines := strings.Split(strings.ReplaceAll(text, "\t", "  "), "\n")
+	for i, line := range lines {
+		lines[i] = printable.Text(line)
+	}
+	return strings.Join(lines, "\n")
 }

@@ -4,57 +4,33 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"os"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"example.com/coredns-upstreams/internal/ctl/chart"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
-	"example.com/coredns-upstreams/internal/ctl/patch"
-	"example.com/coredns-upstreams/internal/ctl/policy"
 	"example.com/coredns-upstreams/internal/ctl/term"
 )
 
-// manifestOutput says how a change to manifests is printed. It is the value of -o.
+// manifestOutput says how a change to manifests is printed.
 type manifestOutput struct {
-	form          manifest.Form
-	choices       []string
-	object        string
-	diff          bool
-	helmValues    func(before, after *manifest.Stream) (string, error)
-	policyVersion policy.Version
-	pinAll        bool
+	form   manifest.Form
+	object string
+	diff   bool
+	// spell gives the forms that only this command has.
+	spell func(before, after *manifest.Stream) (string, error)
 	// redirect, if set, may know a better error for an input that holds no CoreDNS.
 	redirect func(name string, input []byte) error
 }
 
-func addManifestOutput(cmd *cobra.Command, helmValues func(before, after *manifest.Stream) (string, error), more ...manifest.Form) *manifestOutput {
-	o := &manifestOutput{form: manifest.AsManifests, helmValues: helmValues}
-	for _, form := range append([]manifest.Form{manifest.AsManifests, manifest.AsPatches, manifest.AsHelmValues}, more...) {
-		o.choices = append(o.choices, string(form))
-	}
-	cmd.Flags().VarP(o, "output", "o", "print "+strings.Join(o.choices, ", "))
+func addManifestOutput(cmd *cobra.Command, more ...manifest.Form) *manifestOutput {
+	o := &manifestOutput{form: manifest.AsManifests}
+	addChoice(cmd, &o.form, "output", "o", "the `form` to print", append([]manifest.Form{manifest.AsManifests, manifest.AsPatches}, more...)...)
 	cmd.Flags().StringVar(&o.object, "object", "", "with -o strategic, print only the patch for this `kind/name`, as kubectl patch needs")
 	cmd.Flags().BoolVar(&o.diff, "diff", false, "print a unified diff")
 	cmd.MarkFlagsMutuallyExclusive("output", "diff")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(o.choices, cobra.ShellCompDirectiveNoFileComp)))
 	return o
-}
-
-func (o *manifestOutput) String() string { return string(o.form) }
-
-func (*manifestOutput) Type() string { return "form" }
-
-func (o *manifestOutput) Set(value string) error {
-	if !slices.Contains(o.choices, value) {
-		return fmt.Errorf("want one of %s", strings.Join(o.choices, ", "))
-	}
-	o.form = manifest.Form(value)
-	return nil
 }
 
 // run reads the command's input and prints the change to it. A failure prints nothing.
@@ -107,15 +83,9 @@ func (o *manifestOutput) render(before, after *manifest.Stream) (string, error) 
 		return manifest.Diff(before, after), nil
 	case o.form == manifest.AsPatches:
 		return manifest.Patches(before, after, o.object)
-	case o.form == manifest.AsHelmValues:
-		return o.helmValues(before, after)
-	case o.form == manifest.AsRKE2Config:
-		return chart.RKE2Config(before, after)
-	case o.form == manifest.AsPolicy:
-		return patch.Policies(after, o.policyVersion, o.pinAll)
-	case o.form == manifest.AsAgent:
-		return patch.AgentAlone(before, after)
-	default:
+	case o.form == manifest.AsManifests:
 		return string(after.Bytes()), nil
+	default:
+		return o.spell(before, after)
 	}
 }

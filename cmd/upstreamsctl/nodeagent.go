@@ -10,19 +10,19 @@ import (
 
 const nodeAgentFlag = "node-agent"
 
-var nodeAgentModes = []string{manifest.WithAgent.String(), manifest.OnlyAgent.String(), manifest.NoAgent.String()}
+var nodeAgentModes = []manifest.NodeAgent{manifest.WithAgent, manifest.OnlyAgent, manifest.NoAgent}
 
 func addNodeAgentFlag(cmd *cobra.Command, value *manifest.NodeAgent) {
-	cmd.Flags().Var(value, nodeAgentFlag, "run an agent on the nodes, so that pods resolve what their node resolves: true, only (never go around the node's local resolver) or false")
-	cmd.Flags().Lookup(nodeAgentFlag).NoOptDefVal = manifest.WithAgent.String()
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(nodeAgentFlag, cobra.FixedCompletions(nodeAgentModes, cobra.ShellCompDirectiveNoFileComp)))
+	addChoice(cmd, value, nodeAgentFlag, "",
+		"run an agent on the nodes, so that pods resolve what their node resolves; \"only\" never goes around the node's local resolver. The `mode`", nodeAgentModes...)
+	cmd.Flag(nodeAgentFlag).NoOptDefVal = string(manifest.WithAgent)
 }
 
 // joinNodeAgentMode lets a space do for the = in --node-agent=only. pflag takes no separate word for a flag
 // whose value may be left out.
 func joinNodeAgentMode(args []string) (joined []string) {
 	for i, arg := range args {
-		if i > 0 && args[i-1] == "--"+nodeAgentFlag && slices.Contains(nodeAgentModes, arg) {
+		if i > 0 && args[i-1] == "--"+nodeAgentFlag && slices.Contains(nodeAgentModes, manifest.NodeAgent(arg)) {
 			joined[len(joined)-1] += "=" + arg
 		} else {
 			joined = append(joined, arg)

@@ -1,13 +1,8 @@
 package main
 
 import (
-	"slices"
-	"strings"
-
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
-	"example.com/coredns-upstreams/internal/ctl/chart"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
 	"example.com/coredns-upstreams/internal/ctl/patch"
 	"example.com/coredns-upstreams/internal/ctl/policy"
@@ -30,7 +25,7 @@ On a running cluster, apply one step at a time and wait for each, or use install
           read-only mounts of the node's resolver files. This is a complete install.
   plugin  the Corefile says "upstreams ZONE" too
 
-Without --step, manifests take all three. Values for the chart, and a HelmRelease, stop after image.`,
+Without --step, manifests take all three. Values for the chart, and a HelmRelease, change only the pod, and stop after image.`,
 		Example: `  # See what would change
   upstreamsctl patch coredns.yaml --image registry.example/coredns-upstreams:v1 --resolv-conf node-resolv.conf --diff
 
@@ -47,52 +42,27 @@ Without --step, manifests take all three. Values for the chart, and a HelmReleas
 		Args:   cobra.MaximumNArgs(1),
 		PreRun: endOnSignal,
 	}
-	flags := addPatchFlags(cmd)
-	output := addManifestOutput(cmd, chart.HelmValues, manifest.AsRKE2Config, manifest.AsAgent, manifest.AsPolicy)
-	output.policyVersion = policy.Versions[0]
-	cmd.Flags().Var(&output.policyVersion, "policy-version", "with -o policy: v1, or v1beta1 for Kubernetes 1.34 and 1.35")
-	cmd.Flags().BoolVar(&output.pinAll, "pin-all", false, "with -o policy: also print the policy that gives pods on the host's network their node's /etc/resolv.conf")
-	output.redirect = func(name string, input []byte) error { return patch.Redirect(name, input, flagsToRepeat(cmd)) }
-	var last manifest.Step
-	cmd.Flags().Var(&last, "step", "stop after drain, image or plugin")
-	steps := []string{manifest.Drain.String(), manifest.Image.String(), manifest.Plugin.String()}
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("step", cobra.FixedCompletions(steps, cobra.ShellCompDirectiveNoFileComp)))
+	request := patch.Request{PolicyVersion: policy.Versions[0]}
+	flags, output := addPatchFlags(cmd), addManifestOutput(cmd, manifest.AsHelmValues, manifest.AsRKE2Config, manifest.AsAgent, manifest.AsPolicy)
+	addChoice(cmd, &request.Last, "step", "", "the last `step` to take", manifest.Steps...)
+	addChoice(cmd, &request.PolicyVersion, "policy-version", "", "with -o policy, the API's `version`, which is beta in Kubernetes 1.34 and 1.35", policy.Versions...)
+	cmd.Flags().BoolVar(&request.PinAll, "pin-all", false, "with -o policy: also print the policy that gives pods on the host's network their node's /etc/resolv.conf")
 
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if flags.image == "" && last != manifest.Drain {
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		request.Form = output.form
+		switch isPolicy := request.Form == manifest.AsPolicy; {
+		case flags.given.Image == "" && request.Last != manifest.Drain:
 			return usageErrorf("name the image with --image")
-		}
-		isPolicy := output.form == manifest.AsPolicy
-		switch {
-		case (output.form.IsValues() || isPolicy) && len(flags.overlays) > 0:
-			return usageErrorf("-o %s cannot carry an --overlay; put such changes in your own values or manifests", output.form)
-		case isPolicy && last != "", !isPolicy && (cmd.Flags().Changed("policy-version") || output.pinAll):
+		case (request.Form.IsValues() || isPolicy) && len(flags.overlays) > 0:
+			return usageErrorf("-o %s cannot carry an --overlay; put such changes in your own values or manifests", request.Form)
+		case isPolicy && request.Last != "", !isPolicy && (cmd.Flags().Changed("policy-version") || request.PinAll):
 			return usageErrorf("-o policy takes no --step, and only it takes --policy-version and --pin-all")
 		}
-		opts, err := flags.options(cmd)
-		if err != nil {
+		if request.Options, err = flags.options(cmd); err != nil {
 			return err
 		}
-		return output.run(cmd, args, patch.Request{Options: opts, Last: last, Form: output.form}.Apply)
+		output.spell, output.redirect = request.Spell, patch.Redirect
+		return output.run(cmd, args, request.Apply)
 	}
 	return cmd
-}
-
-// flagsToRepeat spells the flags that were given, less those that choose the output.
-func flagsToRepeat(cmd *cobra.Command) (words []string) {
-	cmd.Flags().Visit(func(flag *pflag.Flag) {
-		values := []string{flag.Value.String()}
-		if list, ok := flag.Value.(pflag.SliceValue); ok {
-			values = list.GetSlice()
-		}
-		for _, value := range values {
-			if strings.HasPrefix(value, "/dev/fd/") { // a <(...), which is gone by then
-				value = "FILE"
-			}
-			if !slices.Contains([]string{"output", "object", "diff"}, flag.Name) {
-				words = append(words, "--"+flag.Name+"="+value)
-			}
-		}
-	})
-	return words
 }

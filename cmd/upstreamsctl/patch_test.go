@@ -119,9 +119,9 @@ func TestThePatchForAHelmReleaseHoldsOnlyItsNewValues(t *testing.T) {
 	}
 }
 
-func TestPatchRepeatsItsFlagsInTheCommandThatItPrints(t *testing.T) {
-	got := runOnManifests(t, "replicaCount: 2", patchArgs("--nameserver=192.0.2.2", "--host-file", "/a,b", "--host-file", "/c", "--node-agent", "only", "--diff")...)
-	const want = "| upstreamsctl patch -o helm-values --host-file=/a,b --host-file=/c --image=registry.example/dns:1 --nameserver=192.0.2.1,192.0.2.2 --node-agent=only\n"
+func TestPatchNamesTheCommandForAValuesFile(t *testing.T) {
+	got := runOnManifests(t, "replicaCount: 2", patchArgs()...)
+	const want = "  helm template coredns CHART -f FILE | upstreamsctl patch -o helm-values FLAGS\n"
 	if got.status != exitFailure || got.stdout != "" || !strings.HasSuffix(got.stderr, want) {
 		t.Errorf("got %+v\nwant %s", got, want)
 	}

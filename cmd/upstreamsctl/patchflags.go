@@ -1,12 +1,10 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"net/netip"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -15,70 +13,37 @@ import (
 	"example.com/coredns-upstreams/internal/resolvers/resolvconf"
 )
 
-// addresses is a flag that takes IP addresses, repeated or between commas.
-type addresses []netip.Addr
-
-func (a *addresses) String() string {
-	return strings.ReplaceAll(strings.Trim(fmt.Sprint(*a), "[]"), " ", ",")
-}
-
-func (*addresses) Type() string { return "ip" }
-
-func (a *addresses) Set(value string) error {
-	for text := range strings.SplitSeq(value, ",") {
-		addr, err := netip.ParseAddr(strings.TrimSpace(text))
-		if err != nil {
-			return errors.New("want an IP address, without a port")
-		}
-		*a = append(*a, addr.WithZone("").Unmap())
-	}
-	return nil
-}
-
-// nameservers is the flag --nameserver, which also takes "none".
-type nameservers struct {
-	addresses
-	none bool
-}
-
-func (n *nameservers) String() string {
-	if n.none {
-		return "none"
-	}
-	return n.addresses.String()
-}
-
-func (n *nameservers) Set(value string) (err error) {
-	if value == "none" {
-		n.none = true
-	} else if err = n.addresses.Set(value); err == nil && len(n.addresses) > resolvconf.LibcLimit {
-		err = fmt.Errorf("a pod takes at most %d nameservers", resolvconf.LibcLimit)
-	}
-	if n.none && len(n.addresses) > 0 {
-		return errors.New("want addresses or none, not both")
-	}
-	return err
-}
-
 // pinFlags say which resolvers a pod gets.
 type pinFlags struct {
-	resolvConf  string
-	nameservers nameservers
-	clusterDNS  addresses
+	resolvConf string
+	fixed      manifest.Resolvers
+	clusterDNS []netip.Addr
 }
 
 func addPinFlags(cmd *cobra.Command) *pinFlags {
 	f := &pinFlags{}
 	cmd.Flags().StringVar(&f.resolvConf, "resolv-conf", "", "a copy of the resolver `file` that kubelet reads on the nodes")
-	cmd.Flags().Var(&f.nameservers, "nameserver", "a resolver to pin, instead of a file's (up to three times)")
-	cmd.Flags().Var(&f.clusterDNS, "cluster-dns", "an address of the cluster's own DNS, never to be used as a resolver (repeatable)")
+	cmd.Flags().Func("nameserver", "the `address` of a resolver to pin, instead of a file's (up to three times)", f.addNameservers)
+	cmd.Flags().Func("cluster-dns", "an `address` of the cluster's own DNS, never to be used as a resolver (repeatable)", appendTo(&f.clusterDNS, parseAddress))
 	cmd.MarkFlagsMutuallyExclusive("resolv-conf", "nameserver")
 	return f
 }
 
+func (f *pinFlags) addNameservers(value string) error {
+	if value == "none" {
+		f.fixed.None = true
+	} else if err := appendTo(&f.fixed.Nameservers, parseAddress)(value); err != nil {
+		return err
+	}
+	if n := len(f.fixed.Nameservers); n > resolvconf.LibcLimit || n > 0 && f.fixed.None {
+		return fmt.Errorf("want at most %d addresses or none", resolvconf.LibcLimit)
+	}
+	return nil
+}
+
 func (f *pinFlags) resolvers(cmd *cobra.Command) (manifest.Resolvers, error) {
 	if f.resolvConf == "" {
-		return manifest.Resolvers{Nameservers: f.nameservers.addresses, None: f.nameservers.none}, nil
+		return f.fixed, nil
 	}
 	data, err := readUpTo(f.resolvConf, resolvconf.MaxSize+1)
 	if err != nil {
@@ -101,29 +66,26 @@ func (f *pinFlags) resolvers(cmd *cobra.Command) (manifest.Resolvers, error) {
 // patchFlags say what a patched CoreDNS runs and sees.
 type patchFlags struct {
 	*pinFlags
-	image                string
-	hostFiles, overlays  []string
-	mountEtc, noResolver bool
-	nodeCache            bool
-	nodeAgent            manifest.NodeAgent
+	given    manifest.Options
+	overlays []string
 }
 
 func addPatchFlags(cmd *cobra.Command) *patchFlags {
 	f := &patchFlags{pinFlags: addPinFlags(cmd)}
-	cmd.Flags().StringVar(&f.image, "image", "", "the `reference` of the coredns-upstreams image")
-	cmd.Flags().StringArrayVar(&f.hostFiles, "host-file", nil, "the `path` of another resolver file on the nodes, to mount and rank first; with a / at its end, of a folder (repeatable)")
-	cmd.Flags().BoolVar(&f.mountEtc, "mount-etc", false, "mount all of the nodes' /etc, with its secrets, instead of /etc/resolv.conf")
-	cmd.Flags().BoolVar(&f.noResolver, "no-resolver", false, "pin no resolver, so that outside names fail at once while the nodes list none (the same as --nameserver none)")
+	cmd.Flags().StringVar(&f.given.Image, "image", "", "the `reference` of the coredns-upstreams image")
+	cmd.Flags().StringArrayVar(&f.given.HostFiles, "host-file", nil, "the `path` of another resolver file on the nodes, to mount and rank first; with a / at its end, of a folder (repeatable)")
+	cmd.Flags().BoolVar(&f.given.MountEtc, "mount-etc", false, "mount all of the nodes' /etc, with its secrets, instead of /etc/resolv.conf")
+	cmd.Flags().BoolVar(&f.fixed.None, "no-resolver", false, "pin no resolver, so that outside names fail at once while the nodes list none (the same as --nameserver none)")
 	cmd.MarkFlagsMutuallyExclusive("no-resolver", "resolv-conf", "nameserver")
 	cmd.Flags().StringArrayVar(&f.overlays, "overlay", nil, "a `file` of your own strategic-merge patches, to apply on top (repeatable)")
-	cmd.Flags().BoolVar(&f.nodeCache, "node-cache", false, "give NodeLocal DNSCache upstreams too, as a sidecar; the caches restart")
-	addNodeAgentFlag(cmd, &f.nodeAgent)
+	cmd.Flags().BoolVar(&f.given.NodeCache, "node-cache", false, "give NodeLocal DNSCache upstreams too, as a sidecar; the caches restart")
+	addNodeAgentFlag(cmd, &f.given.NodeAgent)
 	return f
 }
 
 func (f *patchFlags) options(cmd *cobra.Command) (opts manifest.Options, err error) {
-	opts = manifest.Options{Image: f.image, ClusterDNS: f.clusterDNS, HostFiles: f.hostFiles, MountEtc: f.mountEtc}
-	opts.NodeAgent, opts.NodeCache = f.nodeAgent, f.nodeCache
+	opts = f.given
+	opts.ClusterDNS = f.clusterDNS
 	if err := opts.Validate(); err != nil {
 		return opts, usageError{err}
 	}
@@ -142,7 +104,6 @@ func (f *patchFlags) options(cmd *cobra.Command) (opts manifest.Options, err err
 		opts.Overlays = append(opts.Overlays, manifest.Overlay{Name: name, Text: string(overlay.Bytes())})
 	}
 	opts.Resolvers, err = f.resolvers(cmd)
-	opts.Resolvers.None = opts.Resolvers.None || f.noResolver
 	return opts, err
 }
 

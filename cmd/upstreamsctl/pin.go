@@ -40,7 +40,8 @@ Without --all it reads manifests and prints them pinned. That needs no cluster a
 		Args: cobra.MaximumNArgs(1),
 	}
 	flags, live := addPinFlags(cmd), addLiveFlags(cmd, "pin every workload of the cluster that raises the warning")
-	output := addManifestOutput(cmd, chart.PinnedValues, formJSON)
+	output := addManifestOutput(cmd, manifest.AsHelmValues, formJSON)
+	output.spell = chart.PinnedValues
 	var search, options []string
 	cmd.Flags().StringSliceVar(&search, "search", nil, "a search `domain` to pin too (repeatable)")
 	cmd.Flags().StringSliceVar(&options, "option", nil, "a resolver `option` to pin too, such as ndots:2 (repeatable)")

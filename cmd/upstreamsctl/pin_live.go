@@ -5,30 +5,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/install"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
 	"example.com/coredns-upstreams/internal/ctl/pin"
 )
 
-// workloads is the --workload flag.
-type workloads []pin.Ref
-
-func (*workloads) String() string { return "" }
-
-func (*workloads) Type() string { return "workload" }
-
-func (w *workloads) Set(value string) error {
-	ref, err := pin.ParseRef(value)
-	*w = append(*w, ref)
-	return err
-}
-
 // liveFlags are those of pin and unpin on a cluster.
 type liveFlags struct {
 	*stepFlags
 	all              bool
-	only             workloads
+	only             []pin.Ref
 	coreDNSNamespace string
 }
 
@@ -40,7 +26,7 @@ func addLiveFlags(cmd *cobra.Command, allUsage string) *liveFlags {
 	namespace.Usage, namespace.DefValue, f.target.Namespace = "act only in this `namespace` (default: in all)", "", ""
 	cmd.Flags().StringVar(&f.coreDNSNamespace, "coredns-namespace", "", "the `namespace` in which CoreDNS runs (default: that of -n if it runs there, or else kube-system)")
 	cmd.Flags().BoolVar(&f.all, "all", false, allUsage)
-	cmd.Flags().Var(&f.only, "workload", "act only on this `namespace/kind/name` of the cluster (repeatable)")
+	cmd.Flags().Func("workload", "act only on this `namespace/kind/name` of the cluster (repeatable)", appendTo(&f.only, pin.ParseRef))
 	return f
 }
 
@@ -81,18 +67,4 @@ func (f *liveFlags) run(cmd *cobra.Command, asJSON bool, options pin.Options, de
 		return errFindings
 	}
 	return err
-}
-
-func (f *stepFlags) pinner(in *install.Installer) pin.Pinner {
-	return pin.Pinner{Cluster: in.Cluster, DryRun: f.dryRun, Note: in.Progress.Note, Sayf: in.Progress.Sayf, Until: in.Until}
-}
-
-// finishPins ends an install: it says which workloads still warn, or pins them. It writes to standard error, as the steps before it do.
-func (f *installFlags) finishPins(cmd *cobra.Command, client *cluster.Client) error {
-	pinner := f.pinner(f.installer(cmd, client))
-	if f.pinAll {
-		return pinner.AfterInstall(cmd.Context(), cmd.ErrOrStderr(), f.byPolicy)
-	}
-	pinner.ListWarned(cmd.Context(), cmd.ErrOrStderr())
-	return nil
 }

@@ -1,11 +1,13 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
-	"errors"
 	"io"
 
 	"github.com/spf13/cobra"
+
+	"example.com/coredns-upstreams/internal/ctl/cluster"
 )
 
 // reportFormat is the -o flag of every command that prints a report.
@@ -18,22 +20,46 @@ const (
 
 func addReportFlag(cmd *cobra.Command) *reportFormat {
 	format := formatTable
-	cmd.Flags().VarP(&format, "output", "o", "report as table or json")
-	choices := []string{string(formatTable), string(formatJSON)}
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
+	addChoice(cmd, &format, "output", "o", "the report's `format`", formatTable, formatJSON)
 	return &format
 }
 
-func (f *reportFormat) String() string { return string(*f) }
+// outcome is what a command has found.
+type outcome struct {
+	report interface{ Print(io.Writer) error }
+	notes  []string
+	failed bool
+}
 
-func (*reportFormat) Type() string { return "format" }
-
-func (f *reportFormat) Set(value string) error {
-	if format := reportFormat(value); format == formatTable || format == formatJSON {
-		*f = format
-		return nil
+// reportOnCluster makes cmd connect to a cluster, and show what examine finds there.
+func reportOnCluster(cmd *cobra.Command, examine func(context.Context, *cluster.Client) (outcome, error)) *cobra.Command {
+	target, format := addClusterFlags(cmd), addReportFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		client, err := cluster.Connect(cmd.Context(), *target)
+		if err != nil {
+			return err
+		}
+		found, err := examine(cmd.Context(), client)
+		if err != nil {
+			return err
+		}
+		return format.show(cmd, found)
 	}
-	return errors.New("want table or json")
+	return cmd
+}
+
+// show prints the notes first, so that the verdict is last. JSON has them inside.
+func (f reportFormat) show(cmd *cobra.Command, o outcome) (err error) {
+	if f == formatJSON {
+		err = printJSON(cmd.OutOrStdout(), o.report)
+	} else {
+		printNotes(cmd, o.notes)
+		err = o.report.Print(cmd.OutOrStdout())
+	}
+	if err == nil && o.failed {
+		return errFindings
+	}
+	return err
 }
 
 func printJSON[Report any](w io.Writer, report Report) error {
@@ -41,18 +67,4 @@ func printJSON[Report any](w io.Writer, report Report) error {
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(report)
-}
-
-// show prints a report in the chosen format. The notes go first, so that the verdict is last. JSON has them inside.
-func (f *reportFormat) show(cmd *cobra.Command, report interface{ Print(io.Writer) error }, notes []string, failed bool) (err error) {
-	if *f == formatJSON {
-		err = printJSON(cmd.OutOrStdout(), report)
-	} else {
-		printNotes(cmd, notes)
-		err = report.Print(cmd.OutOrStdout())
-	}
-	if err == nil && failed {
-		return errFindings
-	}
-	return err
 }

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"example.com/coredns-upstreams/internal/ctl/cluster"
@@ -19,19 +21,10 @@ The exit status is 1 if cluster DNS has a fault, or a replica cannot be read.`,
   upstreamsctl status -n coredns -o json`,
 		Args: cobra.NoArgs,
 	}
-	target, format := addClusterFlags(cmd), addReportFlag(cmd)
 	all := cmd.Flags().Bool("all", false, "show each replica by itself, with skipped servers and missing files")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		client, err := cluster.Connect(cmd.Context(), *target)
-		if err != nil {
-			return err
-		}
-		report, err := status.Run(cmd.Context(), client)
-		if err != nil {
-			return err
-		}
+	return reportOnCluster(cmd, func(ctx context.Context, client *cluster.Client) (outcome, error) {
+		report, err := status.Run(ctx, client)
 		report.All = *all
-		return format.show(cmd, report, report.Remarks(), report.Failed())
-	}
-	return cmd
+		return outcome{report, report.Remarks(), report.Failed()}, err
+	})
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"io"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -11,8 +10,8 @@ import (
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/install"
 	"example.com/coredns-upstreams/internal/ctl/install/preflight"
+	"example.com/coredns-upstreams/internal/ctl/pin"
 	"example.com/coredns-upstreams/internal/ctl/term"
-	"example.com/coredns-upstreams/internal/printable"
 )
 
 // stepFlags are those of every command that takes steps.
@@ -51,18 +50,13 @@ func (f *stepFlags) report(cmd *cobra.Command, diff, done string) error {
 	case diff == "":
 		fmt.Fprintln(cmd.ErrOrStderr(), "Nothing would change.")
 	}
-	return printLines(cmd.OutOrStdout(), diff)
+	if term.IsTerminal(cmd.OutOrStdout()) {
+		diff = printableLines(diff)
+	}
+	_, err := io.WriteString(cmd.OutOrStdout(), diff)
+	return err
 }
 
-// printLines keeps the text of a manifest from acting on a terminal.
-func printLines(w io.Writer, text string) error {
-	if term.IsTerminal(w) {
-		lines := strings.Split(strings.ReplaceAll(text, "\t", "    "), "\n")
-		for i, line := range lines {
-			lines[i] = printable.Text(line)
-		}
-		text = strings.Join(lines, "\n")
-	}
-	_, err := io.WriteString(w, text)
-	return err
+func (f *stepFlags) pinner(in *install.Installer) pin.Pinner {
+	return pin.Pinner{Cluster: in.Cluster, DryRun: f.dryRun, Note: in.Progress.Note, Sayf: in.Progress.Sayf, Until: in.Until}
 }

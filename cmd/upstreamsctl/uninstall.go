@@ -10,7 +10,6 @@ import (
 	"example.com/coredns-upstreams/internal/ctl/install/admission"
 	"example.com/coredns-upstreams/internal/ctl/install/k3s"
 	"example.com/coredns-upstreams/internal/ctl/install/live"
-	"example.com/coredns-upstreams/internal/ctl/nodefs"
 )
 
 func newUninstallCommand() *cobra.Command {
@@ -25,51 +24,53 @@ After "upstreamsctl k3s install", use "upstreamsctl k3s uninstall".`,
 		Args: cobra.NoArgs,
 	}
 	steps := addStepFlags(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		installer, err := steps.connect(cmd)
-		if err != nil {
-			return err
-		}
-		var diff string
-		byPolicy, err := admission.InUse(cmd.Context(), installer)
-		if byPolicy {
-			diff, err = admission.Uninstall(cmd.Context(), installer, steps.dryRun, uninstallEarlier(savedServers, false))
-		} else if err == nil {
-			diff, err = live.Uninstall(cmd.Context(), installer, steps.dryRun)
-		}
-		return steps.reportUninstall(cmd, installer, diff, err)
-	}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return runUninstall(cmd, steps, new(k3sFlags)) }
 	return cmd
 }
 
-// savedServers are those of the last k3s install.
-var savedServers = k3s.Hosts{Servers: []nodefs.Host{{}}, Unnamed: true, Dir: k3s.DefaultDir}
-
-// uninstallEarlier takes out the install beneath the policy.
-func uninstallEarlier(hosts k3s.Hosts, overwriteEdits bool) admission.Earlier {
-	return func(ctx context.Context, in *install.Installer, onK3s, dryRun bool) (string, error) {
-		if !onK3s {
-			return live.Uninstall(ctx, in, dryRun)
-		}
-		outcome, err := k3s.Uninstall(ctx, in, hosts, k3s.UninstallRequest{DryRun: dryRun, OverwriteEdits: overwriteEdits})
-		return outcome.Diff, err
+// runUninstall is both uninstall and k3s uninstall.
+func runUninstall(cmd *cobra.Command, f *stepFlags, k *k3sFlags) error {
+	ctx := cmd.Context()
+	in, err := f.connect(cmd)
+	if err != nil {
+		return err
+	}
+	var done k3s.Outcome
+	byPolicy, err := admission.InUse(ctx, in)
+	switch {
+	case byPolicy:
+		done.Diff, err = admission.Uninstall(ctx, in, f.dryRun, k.uninstallEarlier)
+	case k.used: // also after an error: it knows better what is wrong
+		done, err = k3s.Uninstall(ctx, in, k.hosts(), k3s.UninstallRequest{DryRun: f.dryRun, OverwriteEdits: k.request.OverwriteEdits})
+		showServers(cmd, done.States, err != nil)
+	case err == nil:
+		done.Diff, err = live.Uninstall(ctx, in, f.dryRun)
+	}
+	if err != nil {
+		return err
+	}
+	if err := f.pinner(in).AfterUninstall(ctx, cmd.ErrOrStderr()); err != nil {
+		return err
+	}
+	if done.Disabled {
+		return f.report(cmd, done.Diff, "Our files are removed. k3s runs with --disable=coredns, and does not manage CoreDNS.")
+	}
+	// The image alone is no install, and so outlasts an uninstall.
+	switch how, toEnd := in.StillRuns(ctx); {
+	case how == "":
+		return f.report(cmd, done.Diff, "CoreDNS runs without upstreams.")
+	case done.Diff == "":
+		return fmt.Errorf("there is no install to undo: CoreDNS runs upstreams %s. To end that, %s", how, toEnd)
+	default:
+		return f.report(cmd, done.Diff, fmt.Sprintf("The install is undone. As before it, CoreDNS runs upstreams %s.", how))
 	}
 }
 
-// reportUninstall looks at what runs now: the image alone is no install, and so outlasts an uninstall.
-func (f *stepFlags) reportUninstall(cmd *cobra.Command, installer *install.Installer, diff string, failure error) error {
-	if failure != nil {
-		return failure
+// uninstallEarlier takes out the install beneath the policy.
+func (k *k3sFlags) uninstallEarlier(ctx context.Context, in *install.Installer, onK3s, dryRun bool) (string, error) {
+	if !onK3s {
+		return live.Uninstall(ctx, in, dryRun)
 	}
-	if err := f.pinner(installer).AfterUninstall(cmd.Context(), cmd.ErrOrStderr()); err != nil {
-		return err
-	}
-	switch how, toEnd := installer.StillRuns(cmd.Context()); {
-	case how == "":
-		return f.report(cmd, diff, "CoreDNS runs without upstreams.")
-	case diff == "":
-		return fmt.Errorf("there is no install to undo: CoreDNS runs upstreams %s. To end that, %s", how, toEnd)
-	default:
-		return f.report(cmd, diff, fmt.Sprintf("The install is undone. As before it, CoreDNS runs upstreams %s.", how))
-	}
+	done, err := k3s.Uninstall(ctx, in, k.hosts(), k3s.UninstallRequest{DryRun: dryRun, OverwriteEdits: k.request.OverwriteEdits})
+	return done.Diff, err
 }

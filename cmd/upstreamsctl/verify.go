@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"example.com/coredns-upstreams/internal/ctl/cluster"
@@ -19,19 +21,11 @@ ready UDP and TCP endpoints. It changes nothing, says what it has not tested, an
   upstreamsctl verify --name intranet.corp.example -o json`,
 		Args: cobra.NoArgs,
 	}
-	var names domainNames
-	target, format := addClusterFlags(cmd), addReportFlag(cmd)
-	cmd.Flags().Var(&names, "name", "a name outside the cluster that must resolve (repeatable; default: those that the install saved, or "+snapshot.DefaultName+")")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		client, err := cluster.Connect(cmd.Context(), *target)
-		if err != nil {
-			return err
-		}
-		report, err := verify.Run(cmd.Context(), client, names)
-		if err != nil {
-			return err
-		}
-		return format.show(cmd, report, report.Notes, report.Failed())
-	}
-	return cmd
+	var names []string
+	cmd.Flags().Func("name", "a `name` outside the cluster that must resolve (repeatable; default: those that the install saved, or "+snapshot.DefaultName+")",
+		appendTo(&names, parseName))
+	return reportOnCluster(cmd, func(ctx context.Context, client *cluster.Client) (outcome, error) {
+		report, err := verify.Run(ctx, client, names)
+		return outcome{report, report.Notes, report.Failed()}, err
+	})
 }

@@ -25,7 +25,7 @@ func newVersionCommand() *cobra.Command {
 				notes = []string{"the replicas' versions are not known: " + report.Error}
 			}
 		}
-		return format.show(cmd, report, notes, false)
+		return format.show(cmd, outcome{report, notes, false})
 	}
 	return cmd
 }

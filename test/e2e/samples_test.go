@@ -28,7 +28,7 @@ func TestCoreDNSStartsOnEachPatchedSample(t *testing.T) {
 	corefiles := map[string]string{} // where each came from
 	for _, name := range []string{"k3s-current", "k3s-older", "kubeadm", "kubespray-dual", "helm-coredns"} {
 		for _, step := range manifest.Steps {
-			text := generated(t, c, "", patchCommand, filepath.Join(dir, "manifests", name+".yaml"), "--step", step.String())
+			text := generated(t, c, "", patchCommand, filepath.Join(dir, "manifests", name+".yaml"), "--step", string(step))
 			stream, err := manifest.Parse(name, []byte(text))
 			if err != nil {
 				t.Fatal(err)
@@ -37,7 +37,7 @@ func TestCoreDNSStartsOnEachPatchedSample(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			corefiles[found[0].Corefile] = name + " after " + step.String()
+			corefiles[found[0].Corefile] = name + " after " + string(step)
 		}
 	}
 	var running sync.WaitGroup

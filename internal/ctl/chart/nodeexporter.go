@@ -19,6 +19,11 @@ const nodeExporter = "prometheus-node-exporter"
 
 var dnsPolicySince = version.MustParseSemantic("4.50.0")
 
+type podDNS struct {
+	DNSPolicy corev1.DNSPolicy     `json:"dnsPolicy"`
+	DNSConfig *corev1.PodDNSConfig `json:"dnsConfig"`
+}
+
 // PinValues are the values that give a workload of the node-exporter chart, alone or as a subchart, the pinned spec.
 // The source is the template's path, if known. The error says why there are none.
 func PinValues(labels map[string]string, source string, template corev1.PodTemplateSpec, pinned *corev1.PodSpec) (map[string]any, error) {
@@ -29,7 +34,7 @@ func PinValues(labels map[string]string, source string, template corev1.PodTempl
 	if olderThan(chartVersion, dnsPolicySince) {
 		return nil, fmt.Errorf("the chart %s has the value dnsPolicy only from %s", nodeExporter, dnsPolicySince)
 	}
-	values, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&deployment{corev1.DNSNone, pinned.DNSConfig})
+	values, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&podDNS{corev1.DNSNone, pinned.DNSConfig})
 	if err == nil && (manifest.Follows(pinned) || manifest.Follows(&template.Spec)) {
 		values["extraHostVolumeMounts"], err = hostMountValues(pinned)
 	}

@@ -4,43 +4,50 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"example.com/coredns-upstreams/internal/ctl/manifest"
 )
 
-// PatchForValues patches what a chart has rendered. Without a step it stops after image, so that the
-// values need not repeat servers, unless the chart is too old for that.
+const postRenderer = "use patch as Helm's post-renderer, as in docs/helm.md"
+
+// PatchForValues patches what a chart has rendered, for HelmValues.
 func PatchForValues(in *manifest.Stream, opts manifest.Options, last manifest.Step) (manifest.Result, error) {
 	found, err := manifest.Find(in)
 	if releases, _ := releasesIn(in.Objects()); errors.Is(err, manifest.ErrNoCoreDNS) && len(releases) > 0 {
-		return manifest.Result{}, releases[0].Errorf("it holds its values itself; leave out -o, and patch writes them there")
+		err = releases[0].Errorf("it holds its values itself; leave out -o, and patch writes them there")
 	}
 	if err != nil {
 		return manifest.Result{}, err
 	}
 	c := found[0]
-	_, chartVersion, _ := strings.Cut(c.Workload.GetLabels()["helm.sh/chart"], "coredns-")
-	var notes []string
-	if olderThan(chartVersion, envSince) && last != manifest.Drain {
-		last = cmp.Or(last, manifest.Plugin)
-		notes = append(notes, fmt.Sprintf("the chart %s has no value env, so only the step plugin starts upstreams, and its values repeat servers; "+
-			"on a running cluster, apply --step image first", chartVersion))
+	// Earlier releases put servers into the values. New ones would replace those, and drop what they set.
+	if c.Applied(manifest.Plugin) && c.Template.Annotations[manifest.FormatAnnotation] != "" {
+		return manifest.Result{}, c.ConfigMap.Errorf("its upstreams may come from the servers of earlier generated values, and new values hold no servers. " +
+			"Move your edits of those servers to your own values, and patch `helm template` of these alone, with all the flags that you gave then")
 	}
-	last = cmp.Or(last, manifest.Image)
-	result, err := manifest.Patch(in, opts, last)
-	if err != nil {
+	_, chartVersion, _ := strings.Cut(c.Workload.GetLabels()["helm.sh/chart"], "coredns-")
+	return patchPod(in, chartVersion, opts, last)
+}
+
+// patchPod takes the steps that values can take, on what a chart renders.
+func patchPod(in *manifest.Stream, chartVersion string, opts manifest.Options, last manifest.Step) (result manifest.Result, err error) {
+	switch last = cmp.Or(last, manifest.Image); {
+	case last == manifest.Plugin:
+		return result, errors.New("values change only the pod; stop at --step image, which is a complete install, or " + postRenderer)
+	case last == manifest.Image && olderThan(chartVersion, envSince):
+		return result, fmt.Errorf("the chart %s has no value env; upgrade it to %s or later, or %s", chartVersion, dnsConfigSince, postRenderer)
+	}
+	if result, err = manifest.Patch(in, opts, last); err != nil {
 		return result, err
 	}
-	if patched, err := manifest.Find(result.Stream); err == nil && last == manifest.Image {
-		switch {
-		case c.Applied(manifest.Plugin):
-			notes = append(notes, "the values repeat servers, because the Corefile says upstreams; to leave them out, patch `helm template` of your own values")
-		case patched[0].Corefile != c.Corefile:
-			notes = append(notes, "the values repeat servers, to give health a lameduck; to leave them out, add it to your own values")
-		}
+	if changes, _ := manifest.Changes(in, result.Stream); slices.ContainsFunc(changes, func(c manifest.Change) bool { return c.Ref.Kind == "ConfigMap" }) {
+		result.Notes = append(result.Notes, "values change only the pod; first give health a `lameduck 5s` in your servers, or a stopping pod drops queries")
 	}
-	result.Notes = append(result.Notes, notes...)
+	if last == manifest.Image && olderThan(chartVersion, dnsConfigSince) {
+		result.Notes = append(result.Notes, fmt.Sprintf("the chart %s ignores the pin, so DNSConfigForming stays; upgrade it to %s or later", chartVersion, dnsConfigSince))
+	}
 	return result, nil
 }
 
@@ -64,7 +71,7 @@ func PatchAll(in *manifest.Stream, opts manifest.Options, last manifest.Step) (m
 	result.Stream, err = result.Edit(func(objects []*manifest.Object) error {
 		releases, _ := releasesIn(objects)
 		for _, r := range releases {
-			one, err := r.patch(objects, opts, cmp.Or(last, manifest.Image))
+			one, err := r.patch(objects, opts, last)
 			if err != nil {
 				return err
 			}

@@ -2,7 +2,10 @@ package chart
 
 import (
 	"cmp"
+	"errors"
+	"maps"
 	"path"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -10,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/yamltext"
 )
 
 var helmRelease = schema.GroupKind{Group: "helm.toolkit.fluxcd.io", Kind: "HelmRelease"}
@@ -20,42 +24,73 @@ type release struct {
 	chartVersion string // or a range; empty for the newest
 }
 
-// releasesIn also says why the first of the other HelmReleases was passed over, if there is one.
+// releasesIn also says that it has passed over a HelmRelease, if it has.
 func releasesIn(objects []*manifest.Object) (releases []release, passedOver error) {
 	for _, object := range objects {
 		if object.GroupVersionKind().GroupKind() != helmRelease {
 			continue
 		}
-		switch name, chartVersion, known := chartOf(object, objects); {
-		case path.Base(name) == "coredns":
+		if name, chartVersion := chartOf(object, objects); path.Base(name) == "coredns" {
 			releases = append(releases, release{object, chartVersion})
-		case passedOver != nil:
-		case known:
-			passedOver = object.Errorf("nothing to change: its chart is %.64q, and patch knows only the values of the chart coredns", name)
-		case name == "":
-			passedOver = object.Errorf("it names no chart; give the whole HelmRelease, not a patch for it")
-		default:
-			passedOver = object.Errorf("its chart comes from %.64q, which is missing from the input; add it, to show that the chart is coredns", name)
+		} else {
+			passedOver = object.Errorf("its chart is %.64q, and patch knows only coredns; give the whole HelmRelease, and any object that its chartRef names", name)
 		}
 	}
 	return releases, passedOver
 }
 
 // chartOf follows a chartRef. Where its target is not in the input, only the target's name is known.
-func chartOf(object *manifest.Object, objects []*manifest.Object) (name, chartVersion string, known bool) {
-	if name := textAt(object, "spec.chart.spec.chart"); name != "" {
-		return name, textAt(object, "spec.chart.spec.version"), true
-	}
+func chartOf(object *manifest.Object, objects []*manifest.Object) (name, chartVersion string) {
 	ref := manifest.Ref{
 		Kind: textAt(object, "spec.chartRef.kind"), Name: textAt(object, "spec.chartRef.name"),
 		Namespace: cmp.Or(textAt(object, "spec.chartRef.namespace"), object.GetNamespace()),
 	}
 	source := lookUp(objects, ref)
 	if source == nil {
-		return ref.Name, "", false
+		return cmp.Or(textAt(object, "spec.chart.spec.chart"), ref.Name), textAt(object, "spec.chart.spec.version")
 	}
 	return cmp.Or(textAt(source, "spec.chart"), textAt(source, "spec.url"), ref.Name),
-		cmp.Or(textAt(source, "spec.version"), textAt(source, "spec.ref.semver"), textAt(source, "spec.ref.tag")), true
+		cmp.Or(textAt(source, "spec.version"), textAt(source, "spec.ref.semver"), textAt(source, "spec.ref.tag"))
+}
+
+// patch takes the steps on what the chart would render, and writes what they changed into the inline values.
+func (r release) patch(objects []*manifest.Object, opts manifest.Options, last manifest.Step) (result manifest.Result, err error) {
+	s, err := r.readValues(objects)
+	if err != nil {
+		return result, err
+	}
+	rendered, err := r.render(s.merged)
+	if err != nil {
+		return result, err
+	}
+	if result, err = patchPod(rendered, r.chartVersion, opts, last); err != nil {
+		if fault, ok := errors.AsType[*yamltext.Error](err); ok { // its line is none of the user's
+			err = errors.New(fault.Cause)
+		}
+		return result, r.Errorf("%v", err)
+	}
+	for i, note := range result.Notes {
+		result.Notes[i] = r.Ref().String() + ": " + note
+	}
+	return result, r.writeValues(s, result.Stream)
+}
+
+func (r release) writeValues(s sources, patched *manifest.Stream) error {
+	found, err := manifest.Find(patched)
+	if err != nil {
+		return err
+	}
+	values, err := podValues(found[0], configVolume)
+	for _, dotted := range slices.Sorted(maps.Keys(values)) {
+		if reflect.DeepEqual(values[dotted], valueAt(s.merged, dotted)) {
+			continue
+		}
+		if err := r.checkWritable(s, dotted, values[dotted]); err != nil {
+			return err
+		}
+		r.Set(values[dotted], strings.Split("spec.values."+dotted, ".")...)
+	}
+	return err
 }
 
 func lookUp(objects []*manifest.Object, ref manifest.Ref) *manifest.Object {
@@ -65,8 +100,8 @@ func lookUp(objects []*manifest.Object, ref manifest.Ref) *manifest.Object {
 	return nil
 }
 
-func valueAt(fields map[string]any, dotted string) any {
-	value, _, _ := unstructured.NestedFieldNoCopy(fields, strings.Split(dotted, ".")...)
+func valueAt(in fields, dotted string) any {
+	value, _, _ := unstructured.NestedFieldNoCopy(in, strings.Split(dotted, ".")...)
 	return value
 }
 

@@ -20,27 +20,28 @@ type valuesReference struct {
 
 // sources are a release's values, as far as the input holds them.
 type sources struct {
-	merged map[string]any
+	merged fields
 	unread []valuesReference // whole files, which inline values override
 	single []valuesReference // single values, which override inline ones
 }
 
-// readValues merges as Flux does: valuesFrom in order, and then the inline values.
+// readValues merges as Flux does: the chart's defaults, valuesFrom in order, and then the inline values.
 func (r release) readValues(objects []*manifest.Object) (s sources, err error) {
 	var spec struct {
 		ValuesFrom []valuesReference `json:"valuesFrom"`
-		Values     map[string]any    `json:"values"`
+		Values     fields            `json:"values"`
 	}
 	if err := r.Decode(&spec, "spec"); err != nil {
 		return s, err
 	}
+	s.merged = defaultValues
 	for _, ref := range spec.ValuesFrom {
 		var text any
 		key := cmp.Or(ref.ValuesKey, "values.yaml")
 		// A Secret is never read: its values would end up in the output.
 		source := lookUp(objects, manifest.Ref{Kind: ref.Kind, Namespace: r.GetNamespace(), Name: ref.Name})
 		if source != nil && ref.Kind == "ConfigMap" {
-			data, _ := source.Object["data"].(map[string]any)
+			data, _ := source.Object["data"].(fields)
 			text = data[key]
 		}
 		switch text, found := text.(string); {
@@ -54,8 +55,8 @@ func (r release) readValues(objects []*manifest.Object) (s sources, err error) {
 				return s, source.Errorf("%v", err)
 			}
 			for _, document := range file.Documents {
-				fields, _ := document.Value.(map[string]any)
-				s.merged = mergedValues(s.merged, fields)
+				values, _ := document.Value.(fields)
+				s.merged = mergedValues(s.merged, values)
 			}
 		}
 	}
@@ -64,13 +65,13 @@ func (r release) readValues(objects []*manifest.Object) (s sources, err error) {
 }
 
 // mergedValues merges mappings, and replaces all else whole.
-func mergedValues(below, above map[string]any) map[string]any {
-	merged := map[string]any{}
+func mergedValues(below, above fields) fields {
+	merged := fields{}
 	maps.Copy(merged, below)
 	for key, value := range above {
-		inner, isMapping := value.(map[string]any)
+		inner, isMapping := value.(fields)
 		if merged[key] = value; isMapping {
-			under, _ := below[key].(map[string]any)
+			under, _ := below[key].(fields)
 			merged[key] = mergedValues(under, inner)
 		}
 	}

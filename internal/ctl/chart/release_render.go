@@ -3,76 +3,55 @@ package chart
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"example.com/coredns-upstreams/internal/ctl/manifest"
 )
 
-// renderedName marks the errors whose lines are not the user's.
-const renderedName = "the rendered chart"
-
 // defaultCorefile is as much of the chart's own as the steps look at.
 const defaultCorefile = ".:53 {\n    health {\n        lameduck 10s\n    }\n    forward . /etc/resolv.conf\n    reload\n}\n"
 
 // defaultValues are those of the chart that the steps look at.
-var defaultValues = map[string]any{
-	"image":            map[string]any{"repository": "coredns/coredns"},
+var defaultValues = fields{
+	"image":            fields{"repository": "coredns/coredns"},
 	"isClusterService": true,
-	"deployment":       map[string]any{"enabled": true, "dnsPolicy": "Default"},
-	"readinessProbe":   map[string]any{"enabled": true},
-	"rollingUpdate":    map[string]any{"maxUnavailable": int64(1), "maxSurge": "25%"},
-	"securityContext":  map[string]any{"capabilities": map[string]any{"drop": []any{"ALL"}, "add": []any{"NET_BIND_SERVICE"}}},
+	"deployment":       fields{"dnsPolicy": "Default"},
+	"rollingUpdate":    fields{"maxUnavailable": int64(1), "maxSurge": "25%"},
+	"securityContext":  fields{"capabilities": fields{"drop": []any{"ALL"}, "add": []any{"NET_BIND_SERVICE"}}},
 }
 
-// releaseValues are the values that do not go into the pod as they are. Where the chart takes a number
-// as well as a text, so do they.
-type releaseValues struct {
-	Image             givenImage        `json:"image"`
-	Servers           []givenServer     `json:"servers"`
-	ExtraConfig       map[string]plugin `json:"extraConfig"`
-	ZoneFiles         []zoneFile        `json:"zoneFiles"`
-	ExtraVolumes      []any             `json:"extraVolumes"`
-	ExtraVolumeMounts []any             `json:"extraVolumeMounts"`
+// server is an item of the chart's servers, from which it makes the Corefile and the ports. Where the chart
+// takes a number as well as a text, so does this.
+type server struct {
+	Zones []struct {
+		Zone   string `json:"zone"`
+		Scheme string `json:"scheme"`
+	} `json:"zones"`
+	Port     any `json:"port"`
+	HostPort any `json:"hostPort"`
+	Plugins  []struct {
+		Name        string `json:"name"`
+		Parameters  any    `json:"parameters"`
+		ConfigBlock string `json:"configBlock"`
+	} `json:"plugins"`
 }
 
-type givenImage struct {
-	Repository string `json:"repository"`
-	Tag        any    `json:"tag"`
-}
-
-type givenServer struct {
-	Zones    []zone   `json:"zones"`
-	Port     any      `json:"port"`
-	HostPort any      `json:"hostPort"`
-	Plugins  []plugin `json:"plugins"`
-}
-
-type zoneFile struct {
-	Filename string `json:"filename"`
-	Contents string `json:"contents"`
-}
-
-// corefile has a block for each server, and in it a directive for each plugin.
-func (v releaseValues) corefile() string {
-	if v.Servers == nil {
+func corefileOf(servers []server) string {
+	if servers == nil {
 		return defaultCorefile
 	}
 	var text strings.Builder
-	for _, name := range slices.Sorted(maps.Keys(v.ExtraConfig)) {
-		fmt.Fprintln(&text, name+after(" ", v.ExtraConfig[name].Parameters))
-	}
-	for _, s := range v.Servers {
+	for _, s := range servers {
 		var keys []string
 		for _, z := range s.Zones {
 			keys = append(keys, z.Scheme+cmp.Or(z.Zone, "."))
 		}
 		fmt.Fprintln(&text, cmp.Or(strings.Join(keys, " "), ".")+after(":", s.Port), "{")
 		for _, p := range s.Plugins {
-			text.WriteString("    " + p.Name + after(" ", p.Parameters))
+			text.WriteString(p.Name + after(" ", p.Parameters))
 			if p.ConfigBlock != "" {
-				text.WriteString(" {\n        " + strings.ReplaceAll(p.ConfigBlock, "\n", "\n        ") + "\n    }")
+				text.WriteString(" {\n" + p.ConfigBlock + "\n}")
 			}
 			text.WriteString("\n")
 		}
@@ -89,39 +68,33 @@ func after(separator string, value any) string {
 }
 
 // render gives as much of what the chart makes of some values as the steps look at.
-func (r release) render(values map[string]any) (*manifest.Stream, error) {
-	values = mergedValues(defaultValues, values)
+func (r release) render(values fields) (*manifest.Stream, error) {
+	var lists struct {
+		Servers           []server `json:"servers"`
+		ExtraVolumes      []any    `json:"extraVolumes"`
+		ExtraVolumeMounts []any    `json:"extraVolumeMounts"`
+	}
 	located := *r.Object // so that an error has the line of the values
-	located.Object = mergedValues(r.Object.Object, map[string]any{"spec": map[string]any{"values": values}})
-	var v releaseValues
-	if err := located.Decode(&v, "spec", "values"); err != nil {
+	located.Object = mergedValues(r.Object.Object, fields{"spec": fields{"values": values}})
+	if err := located.Decode(&lists, "spec", "values"); err != nil {
 		return nil, err
 	}
 	if valueAt(values, "deployment.enabled") == false {
 		return nil, r.Errorf("with deployment.enabled false, it runs no CoreDNS")
 	}
-	type fields = map[string]any
-	labels := fields{"app": "coredns"}
-	data := fields{"Corefile": v.corefile()}
-	for _, file := range v.ZoneFiles {
-		data[file.Filename] = file.Contents
-	}
 	container := fields{
-		"name": "coredns", "args": []any{"-conf", "/etc/coredns/Corefile"}, "env": values["env"], "securityContext": values["securityContext"],
-		"image": v.Image.Repository + after(":", v.Image.Tag), "imagePullPolicy": valueAt(values, "image.pullPolicy"),
-		"volumeMounts": append(v.ExtraVolumeMounts, fields{"name": configVolume, "mountPath": "/etc/coredns"}),
+		"name": "coredns", "args": []any{"-conf", "/etc/coredns/Corefile"}, "env": values["env"], "readinessProbe": fields{},
+		"image":           after("", valueAt(values, "image.repository")) + after(":", valueAt(values, "image.tag")),
+		"imagePullPolicy": valueAt(values, "image.pullPolicy"),
+		"securityContext": values["securityContext"],
+		"volumeMounts":    append(lists.ExtraVolumeMounts, fields{"name": configVolume, "mountPath": "/etc/coredns"}),
 	}
-	if valueAt(values, "readinessProbe.enabled") == true {
-		container["readinessProbe"] = fields{}
-	}
-	for _, s := range v.Servers {
-		if s.HostPort != nil {
-			container["ports"] = []any{fields{"hostPort": int64(1)}}
-		}
+	if slices.ContainsFunc(lists.Servers, func(s server) bool { return s.HostPort != nil }) {
+		container["ports"] = []any{fields{"hostPort": int64(1)}}
 	}
 	pod := fields{
 		"containers": []any{container}, "dnsConfig": valueAt(values, "deployment.dnsConfig"),
-		"volumes": append(v.ExtraVolumes, fields{"name": configVolume, "configMap": fields{"name": r.GetName()}}),
+		"volumes": append(lists.ExtraVolumes, fields{"name": configVolume, "configMap": fields{"name": r.GetName()}}),
 	}
 	if values["isClusterService"] == true {
 		pod["dnsPolicy"] = valueAt(values, "deployment.dnsPolicy")
@@ -132,11 +105,12 @@ func (r release) render(values map[string]any) (*manifest.Stream, error) {
 		pod["affinity"] = fields{"podAntiAffinity": fields{required: []any{fields{"labelSelector": fields{}}}}}
 	}
 
+	labels := fields{"app": "coredns"}
 	object := func(apiVersion, kind, key string, content fields) fields {
 		return fields{"apiVersion": apiVersion, "kind": kind, "metadata": fields{"name": r.GetName()}, key: content}
 	}
-	return manifest.FromValues(renderedName,
-		object("v1", "ConfigMap", "data", data),
+	return manifest.FromValues("the rendered chart",
+		object("v1", "ConfigMap", "data", fields{"Corefile": corefileOf(lists.Servers)}),
 		object("v1", "Service", "spec", fields{
 			"selector": labels, "ports": []any{fields{"port": int64(53)}},
 			"clusterIP": valueAt(values, "service.clusterIP"), "clusterIPs": valueAt(values, "service.clusterIPs"),

@@ -19,7 +19,7 @@ const (
     - zones: [{zone: .}]
       port: 53
       plugins:
-      - name: health
+      - {name: health, configBlock: lameduck 5s}
       - name: forward # outside
         parameters: . /etc/resolv.conf
       - {name: cache, parameters: 30}
@@ -44,19 +44,19 @@ func TestAHelmReleaseGetsItsValues(t *testing.T) {
 	always := []string{"name: UPSTREAMS_REPLACE_FORWARD", `tag: "1.0"`, "repository: registry.example/dns", "coredns-upstreams/format"}
 	for name, test := range map[string]struct {
 		spec           string
-		last           manifest.Step
 		want, unwanted []string
 	}{
 		"no values": {spec: plainChart,
-			want:     []string{"dnsPolicy: None", "- 192.0.2.1", "maxUnavailable: 0", "path: /run/netconfig", "note: HelmRelease flux/dns: the input has no clusterIP"},
+			want:     []string{"dnsPolicy: None", "- 192.0.2.1", "maxUnavailable: 0", "path: /run/netconfig", "note: HelmRelease flux/dns: Deployment dns: the input has no clusterIP"},
 			unwanted: []string{" servers:", "config-volume", "maxSurge", "pullPolicy"}},
 		"null values": {spec: plainChart + "  values:\n", want: []string{"dnsPolicy: None"}},
 		"its own servers": {spec: plainChart + ownServers,
-			want:     []string{"# ours", "- {name: OWN, value: x}", "value: 203.0.113.10,169", "- name: health\n        configBlock: lameduck 5s\n      - name: forward # outside\n"},
+			want:     []string{"# ours", "- {name: OWN, value: x}", "value: 203.0.113.10,169", ownServers[strings.Index(ownServers, "    servers:"):]},
 			unwanted: []string{"note:"}},
-		"the step plugin": {spec: plainChart + ownServers, last: manifest.Plugin,
-			want: []string{"- name: upstreams # outside\n        parameters: .\n        configBlock: exclude 203.0.113.10 ", "parameters: 30}"}, unwanted: []string{"sha256"}},
-		"fixed addresses": {spec: plainChart + strings.Replace(ownServers, "/etc/resolv.conf", "192.0.2.9", 1), want: []string{"are not mounted"}, unwanted: []string{"extraVolume"}},
+		"no lameduck": {spec: plainChart + strings.Replace(ownServers, ", configBlock: lameduck 5s", "", 1),
+			want: []string{"- {name: health}\n", "note: HelmRelease flux/dns: values change only the pod; first give health"}},
+		"a volume like those of extraSecrets": {spec: plainChart + "  values:\n    extraVolumes:\n    - {name: key, secret: {secretName: key}}\n", want: []string{"secretName: key"}},
+		"fixed addresses":                     {spec: plainChart + strings.Replace(ownServers, "/etc/resolv.conf", "192.0.2.9", 1), want: []string{"are not mounted"}, unwanted: []string{"extraVolume"}},
 		"one pod a node": {spec: plainChart + "  values:\n    affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{}]}}\n",
 			want: []string{"anti-affinity"}, unwanted: []string{"maxUnavailable"}},
 		"no cluster service":  {spec: plainChart + "  values:\n    isClusterService: false\n", want: []string{"forwarded to the cluster's DNS"}, unwanted: []string{"dnsConfig"}},
@@ -66,11 +66,11 @@ func TestAHelmReleaseGetsItsValues(t *testing.T) {
 			"{apiVersion: source.toolkit.fluxcd.io/v1, kind: OCIRepository, metadata: {name: a}, spec: {url: 'oci://registry.example/coredns', ref: {tag: 1.45.1}}}\n",
 			want: []string{"1.45.1 ignores the pin"}},
 		"lists from a ConfigMap": {spec: plainChart + fromConfigMap + baseValues("{extraVolumes: [{name: own, emptyDir: {}}], servers: [{plugins: [{name: health}, {name: forward, parameters: . /etc/resolv.conf}]}]}"),
-			want: []string{"    - name: own\n", "give health a lameduck there"}, unwanted: []string{"\n    servers:"}},
+			want: []string{"    - name: own\n", "first give health"}, unwanted: []string{"\n    servers:"}},
 		"lists that hide a Secret's already": {spec: plainChart + "  valuesFrom: [{kind: Secret, name: s}]\n  values:\n    env: []\n    extraVolumes: []\n    extraVolumeMounts: []\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			result, err := patchRelease(releaseHead+test.spec, test.last)
+			result, err := patchRelease(releaseHead+test.spec, "")
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -85,7 +85,7 @@ func TestAHelmReleaseGetsItsValues(t *testing.T) {
 					t.Errorf("%q in\n%s", unwanted, got)
 				}
 			}
-			if again, err := patchRelease(string(result.Bytes()), test.last); err != nil || manifest.Diff(result.Stream, again.Stream) != "" {
+			if again, err := patchRelease(string(result.Bytes()), ""); err != nil || manifest.Diff(result.Stream, again.Stream) != "" {
 				t.Errorf("a second run: %v", err)
 			}
 		})
@@ -94,17 +94,17 @@ func TestAHelmReleaseGetsItsValues(t *testing.T) {
 
 func TestWhatAHelmReleaseCannotTakeIsRefused(t *testing.T) {
 	for want, spec := range map[string]string{
-		"would hide one in the ConfigMap base":                 plainChart + fromConfigMap,
-		"would override the new image.tag":                     plainChart + "  valuesFrom: [{kind: Secret, name: s, targetPath: image.tag}]\n",
-		"in:8: ConfigMap base: values.yaml:1: not valid YAML":  plainChart + fromConfigMap + baseValues("{a"),
-		"1.30.0 has no value env":                              "  chart: {spec: {chart: coredns, version: 1.30.0}}\n",
-		`its chart is "node-local-dns"`:                        "  chart: {spec: {chart: node-local-dns}}\n",
-		`"other", which is missing from the input`:             "  chartRef: {kind: OCIRepository, name: other}\n",
-		"it names no chart":                                    "  values: {}\n",
-		"in:6: HelmRelease flux/dns: servers: found string":    plainChart + "  values: {servers: none}\n",
-		"in:1: HelmRelease flux/dns: spec.containers.env: fou": plainChart + "  values: {env: {A: b}}\n",
-		"in:1: HelmRelease flux/dns: Corefile line":            plainChart + "  values: {servers: [{plugins: [{name: a, parameters: '{'}]}]}\n",
-		"it runs no CoreDNS":                                   plainChart + "  values: {deployment: {enabled: false}}\n",
+		"would hide one in the ConfigMap base":                   plainChart + fromConfigMap,
+		"would override the new image.tag":                       plainChart + "  valuesFrom: [{kind: Secret, name: s, targetPath: image.tag}]\n",
+		"in:8: ConfigMap base: values.yaml:1: not valid YAML":    plainChart + fromConfigMap + baseValues("{a"),
+		"1.30.0 has no value env":                                "  chart: {spec: {chart: coredns, version: 1.30.0}}\n",
+		`its chart is "node-local-dns"`:                          "  chart: {spec: {chart: node-local-dns}}\n",
+		`"other", and patch knows only coredns`:                  "  chartRef: {kind: OCIRepository, name: other}\n",
+		"give the whole HelmRelease":                             "  values: {}\n",
+		"in:6: HelmRelease flux/dns: servers: found string":      plainChart + "  values: {servers: none}\n",
+		"in:1: HelmRelease flux/dns: Deployment dns: spec.conta": plainChart + "  values: {env: {A: b}}\n",
+		"in:1: HelmRelease flux/dns: ConfigMap dns: Corefile":    plainChart + "  values: {servers: [{plugins: [{name: a, parameters: '{'}]}]}\n",
+		"it runs no CoreDNS":                                     plainChart + "  values: {deployment: {enabled: false}}\n",
 	} {
 		if _, err := patchRelease(releaseHead+spec, ""); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v\nwant %s", err, want)

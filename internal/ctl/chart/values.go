@@ -1,14 +1,13 @@
-// Package chart turns the steps into values for the CoreDNS chart: for Helm, RKE2 and Flux.
+// Package chart turns the steps into values for the CoreDNS chart: for Helm, RKE2 and Flux. The values change
+// only the pod, so that the user's servers stay in force.
 package chart
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"example.com/coredns-upstreams/internal/ctl/manifest"
 	"example.com/coredns-upstreams/internal/ctl/yamltext"
@@ -17,122 +16,114 @@ import (
 // configVolume is the volume that the chart always makes.
 const configVolume = "config-volume"
 
-type values struct {
-	Image             image                `json:"image,omitzero"`
-	Deployment        deployment           `json:"deployment,omitzero"`
-	PodAnnotations    map[string]string    `json:"podAnnotations,omitempty"`
-	RollingUpdate     map[string]any       `json:"rollingUpdate,omitempty"`
-	ExtraVolumes      []corev1.Volume      `json:"extraVolumes,omitempty"`
-	ExtraVolumeMounts []corev1.VolumeMount `json:"extraVolumeMounts,omitempty"`
-	Env               []corev1.EnvVar      `json:"env,omitempty"`
-	Servers           []server             `json:"servers,omitempty"`
-}
+// fields is a YAML mapping.
+type fields = map[string]any
 
-type image struct {
-	Repository string            `json:"repository"`
-	Tag        string            `json:"tag"`
-	PullPolicy corev1.PullPolicy `json:"pullPolicy,omitempty"`
-}
-
-type deployment struct {
-	DNSPolicy corev1.DNSPolicy     `json:"dnsPolicy"`
-	DNSConfig *corev1.PodDNSConfig `json:"dnsConfig"`
-}
-
-// HelmValues spells values for the CoreDNS chart, from version 1.45.2 on.
-func HelmValues(before, patched *manifest.Stream) (string, error) {
-	return render(before, patched, false)
-}
-
-// RKE2Config spells a HelmChartConfig for RKE2's copy of the chart.
-func RKE2Config(before, patched *manifest.Stream) (string, error) {
-	content, err := render(before, patched, true)
-	if err != nil {
-		return "", err
-	}
-	return yamltext.Render(map[string]any{
-		"apiVersion": "helm.cattle.io/v1",
-		"kind":       "HelmChartConfig",
-		"metadata":   map[string]any{"name": "rke2-coredns", "namespace": "kube-system"},
-		"spec":       map[string]any{"valuesContent": content},
-	}), nil
-}
-
-func render(before, patched *manifest.Stream, rke2 bool) (string, error) {
-	was, errBefore := manifest.Find(before)
+// HelmValues spells values for the CoreDNS chart.
+func HelmValues(patched *manifest.Stream) (string, error) {
 	found, err := manifest.Find(patched)
-	if err := errors.Join(errBefore, err); err != nil {
+	if err != nil {
 		return "", err
 	}
 	if len(found) > 1 {
 		return "", found[1].Workload.Errorf("a release of the chart has one CoreDNS, and this is a second")
 	}
 	c := found[0]
-	var v values
-	// Values that repeat servers hide every later change to them. A Corefile that says upstreams
-	// may have come from the values that these replace.
-	if c.Corefile != was[0].Corefile || c.Applied(manifest.Plugin) {
-		if v.Servers, err = serversOf(c, rke2); err != nil {
-			return "", c.ConfigMap.Errorf("%v; use patch as a post-renderer instead", err)
+	chartsOwn := []string{configVolume}
+	for _, volume := range c.Template.Spec.Volumes {
+		if volume.Secret != nil && volume.Secret.SecretName == volume.Name { // one of its extraSecrets
+			chartsOwn = append(chartsOwn, volume.Name)
+		}
+	}
+	flat, err := podValues(c, chartsOwn...)
+	values := fields{}
+	for dotted, value := range flat {
+		values = mergedValues(values, nested(strings.Split(dotted, "."), value))
+	}
+	return yamltext.Render(underSubcharts(patched.ChartSource(c.Workload), values)), err
+}
+
+// RKE2Config spells a HelmChartConfig for RKE2's copy of the chart.
+func RKE2Config(patched *manifest.Stream) (string, error) {
+	content, err := HelmValues(patched)
+	return yamltext.Render(fields{
+		"apiVersion": "helm.cattle.io/v1",
+		"kind":       "HelmChartConfig",
+		"metadata":   fields{"name": "rke2-coredns", "namespace": "kube-system"},
+		"spec":       fields{"valuesContent": content},
+	}), err
+}
+
+// podValues reads the values back from a patched workload, by their dotted paths. Helm replaces a list whole, so
+// the lists hold the release's own items too, less the volumes that the chart makes by itself.
+func podValues(c manifest.CoreDNS, chartsOwn ...string) (fields, error) {
+	values := fields{}
+	put := func(dotted string, value any) {
+		if value != nil {
+			values[dotted] = value
 		}
 	}
 	if c.Surges() {
-		if err := c.Workload.Decode(&v.RollingUpdate, "spec", "strategy", "rollingUpdate"); err != nil {
-			return "", err
-		}
+		put("rollingUpdate.maxUnavailable", valueAt(c.Workload.Object, "spec.strategy.rollingUpdate.maxUnavailable"))
+		put("rollingUpdate.maxSurge", valueAt(c.Workload.Object, "spec.strategy.rollingUpdate.maxSurge"))
 	}
-	if c.Template.Annotations[manifest.FormatAnnotation] != "" {
-		if err := v.setPod(c); err != nil {
-			return "", err
-		}
+	format := c.Template.Annotations[manifest.FormatAnnotation]
+	if format == "" { // the step drain alone
+		return values, nil
 	}
-	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&v)
-	return yamltext.Render(underSubcharts(patched.ChartSource(c.Workload), fields)), err
-}
+	put("podAnnotations."+manifest.FormatAnnotation, format)
 
-// underSubcharts puts values where the release's chart hands them down to the template at source.
-func underSubcharts(source string, values map[string]any) map[string]any {
-	folder, _, _ := strings.Cut(source, "/templates/")
-	for _, name := range slices.Backward(strings.Split(folder, "/charts/")[1:]) {
-		values = map[string]any{name: values}
+	pod, _ := valueAt(c.Workload.Object, "spec.template.spec").(fields)
+	containers, _ := pod["containers"].([]any)
+	if len(containers) == 0 {
+		return nil, c.Workload.Errorf("the chart makes a Deployment")
 	}
-	return values
-}
-
-// setPod needs no checksum of the Corefile: the chart has its own.
-func (v *values) setPod(c manifest.CoreDNS) error {
-	pod := c.Template.Spec
-	container := pod.Containers[c.Container]
-	repository, tag, err := splitTag(container.Image)
-	if err != nil {
-		return err
-	}
-	v.Image = image{Repository: repository, Tag: tag}
-	if strings.HasPrefix(repository, "localhost/") { // the release's own values may say Always
-		v.Image.PullPolicy = container.ImagePullPolicy
-	}
-	v.PodAnnotations = map[string]string{manifest.FormatAnnotation: c.Template.Annotations[manifest.FormatAnnotation]}
-	if pod.DNSPolicy == corev1.DNSNone {
-		v.Deployment = deployment{pod.DNSPolicy, pod.DNSConfig}
-	}
-
-	// Helm replaces a list whole, so these hold the release's own variables and extra volumes too.
-	v.Env = container.Env
-	chartsOwn := map[string]bool{configVolume: true}
-	for _, volume := range pod.Volumes {
-		isExtraSecret := volume.Secret != nil && volume.Secret.SecretName == volume.Name
-		chartsOwn[volume.Name] = chartsOwn[volume.Name] || isExtraSecret
-	}
-	v.ExtraVolumes = slices.DeleteFunc(slices.Clone(pod.Volumes), func(volume corev1.Volume) bool { return chartsOwn[volume.Name] })
-	v.ExtraVolumeMounts = slices.DeleteFunc(slices.Clone(container.VolumeMounts), func(m corev1.VolumeMount) bool { return chartsOwn[m.Name] })
-	return nil
-}
-
-func splitTag(image string) (repository, tag string, err error) {
+	container, _ := containers[c.Container].(fields)
+	image := c.Template.Spec.Containers[c.Container].Image
 	repository, rest := manifest.SplitImage(image)
 	tag, tagged := strings.CutPrefix(rest, ":")
 	if !tagged {
-		return "", "", fmt.Errorf("the chart needs an image with a tag, and %s has none", image)
+		return nil, fmt.Errorf("the chart needs an image with a tag, and %s has none", image)
 	}
-	return repository, tag, nil
+	put("image.repository", repository)
+	put("image.tag", tag)
+	if manifest.IsLocalImage(image) { // the release's own values may say Always
+		put("image.pullPolicy", container["imagePullPolicy"])
+	}
+	if c.Template.Spec.DNSPolicy == corev1.DNSNone {
+		put("deployment.dnsPolicy", pod["dnsPolicy"])
+		put("deployment.dnsConfig", pod["dnsConfig"])
+	}
+	put("env", container["env"])
+	put("extraVolumes", without(pod["volumes"], chartsOwn))
+	put("extraVolumeMounts", without(container["volumeMounts"], chartsOwn))
+	return values, nil
+}
+
+// without is a list less the items of some names, or nil if none is left.
+func without(list any, names []string) any {
+	items, _ := list.([]any)
+	items = slices.DeleteFunc(slices.Clone(items), func(item any) bool {
+		named, _ := item.(fields)
+		name, _ := named["name"].(string)
+		return slices.Contains(names, name)
+	})
+	if len(items) == 0 {
+		return nil
+	}
+	return items
+}
+
+// underSubcharts puts values where the release's chart hands them down to the template at source.
+func underSubcharts(source string, values fields) fields {
+	folder, _, _ := strings.Cut(source, "/templates/")
+	return nested(strings.Split(folder, "/charts/")[1:], values)
+}
+
+// nested puts a value under some keys. Without a key, it must be a mapping itself.
+func nested(keys []string, value any) fields {
+	for _, key := range slices.Backward(keys) {
+		value = fields{key: value}
+	}
+	return value.(fields)
 }

@@ -25,7 +25,7 @@ func testOptions(image string) manifest.Options {
 // The values for a release with default settings are checked in deploy/.
 func valuesFor(t *testing.T, image string, oldNew ...string) (string, error) {
 	t.Helper()
-	return valuesAt(t, manifest.Plugin, image, oldNew...)
+	return valuesAt(t, "", image, oldNew...)
 }
 
 // valuesAt gives the values, and below them the notes.
@@ -37,30 +37,39 @@ func valuesAt(t *testing.T, last manifest.Step, image string, oldNew ...string) 
 	}
 	patched, err := PatchForValues(release, testOptions(image), last)
 	if err != nil {
-		t.Fatal(err)
+		return "", err
 	}
-	values, err := HelmValues(release, patched.Stream)
+	values, err := HelmValues(patched.Stream)
 	return values + strings.Join(patched.Notes, "\n"), err
 }
 
-func TestValuesRepeatServersOnlyWhereTheyMust(t *testing.T) {
-	const deployment = "kind: Deployment\nmetadata: {name: coredns"
-	for reason, edit := range map[string][]string{
-		"":                            {deployment, deployment + ", labels: {helm.sh/chart: rke2-coredns-1.47.003}"},
-		"to give health a lameduck":   {"lameduck 10s", ""},
-		"the Corefile says upstreams": {"forward . /etc/resolv.conf", "upstreams ."},
-		"1.16.4 has no value env":     {deployment, deployment + ", labels: {helm.sh/chart: coredns-1.16.4}"},
+const deployment = "kind: Deployment\nmetadata: {name: coredns"
+
+func TestValuesHoldNoServers(t *testing.T) {
+	for _, test := range []struct{ old, new, note string }{
+		{deployment, deployment + ", labels: {helm.sh/chart: rke2-coredns-1.47.003}", ""},
+		{deployment, deployment + ", labels: {helm.sh/chart: coredns-1.40.0}", "ignores the pin"},
+		{"lameduck 10s", "", "first give health a `lameduck 5s`"},
+		{"forward . /etc/resolv.conf", "upstreams .", ""}, // the user's own, which stay
 	} {
-		got, err := valuesAt(t, "", "dns:1", edit...)
-		if err != nil || !strings.Contains(got, reason) || strings.Contains(got, "\nservers:") != (reason != "") || !strings.Contains(got, "UPSTREAMS_REPLACE_FORWARD") {
-			t.Errorf("want %q; got %v\n%s", reason, err, got)
+		got, err := valuesFor(t, "dns:1", test.old, test.new)
+		if err != nil || !strings.Contains(got, test.note) || strings.Contains(got, "\nservers:") || !strings.Contains(got, "UPSTREAMS_REPLACE_FORWARD") {
+			t.Errorf("%+v: got %v\n%s", test, err, got)
 		}
+		if strings.Contains(got, "lameduck") != (test.new == "") {
+			t.Errorf("%+v: got\n%s", test, got)
+		}
+	}
+}
+
+func TestValuesOfTheStepDrain(t *testing.T) {
+	if got, err := valuesAt(t, manifest.Drain, ""); err != nil || got != "rollingUpdate:\n  maxUnavailable: 0\n" {
+		t.Errorf("got %v\n%s", err, got)
 	}
 }
 
 func TestValuesKeepWhatTheListsHeld(t *testing.T) {
 	got, err := valuesFor(t, "registry.example:5000/dns:1@sha256:"+strings.Repeat("a", 64),
-		"    .:53 {", "    import /extra/*\n    a.example tls://b.example:853 {\n      forward . 192.0.2.9 {\n        # why\n        expire 1s\n      }\n    }\n    .:53 {",
 		"53, protocol: UDP", "53, hostPort: 5353, protocol: UDP",
 		"volumeMounts:\n", "volumeMounts:\n        - {name: extra, mountPath: /extra}\n        - {name: key, mountPath: /key}\n",
 		"volumes:\n", "volumes:\n      - {name: extra, emptyDir: {}}\n      - {name: key, secret: {secretName: key}}\n")
@@ -71,15 +80,13 @@ func TestValuesKeepWhatTheListsHeld(t *testing.T) {
 		"repository: registry.example:5000/dns\n  tag: 1@sha256:aaaa",
 		"- name: extra\n  mountPath: /extra\n",
 		"- name: extra\n  emptyDir: {}\n",
-		"  - name: forward\n    configBlock: |-\n      # why\n      expire 1s\n    parameters: . 192.0.2.9\n  port: 853\n  zones:\n  - zone: a.example\n  - scheme: tls://\n    zone: b.example\n",
-		"hostPort: 5353\n",
 	} {
 		if !strings.Contains(got, want) {
 			t.Errorf("no %q in\n%s", want, got)
 		}
 	}
-	// The chart makes the first three by itself, and a host port forbids the last.
-	for _, unwanted := range []string{"name: key", "config-volume", "import", "rollingUpdate"} {
+	// The chart makes the first two by itself, and a host port forbids the last.
+	for _, unwanted := range []string{"name: key", "config-volume", "rollingUpdate"} {
 		if strings.Contains(got, unwanted) {
 			t.Errorf("%q in\n%s", unwanted, got)
 		}
@@ -89,12 +96,20 @@ func TestValuesKeepWhatTheListsHeld(t *testing.T) {
 func TestWhatValuesCannotSayIsRefused(t *testing.T) {
 	for want, test := range map[string][]string{
 		"an image with a tag": {"registry.example:5000/dns"},
-		"the snippet (x)":     {"dns:1", "    .:53 {", "    (x) {\n    }\n    .:53 {"},
-		"needs a port number": {"dns:1", ".:53 {", ".:{$PORT} {"},
+		"1.16.4 has no value env; upgrade it to 1.45.2 or later, or use patch as Helm's post-renderer": {
+			"dns:1", deployment, deployment + ", labels: {helm.sh/chart: coredns-1.16.4}",
+		},
+		"the servers of earlier generated values": {
+			"dns:1", "forward . /etc/resolv.conf", "upstreams . /host/etc/k8s.conf auto",
+			"      labels: {k8s-app: kube-dns}", "      annotations: {coredns-upstreams/format: '1'}",
+		},
 	} {
 		if _, err := valuesFor(t, test[0], test[1:]...); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
+	}
+	if _, err := valuesAt(t, manifest.Plugin, "dns:1"); err == nil || !strings.Contains(err.Error(), "post-renderer") {
+		t.Errorf("the step plugin: got %v", err)
 	}
 }
 

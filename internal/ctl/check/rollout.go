@@ -26,8 +26,8 @@ func checkRollout(s facts) (findings []Finding) {
 		}
 		if file, err := corefile.Parse(instance.Corefile); err == nil && !file.Drains() && !s.ByPolicy() { // whose pods sleep before they stop
 			fix, cure := drain("Add it", configMap), ByInstall
-			if len(file.Running("health")) == 0 {
-				fix, cure = byKubectl(instance, "Add the health plugin, with `lameduck 5s` in its block", s.kubectl("edit", configMap)), ByItsOwnFix
+			if owner, _ := instance.Owner(); owner == cluster.OwnerHelm || len(file.Running("health")) == 0 { // values leave the Corefile alone
+				fix, cure = byKubectl(instance, "Give the Corefile the health plugin, with `lameduck 5s` in its block", s.kubectl("edit", configMap)), ByItsOwnFix
 			}
 			findings = append(findings, Finding{
 				Object:  configMap,

@@ -1,9 +1,7 @@
 package manifest
 
 import (
-	"errors"
 	"slices"
-	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -22,22 +20,6 @@ const (
 )
 
 var agentMount = hostMount{VolumePrefix + "agent", api.AgentFolder, corev1.HostPathDirectoryOrCreate}
-
-func (a NodeAgent) String() string { return string(a) }
-
-// Type names the value in a command's help.
-func (NodeAgent) Type() string { return "mode" }
-
-// Set reads the value from the command line.
-func (a *NodeAgent) Set(text string) error {
-	if on, err := strconv.ParseBool(text); err == nil {
-		text = strconv.FormatBool(on)
-	} else if NodeAgent(text) != OnlyAgent {
-		return errors.New("want true, only or false")
-	}
-	*a = NodeAgent(text)
-	return nil
-}
 
 // Wanted reports whether the agent is to run.
 func (a NodeAgent) Wanted() bool { return a == WithAgent || a == OnlyAgent }

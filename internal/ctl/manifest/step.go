@@ -1,11 +1,6 @@
 package manifest
 
-import (
-	"errors"
-	"slices"
-
-	"example.com/coredns-upstreams/internal/corefile"
-)
+import "example.com/coredns-upstreams/internal/corefile"
 
 // Step is a part of the change that is safe by itself, once the steps before it are in place.
 type Step string
@@ -19,20 +14,6 @@ const (
 
 // Steps lists the steps in the order of an install.
 var Steps = []Step{Drain, Image, Plugin}
-
-func (s Step) String() string { return string(s) }
-
-// Type names the step in a command's help.
-func (Step) Type() string { return "step" }
-
-// Set reads a step from the command line.
-func (s *Step) Set(name string) error {
-	if !slices.Contains(Steps, Step(name)) {
-		return errors.New("want drain, image or plugin")
-	}
-	*s = Step(name)
-	return nil
-}
 
 // Applied reports whether a step is in place, as far as it can be.
 func (c CoreDNS) Applied(step Step) bool {

@@ -18,6 +18,9 @@ type Request struct {
 	manifest.Options
 	Last manifest.Step
 	Form manifest.Form
+	// PolicyVersion and PinAll are for the form AsPolicy.
+	PolicyVersion policy.Version
+	PinAll        bool
 }
 
 // leadNote is for a kubelet that reads a file of its own. Unlike install, patch cannot ask it.
@@ -84,37 +87,47 @@ func (r Request) withAgent(result manifest.Result) (manifest.Result, error) {
 	return result, err
 }
 
-// Policies spells the policies that stand for a patched CoreDNS, and the agent's DaemonSet if it uses one.
-func Policies(patched *manifest.Stream, version policy.Version, pins bool) (string, error) {
+// Spell gives the forms that are neither the manifests nor patches for them.
+func (r Request) Spell(_, patched *manifest.Stream) (string, error) {
+	switch r.Form {
+	case manifest.AsHelmValues:
+		return chart.HelmValues(patched)
+	case manifest.AsRKE2Config:
+		return chart.RKE2Config(patched)
+	case manifest.AsPolicy:
+		return r.policies(patched)
+	default:
+		text, err := withAgentAfter("", patched)
+		if err == nil && text == "" {
+			err = fmt.Errorf("%s: -o agent needs --node-agent, the step image, and CoreDNS's rendered manifests, as `helm get manifest` prints them", patched.Name())
+		}
+		return text, err
+	}
+}
+
+func (r Request) policies(patched *manifest.Stream) (string, error) {
 	policies, err := policy.For(patched)
 	if err != nil {
 		return "", err
 	}
-	if pins {
+	if r.PinAll {
 		policies = append(policies, policy.ForPins())
 	}
-	if agent, err := manifest.AgentFor(patched, nil); agent == nil {
-		return policies.YAML(version), err
-	}
-	agent, err := AgentAlone(nil, patched)
-	return policies.YAML(version) + "---\n" + agent, err
+	return withAgentAfter(policies.YAML(r.PolicyVersion), patched)
 }
 
-// AgentAlone spells the DaemonSet for a patched CoreDNS.
-func AgentAlone(_, patched *manifest.Stream) (string, error) {
+// withAgentAfter adds the agent's DaemonSet to some YAML, if the patched pods use one.
+func withAgentAfter(text string, patched *manifest.Stream) (string, error) {
 	agent, err := manifest.AgentFor(patched, nil)
-	if err != nil {
-		return "", err
+	if err != nil || agent == nil {
+		return text, err
 	}
-	if agent == nil {
-		return "", fmt.Errorf("%s: -o agent needs --node-agent, the step image, and CoreDNS's rendered manifests, as `helm get manifest` prints them", patched.Name())
-	}
-	alone, err := manifest.Parse(patched.Name(), nil)
+	out, err := manifest.Parse(patched.Name(), []byte(text))
 	if err == nil {
-		alone, err = manifest.PutAgent(alone, agent)
+		out, err = manifest.PutAgent(out, agent)
 	}
 	if err != nil {
 		return "", err
 	}
-	return string(alone.Bytes()), nil
+	return string(out.Bytes()), nil
 }

@@ -9,8 +9,8 @@ func TestRedirect(t *testing.T) {
 	const (
 		application = "{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: dns}, spec: "
 		cattle      = "{apiVersion: helm.cattle.io/v1, "
-		values      = " | upstreamsctl patch -o helm-values --image=a"
-		patches     = " | upstreamsctl patch -o strategic --step=image --image=a"
+		values      = " | upstreamsctl patch -o helm-values FLAGS"
+		patches     = " | upstreamsctl patch -o strategic --step=image FLAGS"
 	)
 	for _, c := range []struct{ name, input, want string }{
 		{"a.yaml", application + "{source: {chart: coredns}}}", "argocd app manifests dns" + values},
@@ -18,7 +18,7 @@ func TestRedirect(t *testing.T) {
 		{"a.yaml", application + "{source: {path: coredns}}}", "argocd app manifests dns" + patches},
 		{"a.yaml", application + "{source: {chart: redis}}}", ""},
 		{"a.yaml", cattle + "kind: HelmChartConfig, metadata: {name: traefik}}\n---\n" + cattle + "kind: HelmChartConfig, metadata: {name: rke2-coredns}}",
-			"rke2-coredns-rke2-coredns -o yaml | upstreamsctl patch -o rke2 --image=a"},
+			"rke2-coredns-rke2-coredns -o yaml | upstreamsctl patch -o rke2 FLAGS"},
 		{"a.yaml", cattle + "kind: HelmChart, metadata: {name: $(dns)}, spec: {chart: coredns}}", "helm get manifest '$(dns)' -n NAMESPACE" + values},
 		{"my dns/kustomization.yaml", "helmCharts: [{name: coredns}]", "kustomize build --enable-helm 'my dns'" + values},
 		{"kustomization.yml", "resources: [a.yaml]", "kubectl kustomize ." + patches},
@@ -28,7 +28,7 @@ func TestRedirect(t *testing.T) {
 		{"a.yaml", "a: 1\n---\nb: 2", ""},
 		{"a.yaml", "[a]", ""},
 	} {
-		err := Redirect(c.name, []byte(c.input), []string{"--image=a"})
+		err := Redirect(c.name, []byte(c.input))
 		if (err == nil) != (c.want == "") || err != nil && !strings.HasSuffix(err.Error(), c.want) {
 			t.Errorf("%s: got %v\nwant %s", c.input, err, c.want)
 		}

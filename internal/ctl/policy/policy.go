@@ -37,19 +37,6 @@ type Version string
 // Versions has the stable one, of Kubernetes 1.36, first.
 var Versions = []Version{"v1", "v1beta1"}
 
-func (v Version) String() string { return string(v) }
-
-// Type names the version in a command's help.
-func (Version) Type() string { return "version" }
-
-// Set reads a version from the command line.
-func (v *Version) Set(text string) error {
-	if *v = Version(text); !slices.Contains(Versions, *v) {
-		return fmt.Errorf("want one of %v", Versions)
-	}
-	return nil
-}
-
 // Role is what a policy is for.
 type Role string
 
