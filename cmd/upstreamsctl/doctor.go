@@ -18,7 +18,7 @@ func newDoctorCommand() *cobra.Command {
 		Long: `Doctor checks CoreDNS's Services, pods, Corefile and resolvers, k3s's servers, and every workload for kubelet's
 DNSConfigForming warning and for a pin that is out of date. It works before an install too, and changes nothing.
 
-It starts with the one command that fixes the most. Each finding says what is wrong, what it costs and
+It starts with the command to run first. Each finding says what is wrong, what it costs and
 how to fix it. In a command, a word in capitals is for you to fill in. The exit status is 1 if there is a finding.`,
 		Example: `  upstreamsctl doctor
   upstreamsctl doctor --context staging -o json`,

@@ -253,7 +253,7 @@ func TestK3sInstallWithNodeAgentOnly(t *testing.T) {
 	wantExit(t, k.ctl("install", "--node-agent=false"), 0, "deleting "+agentSet)
 	wantAgents(t, k.Cluster, "")
 	v.wantPublicAnswers()
-	wantExit(t, k.Upstreamsctl("lookup", freshIn(hiddenZone)), 1, "add the node agent: run `upstreamsctl k3s install --node-agent`")
+	wantExit(t, k.Upstreamsctl("lookup", freshIn(hiddenZone)), 1, "add the node agent", "`upstreamsctl k3s install --ssh SERVER --node-agent`")
 	wantNone(t, k.Upstreamsctl("doctor"), "agent")
 	wantNoInterruption(t, load.Stop(), 4)
 }

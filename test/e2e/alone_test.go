@@ -89,7 +89,7 @@ func TestImageAlone(t *testing.T) {
 	load := p.StartLoad(harness.DNS)
 	first.Set(lab.Silent)
 	p.awaitStatus(0, `192\.0\.2\.51:53 +(down|active +slow)`)
-	p.awaitFinding("down-server", "kubelet's copy")
+	p.awaitFinding("down-server", "(from /etc/resolv.conf)")
 
 	t.Log("An edit is converted, and so is a forward in coredns-custom.")
 	p.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: coredns-custom, namespace: kube-system}, data: {
@@ -114,7 +114,9 @@ func TestImageAlone(t *testing.T) {
 	if restarts := p.Pods(dnsNamespace, dnsPods)[0].Status.ContainerStatuses[0].RestartCount; restarts > 0 {
 		t.Errorf("the container has restarted %d times", restarts)
 	}
-	p.cure("looping-server", firstResolver)
+	p.treat("looping-server", firstResolver, func() {
+		p.system("set", "env", "deployment/coredns", "UPSTREAMS_EXCLUDE="+firstResolver)
+	})
 	p.awaitStatus(0, `192\.0\.2\.51:53 +skipped +excluded`)
 }
 

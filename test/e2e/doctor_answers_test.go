@@ -47,19 +47,13 @@ func TestDoctorOnWhatResolversAnswer(t *testing.T) {
 	t.Log("A resolver drops some names.")
 	p.Resolver("192.0.2.51").Set(lab.When(lab.Under("flaky.test."), lab.Silent, harness.Answering))
 	lists("192.0.2.51", "192.0.2.52")
-	var degraded check.Finding
 	p.Eventually("a degraded resolver", func() error {
-		askForNamesUnder("flaky.test")
-		for _, degraded = range p.findings() {
-			if degraded.Check == "degraded-server" {
-				return nil
-			}
+		if askForNamesUnder("flaky.test"); !p.has("degraded-server") {
+			return errors.New("none yet")
 		}
-		return errors.New("none yet")
+		return nil
 	})
-	for _, node := range p.Nodes() {
-		node.MustRun("bash", "-ec", degraded.Fixes[1].Command)
-	}
+	lists("192.0.2.52", "192.0.2.51")
 	p.Eventually("the finding to go, under the same queries", func() error {
 		if askForNamesUnder("flaky.test"); p.has("degraded-server") {
 			return errors.New("it is still there")
@@ -72,13 +66,15 @@ func TestDoctorOnWhatResolversAnswer(t *testing.T) {
 	lists("192.0.2.53")
 	p.Resolver("192.0.2.51").Stop()
 	p.Resolver("192.0.2.52").Stop()
-	p.cure("stale-pin", "deployment/coredns Its dnsConfig pins")
+	p.cure("stale-pin", "deployment/coredns Its dnsConfig pins", "ADDRESS", "192.0.2.53")
 
 	t.Log("A forward takes the queries.")
 	p.system("create", "configmap", "coredns-custom", "--from-literal", "all.override=forward . 192.0.2.54")
 	p.reload()
 	p.AwaitAnswer(harness.DNS, "", "192.0.2.54")
-	p.cure("shadowed-upstreams", `"all.override" line 1`, "ZONE", "kept.test")
+	p.treat("shadowed-upstreams", `"all.override" line 1`, func() {
+		p.system("patch", "configmap/coredns-custom", "-p", `{"data": {"all.override": "forward kept.test 192.0.2.54"}}`)
+	})
 
 	t.Log("One node's resolver lacks the zone of the others.")
 	p.Resolver("192.0.2.51").Set(lab.When(lab.Under("corp.test."), lab.Replying(dns.RcodeNameError), harness.Answering))
@@ -97,12 +93,12 @@ func TestDoctorOnWhatResolversAnswer(t *testing.T) {
 	}
 	spread()
 	p.AwaitAnswer(harness.DNS, "host.kept.test", "192.0.2.54")
-	found := p.awaitFinding("differing-replicas", "corp.test: the one on node1 uses 192.0.2.53 and answers 192.0.2.53; the one on node2 uses 192.0.2.51 and answers NXDOMAIN")
+	p.awaitFinding("differing-replicas", "corp.test: the one on node1 uses 192.0.2.53 and answers 192.0.2.53; the one on node2 uses 192.0.2.51 and answers NXDOMAIN")
 	wantExit(t, p.Upstreamsctl("doctor"), 1, "Start here")
-	p.shell(found.Fixes[0].Command)
+	p.system("patch", "configmap/coredns-custom", "-p", `{"data": {"corp.server": "corp.test:53 {\n forward . 192.0.2.53\n}\n"}}`)
 	spread()
 	p.awaitHealth()
-	wantExit(t, p.Upstreamsctl("doctor", "--name", "host.corp.test"), 0, "have different resolvers")
+	wantExit(t, p.Upstreamsctl("doctor", "--name", "host.corp.test"), 0, "No findings")
 	for range 10 {
 		if got, err := p.Lookup(harness.DNS, freshIn("corp.test")); got != "192.0.2.53" {
 			t.Errorf("a private name gave %q, %v", got, err)

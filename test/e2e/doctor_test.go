@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"os"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -56,25 +57,30 @@ func (p patient) awaitFinding(id check.ID, about string) (found check.Finding) {
 // cure awaits a finding, runs its first fix as printed but for the blanks, and sees the finding go.
 func (p patient) cure(id check.ID, about string, blanks ...string) {
 	p.t.Helper()
-	p.cureBy(0, id, about, blanks...)
-}
-
-func (p patient) cureBy(fix int, id check.ID, about string, blanks ...string) {
-	p.t.Helper()
 	found := p.awaitFinding(id, about)
-	if fix >= len(found.Fixes) {
-		p.t.Fatalf("too few fixes: %+v", found)
-	}
-	command := strings.NewReplacer(blanks...).Replace(found.Fixes[fix].Command)
+	command := strings.NewReplacer(blanks...).Replace(found.Fixes[0].Command)
 	p.t.Logf("%s, %s: %s\n$ %s", id, found.Object, found.Problem, command)
 	// The harness keeps upstreamsctl and the image's archive in one folder.
 	nodes := p.Nodes()
-	if !strings.Contains(found.Fixes[fix].Description, "as root") {
+	if !strings.Contains(found.Fixes[0].Description, "as root") {
 		nodes = nodes[:1]
 	}
 	for _, node := range nodes {
 		wantExit(p.t, node.Run("", "bash", "-eo", "pipefail", "-c", `cd "$0"; PATH=$PWD:$PATH; `+command, harness.ImageArchiveDir()), 0)
 	}
+	p.awaitEnd(id, about)
+}
+
+// treat is cure for a fix that is made by hand.
+func (p patient) treat(id check.ID, about string, fix func()) {
+	p.t.Helper()
+	p.awaitFinding(id, about)
+	fix()
+	p.awaitEnd(id, about)
+}
+
+func (p patient) awaitEnd(id check.ID, about string) {
+	p.t.Helper()
 	p.Eventually("the finding to go", func() error {
 		if slices.ContainsFunc(p.findings(), func(f check.Finding) bool {
 			return f.Check == id && strings.Contains(f.Object+" "+f.Problem, about)
@@ -149,15 +155,22 @@ func TestDoctorOnStockCoreDNS(t *testing.T) {
 	p.cure("service-port", `UDP port 53 has the targetPort "dns-tcp"`)
 	p.system("patch", "service/kube-dns", "--type=json", "-p", `[{"op": "remove", "path": "/spec/ports/2"},
 		{"op": "remove", "path": "/spec/ports/1"}, {"op": "remove", "path": "/spec/ports/0/name"}]`)
-	p.cure("service-port", "no port 53 over TCP")
+	p.treat("service-port", "no port 53 over TCP", func() {
+		p.system("patch", "service/kube-dns", "--type=json", "-p", `[{"op": "add", "path": "/spec/ports/0/name", "value": "dns"},
+			{"op": "add", "path": "/spec/ports/-", "value": {"name": "dns-tcp", "port": 53, "protocol": "TCP", "targetPort": 53}}]`)
+	})
 	p.system("patch", "service/kube-dns", "-p", `{"spec": {"selector": {"k8s-app": "kube-dsn"}}}`)
-	p.cure("service-endpoints", "selector")
+	p.treat("service-endpoints", "No Service with port 53 selects", func() {
+		p.system("patch", "service/kube-dns", "-p", `{"spec": {"selector": {"k8s-app": "kube-dns"}}}`)
+	})
 	p.system("scale", "deployment/coredns", "--replicas=0")
 	p.cure("service-endpoints", "0 replicas")
 	p.AwaitRollout("kube-system", "deployment/coredns")
 
 	p.cure("dns-config-forming", "deployment/coredns", "IMAGE", harness.Image)
-	p.cure("node-local-bypass", "configmap/nodelocaldns")
+	p.treat("node-local-bypass", "configmap/nodelocaldns", func() {
+		p.Apply(strings.Replace(nodeLocalCache, "/etc/resolv.conf", harness.DNS, 1))
+	})
 	p.awaitHealth()
 	p.AwaitAnswer(harness.DNS, "", "192.0.2.51")
 }
@@ -189,7 +202,7 @@ func TestDoctorOnResolvers(t *testing.T) {
 	p.Resolver("192.0.2.52").Start()
 	p.awaitStatus(0, `192\.0\.2\.52:53 +active`)
 	p.Resolver("192.0.2.52").Stop()
-	p.cure("down-server", "192.0.2.52:53")
+	p.treat("down-server", "192.0.2.52:53", func() { lists("192.0.2.51") })
 	p.awaitHealth() // though the pin may still name it
 	p.Resolver("192.0.2.52").Start()
 
@@ -208,7 +221,7 @@ func TestDoctorOnResolvers(t *testing.T) {
 		})
 	}
 	burst.Wait()
-	p.cureBy(1, "disagreeing-server", "192.0.2.54:53")
+	p.treat("disagreeing-server", "192.0.2.54:53", func() { lists("192.0.2.53") })
 	p.awaitHealth()
 
 	p.Resolver("192.0.2.54").Set(lab.Forwarding(lab.Port53(harness.DNS)))
@@ -216,12 +229,14 @@ func TestDoctorOnResolvers(t *testing.T) {
 	p.awaitStatus(0, `(?s)1 active\n.*192\.0\.2\.51:53 +active`)
 	p.awaitHealth()
 	lists("192.0.2.51", "192.0.2.54")
-	p.cure("looping-server", "192.0.2.54:53")
+	p.cure("looping-server", "192.0.2.54:53", "ADDRESSES", "192.0.2.54")
 	p.awaitHealth()
 
 	p.Resolver("192.0.2.51").Stop()
 	p.awaitStatus(1, "no active server")
-	p.cure("no-active-server", "192.0.2.51:53 is down", "ADDRESS", "192.0.2.52")
+	p.treat("no-active-server", "192.0.2.51:53 is down", func() {
+		p.shell(p.awaitFinding("no-active-server", "").Fixes[1].Command, "ADDRESS", "192.0.2.52")
+	})
 	p.Resolver("192.0.2.51").Start()
 	p.awaitHealth()
 }
@@ -243,7 +258,7 @@ func TestDoctorOnFilesAndInstalls(t *testing.T) {
 	p.cure("unreadable-file", harness.KubeletResolvConf)
 
 	p.system("set", "image", "deployment/coredns", "coredns="+harness.StockImage)
-	p.cure("corefile", "which the image "+harness.StockImage+" lacks")
+	p.cure("corefile", "which the image "+harness.StockImage+" lacks", "IMAGE", harness.Image)
 	p.AwaitRollout("kube-system", "deployment/coredns")
 	p.awaitHealth()
 
@@ -273,6 +288,6 @@ func TestDoctorOnFilesAndInstalls(t *testing.T) {
 	p.Node(2).RemoveImage(harness.Image)
 	p.system("delete", "pods", "-l", "k8s-app=kube-dns")
 	p.awaitFinding("service-endpoints", "cannot get the image")
-	p.cure("missing-image", "not on node2")
+	p.cure("missing-image", "not on node2", "ARCHIVE", "coredns-upstreams-e2e-"+runtime.GOARCH+".tar")
 	p.awaitHealth()
 }

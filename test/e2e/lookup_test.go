@@ -24,7 +24,7 @@ func TestLookupOnStockCoreDNS(t *testing.T) {
 	s.deploy(strings.Replace(quickManifest(harness.K3s), "forward . /etc/resolv.conf\n", "forward . /etc/resolv.conf\n        forward late.example 192.0.2.53\n", 1))
 
 	s.want(0, cause.Fine, harness.InternalAddress, "kubernetes", "--pod", "default/web")
-	s.want(1, cause.NotInCluster, "default has no Service db", "db", "--pod", "default/web")
+	s.want(1, cause.NotInCluster, "has the name db.default.svc", "db", "--pod", "default/web")
 	s.want(1, cause.Forwarded, "forward routed.example 192.0.2.53", "a.routed.example")
 	s.want(1, cause.Forwarded, "forward . 192.0.2.53", "a.stub.example")
 	s.want(1, cause.ForwardOrder, "since `forward . /etc/resolv.conf` stands above it", "a.late.example")
@@ -72,7 +72,7 @@ func (s lookupSite) causesInTheName() {
 	s.want(1, cause.NoSuchType, "no MX record", "www.outside.example", "--type", "mx")
 	s.want(1, cause.BrokenAlias, "alias of gone.example", "a.alias.example")
 	s.want(0, cause.Fine, harness.InternalName, harness.InternalAddress)
-	s.want(1, cause.NotInCluster, "shop has no Service db", "db.shop.svc.cluster.local")
+	s.want(1, cause.NotInCluster, "has the name db.shop.svc", "db.shop.svc.cluster.local")
 	if s.Resolver(firstResolver).Saw("db.shop.svc.cluster.local.") > 0 {
 		s.t.Error("a name of the cluster has reached a resolver")
 	}

@@ -116,7 +116,7 @@ func (k k3sLab) faults() []fault {
 		field(deployment, "/spec/template/spec/containers/0/readinessProbe/httpGet/port", "8182", "8181", "It is not ready (Running"),
 		field(deployment, "/spec/strategy/rollingUpdate/maxUnavailable", "2", "0", "A rollout may stop every pod"),
 		field(service, "/spec/ports/0/targetPort", `"dns-tcp"`, "53", "Its UDP port 53 has the targetPort"),
-		field(service, "/spec/selector/k8s-app", `"other"`, `"kube-dns"`, "its selector matches no CoreDNS"),
+		field(service, "/spec/selector/k8s-app", `"other"`, `"kube-dns"`, "No Service with port 53 selects its pods"),
 		{resolvers((*harness.Resolver).Stop), resolvers((*harness.Resolver).Start), "CoreDNS has no working resolver"},
 		{edit(forward, "forward . 192.0.2.51"), edit("", ""), "has no forward that can be replaced"},
 		{edit(forward, "forward . 192.0.2.51\n"+forward), edit("", ""), "takes every query"},

@@ -9,6 +9,7 @@ import (
 	"example.com/coredns-upstreams/internal/api"
 	"example.com/coredns-upstreams/internal/api/state"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/snapshot"
 	"example.com/coredns-upstreams/internal/resolvers"
 )
 
@@ -29,17 +30,26 @@ func checkActive(s facts) (findings []Finding) {
 				states = append(states, fmt.Sprintf("%s is %s", c.Address, strings.TrimSuffix(string(c.State)+": "+string(c.Reason), ": ")))
 			}
 		}
-		fixes := []Fix{s.install(r.Instance, "Bring one of them back, or pin a resolver that pods can reach", "--nameserver", "ADDRESS")}
-		if r.ReplacesForward && r.Inherits() {
-			fixes = append([]Fix{s.renewCopy(r, "Bring one of them back, or put a resolver that pods can reach first")}, fixes...)
-		}
 		findings = append(findings, Finding{
 			Object:  nodeOf(r),
 			Problem: fmt.Sprintf("CoreDNS has no working resolver for the zone %q (%s).", zone.Name, cmp.Or(strings.Join(states, "; "), "no file lists one")),
 			Cost:    "Every outside name fails there.",
-			Fixes:   append(s.agentForNoServer(r, zone), fixes...),
+			Fixes:   []Fix{s.getServer(r, zone), s.install(r.Instance, "Pin a resolver that pods can reach", "--nameserver", "ADDRESS")},
 			Fault:   r.Pod.Spec.DNSConfig == nil || !slices.Contains(r.Pod.Spec.DNSConfig.Nameservers, manifest.Nowhere.String()),
 		})
 	}
 	return findings
+}
+
+// getServer is the usual fix where no server is active.
+func (s facts) getServer(r snapshot.Replica, zone state.Zone) Fix {
+	onLoopback := slices.ContainsFunc(zone.Candidates, func(c state.Candidate) bool { return snapshot.IsNodesLoopback(c.Source, c.Reason) })
+	switch {
+	case r.Instance.AgentUse() == api.AgentOnly:
+		return s.install(r.Instance, "Give the node a local resolver that works, or let queries go around it, without its TLS", "--node-agent")
+	case onLoopback && !manifest.UsesAgent(&r.Pod.Spec) && len(zone.In(api.Down)) == 0:
+		return s.installAgent(r, "Run the node agent, through which CoreDNS reaches the node's local resolver")
+	default:
+		return s.lookup("Bring one of them back")
+	}
 }

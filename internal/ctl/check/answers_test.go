@@ -1,9 +1,7 @@
 package check
 
 import (
-	"encoding/json"
 	"net/netip"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -14,7 +12,6 @@ import (
 
 	"example.com/coredns-upstreams/internal/api"
 	"example.com/coredns-upstreams/internal/api/state"
-	"example.com/coredns-upstreams/internal/corefile"
 	"example.com/coredns-upstreams/internal/ctl/snapshot"
 )
 
@@ -37,7 +34,7 @@ func fixesOf(s *snapshot.Snapshot) (commands string) {
 	return commands
 }
 
-func TestAResolverIsRemovedOnlyWhereAnEarlierOneHasThePublicNames(t *testing.T) {
+func TestResolversThatServeDifferentNamesDoNotDisagree(t *testing.T) {
 	with := func(publicName ...string) *snapshot.Snapshot {
 		s := withCandidates(t, state.Candidate{Address: "192.0.2.9:53", Source: nodeFile, State: api.Active, Disagreements: 11})
 		heard := snapshot.Answer{Replica: s.Replicas[0], Name: snapshot.DefaultName}
@@ -49,14 +46,11 @@ func TestAResolverIsRemovedOnlyWhereAnEarlierOneHasThePublicNames(t *testing.T) 
 	}
 	for _, split := range []*snapshot.Snapshot{with("192.0.2.1", "REFUSED", "192.0.2.9", "203.0.113.1"), with("192.0.2.9", "NXDOMAIN", "192.0.2.1", "203.0.113.1")} {
 		wantReport(t, split)
-		wantNotes(t, split, "keep both")
 	}
 	for _, unsure := range []*snapshot.Snapshot{with(), with("192.0.2.1", "NXDOMAIN", "192.0.2.9", "NXDOMAIN"), with("192.0.2.9", "203.0.113.1", "192.0.2.1", "203.0.113.1")} {
-		if got := fixesOf(unsure); got == "" || strings.Contains(got, "awk") {
-			t.Errorf("got %q", got)
-		}
+		wantReport(t, unsure, "disagreeing-server")
 	}
-	wantReport(t, with("192.0.2.1", "203.0.113.1", "192.0.2.9", "203.0.113.1"), `!= "192.0.2.9"`)
+	wantReport(t, with("192.0.2.1", "203.0.113.1", "192.0.2.9", "203.0.113.1"), "disagreeing-server")
 }
 
 func TestFixesThatWouldMakeThingsWorseAreNotOffered(t *testing.T) {
@@ -66,9 +60,7 @@ func TestFixesThatWouldMakeThingsWorseAreNotOffered(t *testing.T) {
 	for worse, s := range map[string]*snapshot.Snapshot{
 		"--mount-etc": replaced,
 		"kubectl":     byHelm,
-		"awk":         withCandidates(t, state.Candidate{Address: "192.0.2.9:53", Source: nodeFile, State: api.Down, Reason: api.Failing}),
-		"last = $0": withCandidates(t, state.Candidate{Address: "192.0.2.9:53", Source: nodeFile, State: api.Active, Reason: api.Degraded},
-			state.Candidate{Address: "192.0.2.8:53", Source: nodeFile, State: api.Active, Disagreements: 1}),
+		"sudoedit":    withCandidates(t, state.Candidate{Address: "192.0.2.9:53", Source: nodeFile, State: api.Active, Reason: api.Degraded}),
 	} {
 		if got := fixesOf(s); got == "" || strings.Contains(got, worse) {
 			t.Errorf("want a fix without %s, got %q", worse, got)
@@ -80,8 +72,8 @@ func TestFixesThatWouldMakeThingsWorseAreNotOffered(t *testing.T) {
 	}
 }
 
-func twoReplicas(t *testing.T, first, second string, oldNew ...string) *snapshot.Snapshot {
-	s := healthy(t, oldNew...)
+func twoReplicas(t *testing.T, first, second string) *snapshot.Snapshot {
+	s := healthy(t)
 	other := s.Replicas[0]
 	other.Pod = other.Pod.DeepCopy()
 	other.Pod.Spec.NodeName, other.Zones = "b", []state.Zone{{Candidates: []state.Candidate{{Address: "192.0.2.2:53", Source: nodeFile, State: api.Active}}}}
@@ -96,26 +88,15 @@ func twoReplicas(t *testing.T, first, second string, oldNew ...string) *snapshot
 
 func TestReplicasThatDiffer(t *testing.T) {
 	wantReport(t, twoReplicas(t, "NXDOMAIN", "10.0.0.1"), "the one on b uses 192.0.2.2 and answers 10.0.0.1; the one on a uses 192.0.2.1 and answers NXDOMAIN")
-	wantReport(t, twoReplicas(t, "10.0.0.1", "203.0.113.1"), "forward . 192.0.2.1:53")
+	wantReport(t, twoReplicas(t, "10.0.0.1", "203.0.113.1"), "differing-replicas deployment/coredns: Replicas differ on corp.test: the one on a")
 	wantReport(t, twoReplicas(t, "203.0.113.2", "203.0.113.1"))
-	wantNotes(t, twoReplicas(t, "203.0.113.2", "203.0.113.1"), "doctor --name NAME")
-}
 
-func TestTheStubZoneIsAddedToACorefileWithoutImports(t *testing.T) {
-	s := twoReplicas(t, "10.0.0.1", "NXDOMAIN", k3sImport, "")
-	stages := strings.Split(Any(s).Findings[0].Fixes[0].Command, " | ")
-	old := s.DNS.Instances[0].Corefile
-	input, _ := json.MarshalIndent(map[string]string{"Corefile": old}, "", "    ")
-	sed := exec.Command("sh", "-c", stages[1])
-	sed.Stdin = strings.NewReader(string(input))
-	output, err := sed.Output()
-	var data map[string]string
-	if err != nil || json.Unmarshal(output, &data) != nil {
-		t.Fatalf("%v: %s", err, output)
-	}
-	if file, err := corefile.Parse(data["Corefile"]); err != nil || file.Blocks[0].Keys[0].Text != "corp.test:53" || !strings.HasSuffix(data["Corefile"], old) {
-		t.Errorf("%v: %s", err, data["Corefile"])
-	}
+	s := twoReplicas(t, "NXDOMAIN", "NXDOMAIN")
+	wantReport(t, s)
+	s.Compared[0].Reply.Answer = api.Answer{Outcome: api.NoReply}
+	wantReport(t, s)
+	s.Compared[0].Reply.Answer = api.Answer{Outcome: api.NoData} // a search domain seldom has an address
+	wantReport(t, s, "answers NODATA")
 }
 
 func TestAForwardThatTakesEveryQuery(t *testing.T) {
@@ -124,7 +105,7 @@ func TestAForwardThatTakesEveryQuery(t *testing.T) {
 		s.DNS.Namespace.ConfigMaps = []corev1.ConfigMap{{ObjectMeta: metav1.ObjectMeta{Name: "coredns"}, Data: map[string]string{"Corefile": s.DNS.Instances[0].Corefile}}}
 		return s
 	}
-	wantReport(t, with("forward . 192.0.2.8"), "sed 's|forward . 192.0.2.8|forward ZONE 192.0.2.8|'")
+	wantReport(t, with("forward . 192.0.2.8"), "shadowed-upstreams configmap/coredns")
 	wantReport(t, with(`forward . "$(id)"`), "gets none. $ kubectl -n kube-system edit configmap/coredns")
 	wantReport(t, with("forward corp.test 192.0.2.8"))
 	// A replaced forward keeps its place.
@@ -154,7 +135,8 @@ func TestOneReachableResolverOfThree(t *testing.T) {
 }
 
 func TestCoreDNSsOwnPinIsStaleOnceAllOfItIsDown(t *testing.T) {
-	s := withCandidates(t, state.Candidate{Address: "192.0.2.9:53", Source: pinnedFile, State: api.Down, Reason: api.Timeout})
-	wantReport(t, s, "stale-pin deployment/coredns: Its dnsConfig pins 192.0.2.9:53")
+	s := withCandidates(t, state.Candidate{Address: "192.0.2.9:53", Source: snapshot.OwnFile, State: api.Down, Reason: api.Timeout})
+	s.Replicas[0].Pod.Spec.DNSConfig.Nameservers = []string{"192.0.2.9"}
+	wantReport(t, s, "stale-pin deployment/coredns: Its dnsConfig pins 192.0.2.9,")
 	wantNotes(t, s)
 }

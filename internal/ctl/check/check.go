@@ -48,7 +48,7 @@ var checks = []check{
 	{ServiceEndpoints, faults(checkEndpoints)},
 	{UDPBlocked, checkUDP},
 	{"node-agent", withSidecars(faults(checkAgent))},
-	{"local-resolver", withSidecars(checkLocalResolver)},
+	{"local-resolver", withSidecars(eachServer(judgeLocal))},
 	{NoActiveServer, checkActive},
 	{"node-cache", withSidecars(checkSidecars)},
 	{Corefile, faults(checkCorefile)},
@@ -62,10 +62,10 @@ var checks = []check{
 	{FailingName, faults(checkNames)},
 	{"unreachable-resolvers", checkReachable},
 	{StalePin, checkOwnPin},
-	{LoopingServer, withSidecars(checkLooping)},
-	{DownServer, withSidecars(checkDown)},
-	{"degraded-server", withSidecars(checkDegraded)},
-	{Disagreeing, checkDisagreeing},
+	{LoopingServer, withSidecars(eachServer(judgeLooping))},
+	{DownServer, withSidecars(eachServer(judgeDown))},
+	{"degraded-server", withSidecars(eachServer(judgeDegraded))},
+	{Disagreeing, eachServer(judgeDisagreeing)},
 	{"stale-file", withSidecars(checkStale)},
 	{"unreadable-file", withSidecars(checkUnreadable)},
 	{NewerCoreDNS, checkNewer},
@@ -87,10 +87,12 @@ func faults(run func(facts) []Finding) func(facts) []Finding {
 // Installed judges a cluster that is meant to run upstreams. It leaves out the check that needs Compared answers.
 func Installed(s *snapshot.Snapshot) Report { return run(facts{Snapshot: s}, Disagreeing) }
 
-// Any judges a cluster that may as well run stock CoreDNS, and adds advice to the notes.
+// Any judges a cluster that may as well run stock CoreDNS.
 func Any(s *snapshot.Snapshot) Report {
 	report := run(facts{Snapshot: s}, NotInstalled)
-	report.note(facts{s, report.Findings}.advice()...)
+	if s.DNS.Namespace.ConfigMap("kubeadm-config") != nil && slices.ContainsFunc(s.Replicas, snapshot.Replica.RunsUpstreams) && !s.ByPolicy() {
+		report.note("`kubeadm upgrade` refuses this image: go back to stock CoreDNS before it, as in docs/kubeadm.md")
+	}
 	return report
 }
 
@@ -128,10 +130,6 @@ func (s facts) installed() bool { return s.DNS.Record != nil || s.DNS.PolicyReco
 // wasInstalled also knows the signs of patch, and of a directive of the user's own.
 func (s facts) wasInstalled(instance cluster.Instance) bool {
 	return s.installed() || s.ByPolicy() || instance.Patched() || instance.Applied(manifest.Plugin)
-}
-
-func (s facts) runsUpstreams() bool {
-	return slices.ContainsFunc(s.Replicas, snapshot.Replica.RunsUpstreams)
 }
 
 // followsNodes leaves out the image alone, which has no resolver but those that kubelet gave it.

@@ -140,7 +140,7 @@ func TestCorefileAndImage(t *testing.T) {
 	wantReport(t, s)
 	delete(s.Replicas[0].Pod.Annotations, manifest.ChecksumAnnotation)
 	s.Replicas[0].Trouble.Reason = "exits: Corefile:9 - Error during parsing: Unknown directive 'upstreams'"
-	wantReport(t, s, "mirror.example/dns:1 lacks. $ upstreamsctl install --image IMAGE")
+	wantReport(t, s, "mirror.example/dns:1 lacks. $ kubectl -n kube-system set image deployment/coredns coredns=IMAGE")
 	s.Replicas[0].Trouble.Reason = "exits: Corefile:9 - Error during parsing: Unknown directive 'cahce'"
 	wantReport(t, s, "Unknown directive 'cahce'")
 }
@@ -212,20 +212,19 @@ func TestOnlyNodesThatMayRunThePodNeedALocalImage(t *testing.T) {
 		{"cordoned", taint(corev1.TaintNodeUnschedulable)},
 	} {
 		n := corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.name, Labels: map[string]string{"kubernetes.io/os": "linux"}}}
-		n.Status.NodeInfo.Architecture = "arm64"
 		node.set(&n)
 		s.Nodes = append(s.Nodes, n)
 	}
-	wantReport(t, s, "it is not on server, cordoned. $ ctr -n k8s.io images import coredns-upstreams-v1-arm64.tar")
+	wantReport(t, s, "it is not on server, cordoned. $ ctr -n k8s.io images import ARCHIVE")
 }
 
 func TestAPinnedServerThatIsDownIsPinnedAnew(t *testing.T) {
 	s := healthy(t)
 	zone := &s.Replicas[0].Zones[0]
-	zone.Candidates[0].Source = pinnedFile
-	zone.Candidates = append(zone.Candidates, state.Candidate{Address: "192.0.2.9:53", Source: pinnedFile, State: api.Down, Reason: "timeout"})
+	zone.Candidates[0].Source = snapshot.OwnFile
+	zone.Candidates = append(zone.Candidates, state.Candidate{Address: "192.0.2.9:53", Source: snapshot.OwnFile, State: api.Down, Reason: "timeout"})
 	s.Replicas = append(s.Replicas, s.Replicas[0])
-	wantReport(t, s, "(from the pod's dnsConfig) is down: timeout. $ upstreamsctl install --image "+ourImage+" --nameserver 192.0.2.1")
+	wantReport(t, s, "(from /etc/resolv.conf) is down: timeout. $ upstreamsctl lookup NAME $ upstreamsctl install --image "+ourImage+" --nameserver ADDRESS")
 }
 
 func TestNotesSayWhatWasNotChecked(t *testing.T) {
@@ -235,10 +234,23 @@ func TestNotesSayWhatWasNotChecked(t *testing.T) {
 	wantNotes(t, s, "coredns-1 were not checked: forbidden", "kubeadm upgrade")
 }
 
-func TestAnAddressOfTheCorefileIsTakenOutThere(t *testing.T) {
+func TestTheFixesOfLookupSuitTheInstall(t *testing.T) {
+	byPolicy := afterImageStep(t, deploymentHead, deploymentHead+"  "+ownedByK3s+"\n")
+	byK3s := afterImageStep(t, deploymentHead, deploymentHead+"  "+ownedByK3s+"\n")
+	byPolicy.DNS.PolicyRecord, byK3s.DNS.Record = &corev1.ConfigMap{}, &corev1.ConfigMap{}
+	for s, want := range map[*snapshot.Snapshot]string{
+		byPolicy:          "Add it: `upstreamsctl install --node-agent`.",
+		byK3s:             "`upstreamsctl k3s install --ssh SERVER --node-agent`",
+		afterImageStep(t): cluster.SyncNote,
+	} {
+		if got := Installer(s)("Add it", "--node-agent"); !strings.Contains(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestAServiceThatSelectsNoCoreDNS(t *testing.T) {
 	s := healthy(t)
-	s.Replicas[0].Instance.Corefile = ".:53 {\n    forward . /etc/resolv.conf 192.0.2.9\n}\n"
-	zone := &s.Replicas[0].Zones[0]
-	zone.Candidates = append(zone.Candidates, state.Candidate{Address: "192.0.2.9:53", Source: nodeFile, State: api.Down, Reason: api.Timeout})
-	wantReport(t, s, "(from the Corefile) is down: timeout. $ kubectl")
+	s.DNS.Instances[0].Services = nil
+	wantFaults(t, s, ServiceEndpoints)
 }

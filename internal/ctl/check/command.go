@@ -1,28 +1,30 @@
 package check
 
 import (
-	"encoding/json"
 	"slices"
 
+	"example.com/coredns-upstreams/internal/ctl/check/cause"
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/policy"
 	"example.com/coredns-upstreams/internal/ctl/shell"
+	"example.com/coredns-upstreams/internal/ctl/snapshot"
 )
 
 func (s facts) kubectl(args ...string) string {
 	return s.Target.Kubectl(s.Target.Namespace, args...)
 }
 
-type operation struct {
-	Op    string `json:"op"`
-	Path  string `json:"path"`
-	Value any    `json:"value"`
+// lookup is the fix that is made on a resolver, which no command of ours can reach.
+func (s facts) lookup(description string) Fix {
+	return Fix{description + ". To see what each resolver says", s.Target.Upstreamsctl("lookup", "NAME")}
 }
 
-// jsonPatch sets fields. A strategic merge would confuse the two ports that are both 53.
-func (s facts) jsonPatch(object string, operations ...operation) string {
-	patch, _ := json.Marshal(operations) // only strings and numbers
-	return s.kubectl("patch", object, "--type", "json", "-p", string(patch))
+// restart warns where it would leave the cluster without DNS.
+func (s facts) restart(r snapshot.Replica, description string) Fix {
+	if s.mayStopAll(r.Instance) {
+		description += " (fix the finding rollout first, or DNS is down meanwhile)"
+	}
+	return Fix{description, s.kubectl("rollout", "restart", r.Instance.Live.String())}
 }
 
 // install is the fix that installs, or installs again with more flags, in the way that lasts on
@@ -57,6 +59,14 @@ func (s facts) install(instance cluster.Instance, description string, flags ...s
 			description += " (" + cluster.SyncNote + ")"
 		}
 		return Fix{description, shell.Join(slices.Concat([]string{"upstreamsctl", "install"}, where, flags)...)}
+	}
+}
+
+// Installer spells the fixes of lookup that are a flag of install.
+func Installer(s *snapshot.Snapshot) cause.Installer {
+	return func(description, flag string) string {
+		fix := facts{Snapshot: s}.install(s.DNS.Instances[0], description, flag)
+		return fix.Description + ": `" + fix.Command + "`."
 	}
 }
 

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,21 +19,20 @@ func checkCorefile(s facts) (findings []Finding) {
 			Cost:   "No new pod can start. DNS ends when the pods that run now restart.",
 			Fixes:  []Fix{byKubectl(instance, "Fix the Corefile", s.kubectl("edit", configMapOf(instance)))},
 		}
-		_, err := corefile.Parse(instance.Corefile)
-		name, refused := s.refusedDirective(instance)
-		switch complaint := s.parseComplaint(instance); {
+		switch file, err := corefile.Parse(instance.Corefile); {
 		case err != nil:
 			finding.Problem = err.Error() + "."
 		case instance.Applied(manifest.Plugin) && !s.hasPlugin(instance):
+			container := instance.Template.Spec.Containers[instance.Container].Name
 			finding.Object = instance.Live.String()
 			finding.Problem = fmt.Sprintf("Its Corefile uses upstreams, which the image %s lacks.", instance.Image())
-			finding.Fixes = []Fix{s.imageWithPlugin(instance)}
-		case complaint != "":
-			finding.Problem = "CoreDNS refuses the Corefile: " + complaint
-		case refused:
-			finding.Problem = fmt.Sprintf("Corefile line %d: CoreDNS knows no directive %q, and still runs the Corefile from before.", name.Line, name.Text)
+			finding.Fixes = []Fix{byKubectl(instance, "Put the image with upstreams back", s.kubectl("set", "image", finding.Object, container+"=IMAGE"))}
 		default:
-			continue
+			complaint := cmp.Or(s.parseComplaint(instance), s.refusedDirective(instance, file))
+			if complaint == "" {
+				continue
+			}
+			finding.Problem = "CoreDNS refuses the Corefile: " + complaint
 		}
 		findings = append(findings, finding)
 	}
@@ -67,12 +67,15 @@ func showsPlugin(r snapshot.Replica) bool {
 	return r.Version != "" || len(r.Zones) > 0 || r.Err != nil && cluster.PodReady(r.Pod) && r.Pod.Annotations[manifest.ChecksumAnnotation] != ""
 }
 
-func (s facts) imageWithPlugin(instance cluster.Instance) Fix {
-	i := slices.IndexFunc(s.Replicas, showsPlugin)
-	if i < 0 || s.installed() {
-		return s.install(instance, "Put the image back")
+// refusedDirective finds a misspelt name while the pods still run the Corefile from before it. It takes a
+// refused reload too, since an image may have plugins of its own.
+func (s facts) refusedDirective(instance cluster.Instance, file *corefile.File) string {
+	for _, r := range s.ReplicasOf(instance) {
+		for _, word := range file.Unknown() {
+			if r.Instance.Image() == instance.Image() && r.FailedReloads > 0 && !slices.Contains(r.Plugins, word.Text) {
+				return fmt.Sprintf("line %d: it knows no directive %q, and still runs the Corefile from before.", word.Line, word.Text)
+			}
+		}
 	}
-	container := instance.Template.Spec.Containers[instance.Container].Name
-	return byKubectl(instance, "Go back to the image that pod "+s.Replicas[i].Pod.Name+" runs",
-		s.kubectl("set", "image", instance.Live.String(), container+"="+s.Replicas[i].Instance.Image()))
+	return ""
 }

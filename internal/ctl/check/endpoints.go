@@ -3,7 +3,6 @@ package check
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -17,7 +16,12 @@ func checkEndpoints(s facts) (findings []Finding) {
 	for _, instance := range s.DNS.Instances {
 		services := slices.DeleteFunc(slices.Clone(instance.Services), func(service corev1.Service) bool { return !cluster.ServesDNS(service) })
 		if len(services) == 0 {
-			findings = append(findings, s.noService(instance))
+			findings = append(findings, Finding{
+				Object:  instance.Live.String(),
+				Problem: "No Service with port 53 selects its pods.",
+				Cost:    "No pod's query reaches it.",
+				Fixes:   []Fix{{"Correct the selector of its Service, or apply the Service again. To see the selectors", s.kubectl("get", "services", "-o", "wide")}},
+			})
 		}
 		for _, service := range services {
 			if s.hasReadyEndpoint(instance, service) {
@@ -61,7 +65,7 @@ func (s facts) nodesLeftOut(instance cluster.Instance, service corev1.Service) [
 		Object:  object,
 		Problem: "Its internalTrafficPolicy is Local, and these nodes have no ready replica: " + term.Some(without) + ".",
 		Cost:    "Every query to " + service.Spec.ClusterIP + " from a pod there fails.",
-		Fixes:   []Fix{byKubectl(instance, "Let it use the replicas of all nodes", s.jsonPatch(object, operation{"add", "/spec/internalTrafficPolicy", "Cluster"}))},
+		Fixes:   []Fix{byKubectl(instance, "Let it use the replicas of all nodes", s.kubectl("patch", object, "-p", `{"spec":{"internalTrafficPolicy":"Cluster"}}`))},
 	}}
 }
 
@@ -71,32 +75,6 @@ func (s facts) hasReadyEndpoint(instance cluster.Instance, service corev1.Servic
 		return slices.ContainsFunc(s.ReplicasOf(instance), func(r snapshot.Replica) bool { return cluster.PodReady(r.Pod) })
 	}
 	return slices.ContainsFunc(s.Endpoints, func(slice discoveryv1.EndpointSlice) bool { return cluster.ReadyFor(service, slice) })
-}
-
-// noService looks for the Service that was meant for the workload: one of its name, or of the usual one, that selects nothing.
-func (s facts) noService(instance cluster.Instance) Finding {
-	for _, service := range s.DNS.Namespace.Services {
-		meant := service.Name == instance.Live.Name || strings.Contains(service.Name, "kube-dns")
-		if !meant || !cluster.ServesDNS(service) || slices.ContainsFunc(s.DNS.Namespace.Workloads, func(w cluster.Workload) bool { return w.SelectedBy(&service) }) {
-			continue
-		}
-		object, selector := "service/"+service.Name, instance.Live.Selector.MatchLabels
-		if len(selector) == 0 {
-			selector = instance.Template.Labels
-		}
-		return Finding{
-			Object:  object,
-			Problem: "It has no ready endpoint: its selector matches no CoreDNS.",
-			Cost:    "Every query to " + service.Spec.ClusterIP + " fails.",
-			Fixes:   []Fix{byKubectl(instance, "Select "+instance.Live.String(), s.jsonPatch(object, operation{"add", "/spec/selector", selector}))},
-		}
-	}
-	return Finding{
-		Object:  instance.Live.String(),
-		Problem: "No Service with port 53 selects its pods.",
-		Cost:    "No pod's query reaches it.",
-		Fixes:   []Fix{{"Apply the Service of its manifests again", s.kubectl("apply", "-f", "FILE")}},
-	}
 }
 
 func (s facts) whyNoPodIsReady(instance cluster.Instance) (string, []Fix) {

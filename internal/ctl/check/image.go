@@ -9,7 +9,6 @@ import (
 
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
-	"example.com/coredns-upstreams/internal/ctl/shell"
 	"example.com/coredns-upstreams/internal/ctl/term"
 )
 
@@ -51,24 +50,15 @@ func checkImage(s facts) (findings []Finding) {
 			continue
 		}
 		var lacking []string
-		var architecture string
 		for _, node := range s.Nodes {
 			if cluster.MayRunOn(&instance.Template.Spec, &node) && s.lacks(&node, instance) {
-				lacking, architecture = append(lacking, node.Name), node.Status.NodeInfo.Architecture
+				lacking = append(lacking, node.Name)
 			}
 		}
 		if len(lacking) == 0 {
 			continue
 		}
-		archive := "ARCHIVE"
-		if repository, tag := manifest.SplitImage(image); repository == "localhost/coredns-upstreams" && architecture != "" {
-			version, auto := strings.CutSuffix(strings.TrimPrefix(tag, ":"), cluster.AutoSuffix)
-			if auto {
-				architecture += cluster.AutoSuffix
-			}
-			archive = fmt.Sprintf("coredns-upstreams-%s-%s.tar", version, architecture)
-		}
-		copyIt := Fix{"On each such node, as root, import the archive for its architecture", shell.Join("ctr", "-n", "k8s.io", "images", "import", archive)}
+		copyIt := Fix{"On each such node, as root, import the archive for its architecture", "ctr -n k8s.io images import ARCHIVE"}
 		if owner, _ := instance.Owner(); owner == cluster.OwnerK3s { // which has a containerd of its own, and keeps only the images in its folder
 			copyIt = s.copyArchives(instance, "Copy the archives to the servers and to each --agent", "--agent", "AGENT")
 		}

@@ -7,7 +7,6 @@ import (
 
 	"example.com/coredns-upstreams/internal/api"
 	"example.com/coredns-upstreams/internal/ctl/snapshot"
-	"example.com/coredns-upstreams/internal/ctl/stored"
 )
 
 func TestANameThatFailsIsAFinding(t *testing.T) {
@@ -24,12 +23,4 @@ func TestANameThatFailsIsAFinding(t *testing.T) {
 	if got := StartOf(s, Any(s).Findings).Description; !strings.HasPrefix(got, "No resolver knows db.corp.example. Check") {
 		t.Errorf("the first line does not say what it is about: %q", got)
 	}
-}
-
-func TestARetiredNameCanBeDropped(t *testing.T) {
-	s := healthy(t)
-	s.Record.Spec = stored.Spec{VerifyNames: []string{"old.example"}, SkipNames: []string{"older.example"}}
-	s.Expected = []snapshot.Answer{{Replica: s.Replicas[0], Name: "old.example"}}
-	s.Expected[0].Reply.Answer = api.Answer{Outcome: api.NXDomain, Rcode: "NXDOMAIN"}
-	wantReport(t, s, "--skip-name older.example --skip-name old.example")
 }

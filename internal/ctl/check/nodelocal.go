@@ -22,43 +22,26 @@ func checkNodeLocal(s facts) []Finding {
 
 func (s facts) cacheBypasses() (findings []Finding) {
 	for _, route := range s.Bypasses(".") {
-		finding := Finding{
-			Object:  "configmap/" + route.Cache.ConfigMap,
+		configMap := "configmap/" + route.Cache.ConfigMap
+		fix := s.install(s.DNS.Instances[0], "Give the caches upstreams too; "+cluster.CacheRestartCost, "--node-cache")
+		if !s.installed() || !s.ByPolicy() && cluster.OwnerOf(&route.Cache.Workload) != cluster.OwnerNobody {
+			fix = Fix{"Give the caches upstreams too, in their manifests, as in docs/node-cache.md", "upstreamsctl patch MANIFESTS --image IMAGE --node-cache"}
+		}
+		// The cache may answer at the Service's own address, so the way to CoreDNS is the one that it takes for cluster names.
+		if err := route.Cache.Unfit(); errors.Is(err, manifest.ErrCacheBindsAll) {
+			fix = Fix{"It has no address for a sidecar. Forward all names to the servers that it has for the cluster's, " +
+				"here and in whatever deploys the cache; undo that before CoreDNS is stock again", s.kubectl("edit", configMap)}
+		} else if err != nil {
+			fix.Description = "Let the cache use the node's resolvers (now " + err.Error() + "). Then give it upstreams too"
+		}
+		findings = append(findings, Finding{
+			Object:  configMap,
 			Problem: fmt.Sprintf("NodeLocal DNSCache sends outside names to %s, past CoreDNS.", strings.Join(route.Servers, " ")),
 			Cost:    "For those names, pods get nothing from upstreams.",
-		}
-		sidecar := s.install(s.DNS.Instances[0], "Give the caches upstreams too; "+cluster.CacheRestartCost, "--node-cache")
-		if !s.installed() || !s.ByPolicy() && cluster.OwnerOf(&route.Cache.Workload) != cluster.OwnerNobody {
-			sidecar.Command = "upstreamsctl patch MANIFESTS --image IMAGE --node-cache"
-			sidecar.Description = "Give the caches upstreams too, in their manifests, as in docs/node-cache.md"
-		}
-		switch err := route.Cache.Unfit(); {
-		case errors.Is(err, manifest.ErrCacheBindsAll):
-			finding.Fixes = []Fix{s.sendToCoreDNS(route)}
-		case err != nil:
-			sidecar.Description = "Let the cache use the node's resolvers (now " + err.Error() + "). Then give it upstreams too"
-			fallthrough
-		default:
-			finding.Fixes = []Fix{sidecar}
-		}
-		findings = append(findings, finding)
+			Fixes:   []Fix{fix},
+		})
 	}
 	return findings
-}
-
-// sendToCoreDNS is for a cache that can have no sidecar. It may answer at the Service's own address, so the
-// way to CoreDNS is the one that it already takes for cluster names.
-func (s facts) sendToCoreDNS(route cluster.Route) Fix {
-	wanted := "forward . ADDRESS"
-	for _, inside := range s.DNS.CacheRoutes(s.InternalName() + ".") {
-		if inside.ToCoreDNS && inside.Cache.ConfigMap == route.Cache.ConfigMap {
-			wanted = "forward . " + strings.Join(inside.Servers, " ")
-		}
-	}
-	return Fix{
-		fmt.Sprintf("It has no address for a sidecar. Make that line `%s`, here and in whatever deploys the cache; undo it before CoreDNS is stock again", wanted),
-		s.replaceIn(route.Cache.ConfigMap, "forward "+strings.Join(route.Forward.Words(), " "), wanted),
-	}
 }
 
 // checkSidecars finds those that give no answers.

@@ -102,8 +102,7 @@ func TestANodeLocalCacheIsAFindingOnlyWhereItGoesPastCoreDNS(t *testing.T) {
 	patched.WithoutSidecar = map[string][]string{"": {"node9"}}
 	wantReport(t, patched, "node-local-bypass")
 	for _, bindsAll := range [][]string{{"LOCAL", "0.0.0.0"}, {"bind LOCAL", "errors"}, {"hostNetwork: true", "hostNetwork: false"}} {
-		wantReport(t, withCache(t, healthy(t), bindsAll...), "names to /etc/resolv.conf, past CoreDNS. $ kubectl -n kube-system get configmap/cache -o json | "+
-			"sed 's|forward . __PILLAR__UPSTREAM__SERVERS__|forward . __PILLAR__CLUSTER__DNS__|'")
+		wantReport(t, withCache(t, healthy(t), bindsAll...), "names to /etc/resolv.conf, past CoreDNS. $ kubectl -n kube-system edit configmap/cache")
 	}
 	wantReport(t, withCache(t, healthy(t), "'[]'", `'["192.0.2.9"]'`), "names to 192.0.2.9, past CoreDNS")
 	wantReport(t, withCache(t, healthy(t), "'[]'", "'"+toCoreDNS+"'"))

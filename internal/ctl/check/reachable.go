@@ -9,7 +9,7 @@ import (
 
 	"example.com/coredns-upstreams/internal/corefile"
 	"example.com/coredns-upstreams/internal/ctl/cluster"
-	"example.com/coredns-upstreams/internal/ctl/stored"
+	"example.com/coredns-upstreams/internal/ctl/snapshot"
 )
 
 // checkReachable is for a CoreDNS that has only the three resolvers that kubelet gave it.
@@ -41,9 +41,6 @@ func checkReachable(s facts) (findings []Finding) {
 			finding.Problem = fmt.Sprintf("CoreDNS can reach only one of its three resolvers, %s: %s.", reached[0], strings.Join(lost, "; "))
 			finding.Cost = "When that one fails, every outside name does."
 		}
-		if live := r.Instance.Live; live.Annotations[stored.PinAnnotation] != "" {
-			finding.Fixes = append(finding.Fixes, Fix{"If the nodes list others by now, take its pin out", s.Target.Upstreamsctl("unpin", "--workload", live.Namespace+"/"+live.String())})
-		}
 		findings = append(findings, finding)
 	}
 	return findings
@@ -51,5 +48,5 @@ func checkReachable(s facts) (findings []Finding) {
 
 func usesOwnFile(instance cluster.Instance) bool {
 	file, err := corefile.Parse(instance.Corefile)
-	return err == nil && slices.ContainsFunc(file.Running("forward"), func(d corefile.Directive) bool { return slices.Contains(d.Words(), pinnedFile) })
+	return err == nil && slices.ContainsFunc(file.Running("forward"), func(d corefile.Directive) bool { return slices.Contains(d.Words(), snapshot.OwnFile) })
 }

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"example.com/coredns-upstreams/internal/api"
 	"example.com/coredns-upstreams/internal/api/state"
@@ -32,8 +31,8 @@ func imageAlone(t *testing.T, image string) *snapshot.Snapshot {
 		"mountPath: /host/", "mountPath: /other/", "dnsPolicy: None", "dnsPolicy: Default")
 	s.Replicas[0].Zones = []state.Zone{{
 		Name:       ".",
-		Sources:    []state.Source{{Path: pinnedFile, State: "read"}, {Path: "/run/netconfig/resolv.conf", State: "missing"}},
-		Candidates: []state.Candidate{{Address: "192.0.2.1:53", Source: pinnedFile, State: api.Active}},
+		Sources:    []state.Source{{Path: snapshot.OwnFile, State: "read"}, {Path: "/run/netconfig/resolv.conf", State: "missing"}},
+		Candidates: []state.Candidate{{Address: "192.0.2.1:53", Source: snapshot.OwnFile, State: api.Active}},
 	}}
 	return s
 }
@@ -83,28 +82,21 @@ func TestAForwardThatStaysIsANote(t *testing.T) {
 	wantNotes(t, s, "deployment/coredns: Corefile:9: forward lab stays: why")
 }
 
-func TestTheImageAloneGetsANoteAndFixesThatNeedNoInstall(t *testing.T) {
+func TestTheImageAloneGetsANoteAndARestartForANewList(t *testing.T) {
 	s := imageAlone(t, "mirror.example/coredns:1")
 	wantReport(t, s)
 	wantNotes(t, s, "deployment/coredns: without the mounts")
 
 	zone := &s.Replicas[0].Zones[0]
 	zone.Candidates = append(zone.Candidates,
-		state.Candidate{Address: "192.0.2.8:53", Source: pinnedFile, State: api.Looping},
-		state.Candidate{Address: "192.0.2.9:53", Source: pinnedFile, State: api.Down, Reason: api.Timeout})
+		state.Candidate{Address: "192.0.2.8:53", Source: snapshot.OwnFile, State: api.Looping},
+		state.Candidate{Address: "192.0.2.9:53", Source: snapshot.OwnFile, State: api.Down, Reason: api.Timeout})
 	const restart = "$ kubectl -n kube-system rollout restart deployment/coredns"
 	wantReport(t, s,
-		"set env deployment/coredns -c coredns UPSTREAMS_EXCLUDE=192.0.2.8 "+restart,
-		"(from kubelet's copy of the node's file) is down: timeout. "+restart)
+		"--cluster-dns ADDRESSES "+restart,
+		"is down: timeout. $ upstreamsctl lookup NAME "+restart)
 	zone.Candidates = zone.Candidates[2:]
-	wantReport(t, s, "is down: timeout). "+restart)
-}
-
-func TestTheArchiveOfTheAutoImage(t *testing.T) {
-	s := imageAlone(t, "localhost/coredns-upstreams:v1-auto")
-	s.Nodes = []corev1.Node{{ObjectMeta: metav1.ObjectMeta{Name: "b", Labels: map[string]string{"kubernetes.io/os": "linux"}}}}
-	s.Nodes[0].Status.NodeInfo.Architecture = "arm64"
-	wantReport(t, s, "import coredns-upstreams-v1-arm64-auto.tar")
+	wantReport(t, s, "no-active-server")
 }
 
 func TestAnInstallThatWasInterruptedIsAFinding(t *testing.T) {

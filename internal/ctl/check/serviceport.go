@@ -3,7 +3,6 @@ package check
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -51,13 +50,8 @@ func (s facts) checkPort(instance cluster.Instance, service corev1.Service, prot
 	finding = Finding{Object: object, Cost: costWithout[protocol]}
 	i := cluster.DNSPortIndex(service, protocol)
 	if i < 0 {
-		port := corev1.ServicePort{Name: strings.ToLower(string(protocol)) + "-53", Port: cluster.DNSPort, Protocol: protocol, TargetPort: intstr.FromInt32(number)}
-		patch := []operation{{"add", "/spec/ports/-", port}}
-		if service.Spec.Ports[0].Name == "" { // only a lone port may have none
-			patch = append(patch, operation{"add", "/spec/ports/0/name", "dns"})
-		}
 		finding.Problem = fmt.Sprintf("It has no port 53 over %s.", protocol)
-		finding.Fixes = []Fix{byKubectl(instance, "Add the port", s.jsonPatch(object, patch...))}
+		finding.Fixes = []Fix{byKubectl(instance, fmt.Sprintf("Add it, with a name and the targetPort %d", number), s.kubectl("edit", object))}
 		return finding, service.Spec.Type != corev1.ServiceTypeLoadBalancer // many take only one protocol
 	}
 	target := service.Spec.Ports[i].TargetPort
@@ -70,6 +64,8 @@ func (s facts) checkPort(instance cluster.Instance, service corev1.Service, prot
 	default:
 		finding.Problem = fmt.Sprintf("Its %s port 53 has the targetPort %q, and %s has no port of that name.", protocol, target.StrVal, instance.Live)
 	}
-	finding.Fixes = []Fix{byKubectl(instance, "Name the port by its number", s.jsonPatch(object, operation{"replace", fmt.Sprintf("/spec/ports/%d/targetPort", i), number}))}
+	// A strategic merge would confuse the two ports that are both 53.
+	patch := fmt.Sprintf(`[{"op":"replace","path":"/spec/ports/%d/targetPort","value":%d}]`, i, number)
+	finding.Fixes = []Fix{byKubectl(instance, "Name the port by its number", s.kubectl("patch", object, "--type", "json", "-p", patch))}
 	return finding, true
 }

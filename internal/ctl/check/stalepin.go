@@ -7,44 +7,22 @@ import (
 
 	"example.com/coredns-upstreams/internal/api"
 	"example.com/coredns-upstreams/internal/api/state"
-	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/snapshot"
 )
 
+// checkOwnPin is for a CoreDNS that follows its node, when the node has moved on and none of the pin answers.
 func checkOwnPin(s facts) (findings []Finding) {
 	for r, zone := range s.Zones() {
-		if dead := deadPin(r, zone); dead != nil {
+		pinned := slices.DeleteFunc(slices.Clone(zone.Candidates), func(c state.Candidate) bool { return c.Source != snapshot.OwnFile })
+		needed := func(c state.Candidate) bool { return c.State != api.Down || !onlyPinned(zone, c) }
+		if len(pinned) > 0 && !slices.ContainsFunc(pinned, needed) && !r.Inherits() && r.Pod.Spec.DNSConfig != nil {
 			findings = append(findings, Finding{
 				Object:  r.Instance.Live.String(),
-				Problem: fmt.Sprintf("Its dnsConfig pins %s, which are down and which the nodes no longer list.", strings.Join(dead, " ")),
+				Problem: fmt.Sprintf("Its dnsConfig pins %s, which are down and which the nodes no longer list.", strings.Join(r.Pod.Spec.DNSConfig.Nameservers, " ")),
 				Cost:    "CoreDNS has no last resort for a node whose files list no working resolver. If anything puts the stock image back, no outside name resolves.",
-				Fixes:   []Fix{s.pinOthers(r, zone, "", "Pin the resolvers that CoreDNS uses now")},
+				Fixes:   []Fix{s.install(r.Instance, "Pin up to three of those that `upstreamsctl status` shows as active", "--nameserver", "ADDRESS")},
 			})
 		}
 	}
-	return slices.CompactFunc(findings, func(a, b Finding) bool { return a.Object == b.Object })
-}
-
-// deadPin gives the pin of a CoreDNS that follows its node, if the node has moved on and none of it answers.
-func deadPin(r snapshot.Replica, zone state.Zone) (dead []string) {
-	for _, c := range zone.Candidates {
-		if c.Source != pinnedFile {
-			continue
-		}
-		if r.Inherits() || c.State != api.Down || !onlyPinned(zone, c) {
-			return nil
-		}
-		dead = append(dead, c.Address)
-	}
-	return dead
-}
-
-// pinIsDown also counts the pinned servers that the node still lists, which may well come back.
-func pinIsDown(r snapshot.Replica, zone state.Zone) bool {
-	if r.Inherits() || r.Pod.Spec.DNSConfig == nil || len(zone.In(api.Active)) == 0 {
-		return false
-	}
-	return !slices.ContainsFunc(r.Pod.Spec.DNSConfig.Nameservers, func(pinned string) bool {
-		return !slices.ContainsFunc(zone.In(api.Down), func(c state.Candidate) bool { return cluster.AddressIn(c.Address) == cluster.AddressIn(pinned) })
-	})
+	return findings
 }

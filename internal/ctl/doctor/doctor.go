@@ -48,7 +48,7 @@ func Run(ctx context.Context, c *cluster.Client, names []string, others ...Exami
 	return report, ctx.Err()
 }
 
-// Print starts with the one command that fixes the most.
+// Print starts with the command to run first.
 func (r Report) Print(w io.Writer) error {
 	var out strings.Builder
 	findings := r.Findings

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"example.com/coredns-upstreams/internal/api/state"
+	"example.com/coredns-upstreams/internal/ctl/check"
 	"example.com/coredns-upstreams/internal/ctl/check/cause"
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
@@ -59,7 +60,7 @@ func Run(ctx context.Context, c *cluster.Client, question snapshot.Question, ask
 			notes = append(notes, "the pod gets outside names from the sidecar of NodeLocal DNSCache, so for those, a change to the Corefile belongs in the cache's")
 		}
 	}
-	observed := cause.Observe(s, question.Name, question.Type, pod)
+	observed := cause.Observe(s, question.Name, question.Type, pod, check.Installer(s))
 	observed.Notes = append(notes, observed.Notes...)
 	return Report{observed, cause.Diagnose(observed)}, ctx.Err()
 }

@@ -14,16 +14,20 @@ import (
 )
 
 // ParseQuestion takes a name or an address, and a type that may be empty.
-func ParseQuestion(name, qtype string) (question snapshot.Question, err error) {
-	question = snapshot.Question{Name: name, Type: dns.TypeA}
+func ParseQuestion(name, qtype string) (snapshot.Question, error) {
+	question := snapshot.Question{Name: name, Type: dns.TypeA}
 	if addr, err := netip.ParseAddr(name); err == nil && addr.Zone() == "" {
 		question.Name, _ = dns.ReverseAddr(name) // it has parsed
 		question.Type = dns.TypePTR
 	}
-	if err = snapshot.CheckName(question.Name); err == nil && qtype != "" {
-		question.Type, err = parseType(qtype)
+	if qtype != "" {
+		question.Type = dns.StringToType[strings.ToUpper(qtype)]
 	}
-	return question, err
+	noQuestions := []uint16{dns.TypeNone, dns.TypeAXFR, dns.TypeIXFR, dns.TypeOPT, dns.TypeTSIG, dns.TypeTKEY, dns.TypeReserved}
+	if slices.Contains(noQuestions, question.Type) {
+		return question, fmt.Errorf("%q is not a record type such as A, AAAA, SRV, TXT or PTR", qtype)
+	}
+	return question, snapshot.CheckName(question.Name)
 }
 
 // ParsePodName reads NAMESPACE/POD.
@@ -33,14 +37,4 @@ func ParsePodName(text string) (types.NamespacedName, error) {
 		return types.NamespacedName{}, fmt.Errorf("--pod takes NAMESPACE/POD, such as shop/web-0, not %q", text)
 	}
 	return types.NamespacedName{Namespace: namespace, Name: name}, nil
-}
-
-// parseType reads a record type, such as AAAA or srv.
-func parseType(text string) (uint16, error) {
-	noQuestions := []uint16{dns.TypeNone, dns.TypeAXFR, dns.TypeIXFR, dns.TypeOPT, dns.TypeTSIG, dns.TypeTKEY, dns.TypeReserved}
-	qtype := dns.StringToType[strings.ToUpper(text)]
-	if slices.Contains(noQuestions, qtype) {
-		return 0, fmt.Errorf("%q is not a record type such as A, AAAA, SRV, TXT or PTR", text)
-	}
-	return qtype, nil
 }

@@ -3,7 +3,6 @@ package snapshot
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,6 +16,7 @@ import (
 	"example.com/coredns-upstreams/internal/api/state"
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/frame"
 )
 
 const (
@@ -172,19 +172,15 @@ func exchange(conn io.ReadWriter, query *dns.Msg) (*dns.Msg, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := conn.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(wire))), wire...)); err != nil {
+	if _, err := conn.Write(frame.Append(nil, query.Id, wire)); err != nil {
 		return nil, err
 	}
 	return readMessage(conn)
 }
 
 func readMessage(conn io.Reader) (*dns.Msg, error) {
-	var size uint16
-	if err := binary.Read(conn, binary.BigEndian, &size); err != nil {
-		return nil, err
-	}
-	wire := make([]byte, size)
-	if _, err := io.ReadFull(conn, wire); err != nil {
+	wire, err := frame.Read(conn)
+	if err != nil {
 		return nil, err
 	}
 	var msg dns.Msg

@@ -20,16 +20,26 @@ const (
 )
 
 // Disagrees reports whether a server has denied more names that another resolved than chance explains.
-func Disagrees(c state.Candidate) bool { return c.Disagreements > chanceDisagreements }
+// Only an active one counts: the count never falls, and others are not asked.
+func Disagrees(c state.Candidate) bool {
+	return c.State == api.Active && c.Disagreements > chanceDisagreements
+}
 
 // AskToCompare sends nothing on a cluster whose replicas have the same resolvers, and no disagreement among them.
 func (s *Snapshot) AskToCompare(ctx context.Context, c *cluster.Client, given ...string) {
-	differing, question := slices.Concat(s.DifferingReplicas()...), Question{Type: dns.TypeA}
-	disagreeing := slices.DeleteFunc(slices.Clone(s.Replicas), func(r Replica) bool {
-		return slices.ContainsFunc(differing, func(other Replica) bool { return other.Pod == r.Pod }) ||
-			!slices.ContainsFunc(r.Zones, func(z state.Zone) bool { return slices.ContainsFunc(z.In(api.Active), Disagrees) })
-	})
-	s.Compared = append(AskAll(ctx, c, differing, question, s.likelyPrivate(given)...), AskAll(ctx, c, disagreeing, question, DefaultName)...)
+	var kinds, disagreeing []Replica // kinds has one replica for each set of active resolvers
+	for _, r := range s.Replicas {
+		if r.Working() && !slices.ContainsFunc(kinds, func(other Replica) bool { return other.Active() == r.Active() }) {
+			kinds = append(kinds, r)
+		}
+		if slices.ContainsFunc(r.Zones, func(z state.Zone) bool { return slices.ContainsFunc(z.Candidates, Disagrees) }) {
+			disagreeing = append(disagreeing, r)
+		}
+	}
+	s.Compared = AskAll(ctx, c, disagreeing, Question{Type: dns.TypeA}, DefaultName)
+	if len(kinds) > 1 {
+		s.Compared = append(s.Compared, AskAll(ctx, c, kinds, Question{Type: dns.TypeA}, s.likelyPrivate(given)...)...)
+	}
 }
 
 // likelyPrivate gives the user's names, the install's, and the nodes' search domains.
@@ -49,24 +59,7 @@ func (s *Snapshot) likelyPrivate(given []string) (names []string) {
 	return names[:min(len(names), max(mostNames, len(given)+1))]
 }
 
-// DifferingReplicas gives, for each workload whose replicas differ in their active resolvers, one of each kind.
-// Those with the node agent all differ, since each asks its own node.
-func (s *Snapshot) DifferingReplicas() (groups [][]Replica) {
-	for _, instance := range s.DNS.Instances {
-		var kinds []Replica
-		for _, r := range s.ReplicasOf(instance) {
-			if r.Working() && !slices.ContainsFunc(kinds, func(other Replica) bool { return other.Active() == r.Active() }) {
-				kinds = append(kinds, r)
-			}
-		}
-		if len(kinds) > 1 {
-			groups = append(groups, kinds)
-		}
-	}
-	return groups
-}
-
-// Active names the resolvers that it uses.
+// Active names the resolvers that it uses. Replicas with the node agent all differ, since each asks its own node.
 func (r Replica) Active() string {
 	var active []string
 	for _, zone := range r.Zones {

@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/miekg/dns"
@@ -9,25 +10,20 @@ import (
 	"example.com/coredns-upstreams/internal/corefile"
 )
 
+const maxName = 253
+
+var oddCharacter = regexp.MustCompile(`[^\w.-]`)
+
 // CheckName refuses what cannot be asked for, and what a shell or a terminal would act on.
 func CheckName(name string) error {
-	odd := strings.IndexFunc(name, func(r rune) bool {
-		plain := 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || strings.ContainsRune("-_.", r)
-		return !plain
-	})
-	if odd >= 0 {
-		if r := []rune(name[odd:])[0]; r < 0x80 {
-			return fmt.Errorf("%q is not a domain name: it has the character %q", name, r)
-		}
-		return fmt.Errorf("%+q is not a domain name in ASCII; give its xn-- form", name)
+	if odd := oddCharacter.FindString(name); odd != "" {
+		return fmt.Errorf("%+q is not a domain name: it has the character %+q (give an international name in its xn-- form)", name, []rune(odd)[0])
 	}
 	if _, ok := dns.IsDomainName(name); !ok || len(strings.TrimSuffix(name, ".")) > maxName {
 		return fmt.Errorf("%q is not a domain name: it needs labels of 1 to 63 characters, and at most %d in all", name, maxName)
 	}
 	return nil
 }
-
-const maxName = 253
 
 // ClusterDomain is the first forward zone of a Corefile's kubernetes plugin.
 func ClusterDomain(text string) string {

@@ -73,28 +73,18 @@ func (s *Snapshot) CacheBypasses(route cluster.Route, node string) bool {
 // decides: it takes the place of the replicas, with its own answers for the names that the cache sends it.
 func (s *Snapshot) AskSidecar(ctx context.Context, c *cluster.Client, question Question, node string) {
 	i := slices.IndexFunc(s.Sidecars, func(r Replica) bool { return r.Pod.Spec.NodeName == node })
-	if i < 0 {
+	toSidecar := func(a Answer) bool { return slices.ContainsFunc(s.DNS.Bypasses(a.Name), cluster.Route.ToOwnFile) }
+	inCluster := func(a Answer) bool { return !toSidecar(a) && a.Failure() == "" }
+	if i < 0 || slices.ContainsFunc(s.Given, inCluster) || !slices.ContainsFunc(s.Given, toSidecar) {
 		return
 	}
-	var outside []string
-	var inside []Answer
-	for _, a := range s.Given {
-		switch toSidecar := slices.ContainsFunc(s.DNS.Bypasses(a.Name), cluster.Route.ToOwnFile); {
-		case !toSidecar && a.Failure() == "":
-			return
-		case a.Replica.Pod != s.Replicas[0].Pod:
-		case toSidecar:
-			outside = append(outside, a.Name)
-		default:
-			a.Replica.Pod = s.Sidecars[i].Pod
-			inside = append(inside, a)
+	s.Given = slices.DeleteFunc(s.Given, func(a Answer) bool { return a.Replica.Pod != s.Replicas[0].Pod })
+	s.Replicas = s.Sidecars[i : i+1]
+	_ = ForEach(s.Given, func(a *Answer) error { // each failure is its answer's own
+		if toSidecar(*a) {
+			*a = AskAll(ctx, c, s.Replicas, question, a.Name)[0]
 		}
-	}
-	if len(outside) > 0 {
-		order := s.Given
-		s.Replicas = s.Sidecars[i : i+1]
-		s.Given = slices.Concat(inside, AskAll(ctx, c, s.Replicas, question, outside...))
-		rank := func(a Answer) int { return slices.IndexFunc(order, func(o Answer) bool { return o.Name == a.Name }) }
-		slices.SortFunc(s.Given, func(a, b Answer) int { return rank(a) - rank(b) })
-	}
+		a.Replica.Pod = s.Replicas[0].Pod
+		return nil
+	})
 }

@@ -56,18 +56,18 @@ SERVER         STATE    REASON        SOURCE
 	}
 	replicas[4] = replicaWith(t, 4, "v1", "down", "timeout")
 	found.Findings = []check.Finding{{Object: "node/n4", Problem: "It is so.", Fixes: []check.Fix{{Description: "Do this", Command: "true"}}}}
-	for _, text := range []string{"5 of 5 replicas. Something needs attention", "Version: v2 on 4, v1 on 1\n", "4 replicas on", "p4 on n4, zone"} {
+	for _, text := range []string{"5 of 5 replicas. Something needs attention", "Version: v2, v1\n", "4 replicas on", "p4 on n4, zone"} {
 		if got := brief(); !strings.Contains(got, text) {
 			t.Errorf("want %q in\n%s", text, got)
 		}
 	}
 	found.Findings[0].Fault = true
-	if got := brief(); !strings.Contains(got, "but cluster DNS has a problem") || !strings.HasSuffix(got, "problem: node/n4: It is so. Do this: true\n") {
+	if got := brief(); !strings.Contains(got, "5 of 5 replicas. Cluster DNS has a problem") || !strings.HasSuffix(got, "problem: node/n4: It is so. Do this: true\n") {
 		t.Errorf("got\n%s", got)
 	}
 	replicas[1].Pod.Status.Conditions = nil
 	replicas[0] = snapshot.Replica{Pod: replicas[0].Pod, Err: errors.New("no answer")}
-	if got := brief(); !strings.HasPrefix(got, "Upstreams works on 3 of 5 replicas. Run") || !strings.Contains(got, "p1 on n1: it is not ready\n") || !strings.Contains(got, "p0 on n0: no answer\n") {
+	if got := brief(); !strings.HasPrefix(got, "Upstreams works on 3 of 5 replicas. Cluster DNS has a problem") || !strings.Contains(got, "p1 on n1: it is not ready\n") || !strings.Contains(got, "p0 on n0: no answer\n") {
 		t.Errorf("got\n%s", got)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"example.com/coredns-upstreams/internal/api"
 	"example.com/coredns-upstreams/internal/api/state"
@@ -14,35 +15,64 @@ import (
 	"example.com/coredns-upstreams/internal/resolvers"
 )
 
-func (r Replica) name() string { return r.Pod + " on " + cmp.Or(r.Node, "no node") }
-
-func (r Report) printAll(w io.Writer) error {
-	for i, replica := range slices.Concat(r.Replicas, r.Sidecars) {
-		if i > 0 {
-			fmt.Fprintln(w)
-		}
-		if err := replica.print(w, replica.name()); err != nil {
-			return err
+// Print gives a verdict, the replicas and then each fault. Unless All is set, replicas that agree are shown once.
+func (r Report) Print(w io.Writer) (err error) {
+	colour, verdict := r.verdict()
+	fmt.Fprintln(w, term.Paint(w, colour, verdict))
+	var versions []string
+	for _, replica := range r.Replicas {
+		if replica.version != "" && !slices.Contains(versions, replica.version) {
+			versions = append(versions, replica.version)
 		}
 	}
-	return nil
+	if len(versions) > 0 {
+		fmt.Fprintln(w, "Version:", printable.Text(strings.Join(versions, ", ")))
+	}
+	groups, sidecars := groupsOf(r.Replicas), working(r.Sidecars)
+	if r.All {
+		groups = slices.Collect(slices.Chunk(slices.Concat(r.Replicas, r.Sidecars), 1))
+	}
+	for _, group := range groups {
+		err = cmp.Or(err, printGroup(w, group))
+	}
+	if len(r.Sidecars) > 0 {
+		fmt.Fprintf(w, "\nNodeLocal DNSCache: upstreams works in %d of %d sidecars.\n", len(sidecars), len(r.Sidecars))
+	}
+	if len(sidecars) > 0 && !r.All { // only the largest group, since there may be one for each node
+		fmt.Fprintln(w, "This is the largest group that agrees; --all shows each.")
+		err = cmp.Or(err, printGroup(w, slices.MaxFunc(groupsOf(sidecars), func(a, b []Replica) int { return len(a) - len(b) })))
+	}
+	for _, fault := range r.Faults() {
+		fmt.Fprintf(w, "\n%s %s\n", term.Paint(w, term.Red, "problem:"), printable.Text(fault.String()))
+	}
+	return err
 }
 
-// print shows the replica's error or its zones, under a name.
-func (r Replica) print(w io.Writer, name string) error {
-	name = printable.Text(name)
-	if r.Error != "" {
-		_, err := fmt.Fprintf(w, "%s: %s\n", name, term.Paint(w, term.Red, printable.Text(r.Error)))
+func (r Report) verdict() (term.Colour, string) {
+	verdict := fmt.Sprintf("Upstreams works on %d of %d replicas.", len(working(r.Replicas)), len(r.Replicas))
+	switch {
+	case r.Failed():
+		return term.Red, verdict + " Cluster DNS has a problem: run `upstreamsctl doctor`."
+	case len(r.Findings) > 0:
+		return term.Yellow, verdict + " Something needs attention: run `upstreamsctl doctor`."
+	default:
+		return term.Green, verdict
+	}
+}
+
+// printGroup shows the error or the zones that its replicas share.
+func printGroup(w io.Writer, group []Replica) error {
+	name := printable.Text(groupName(group))
+	if group[0].Error != "" {
+		_, err := fmt.Fprintf(w, "\n%s: %s\n", name, term.Paint(w, term.Red, printable.Text(group[0].Error)))
 		return err
 	}
-	gap := ""
-	for _, zone := range r.Zones {
+	for _, zone := range group[0].Zones {
 		verdict := term.Paint(w, term.Red, "no active server")
 		if active := len(zone.In(api.Active)); active > 0 {
 			verdict = term.Paint(w, term.Green, fmt.Sprint(active, " active"))
 		}
-		fmt.Fprintf(w, "%s%s, zone %q: %s\n", gap, name, zone.Name, verdict)
-		gap = "\n"
+		fmt.Fprintf(w, "\n%s, zone %q: %s\n", name, zone.Name, verdict)
 		if err := zoneTable(zone).Print(w); err != nil {
 			return err
 		}

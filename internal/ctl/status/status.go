@@ -3,16 +3,12 @@ package status
 
 import (
 	"context"
-	"fmt"
-	"io"
 	"slices"
 
 	"example.com/coredns-upstreams/internal/api/state"
 	"example.com/coredns-upstreams/internal/ctl/check"
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/snapshot"
-	"example.com/coredns-upstreams/internal/ctl/term"
-	"example.com/coredns-upstreams/internal/printable"
 )
 
 // Report is the replicas, and the verdict on them.
@@ -75,18 +71,9 @@ func newReport(replicas []snapshot.Replica, found check.Report) Report {
 
 // Failed also counts a replica that is not seen to work.
 func (r Report) Failed() bool {
-	return len(r.Faults()) > 0 || slices.ContainsFunc(r.Replicas, func(replica Replica) bool { return !replica.working })
+	return len(r.Faults()) > 0 || len(working(r.Replicas)) < len(r.Replicas)
 }
 
-// Print shows the replicas, and then each fault.
-func (r Report) Print(w io.Writer) error {
-	show := r.printBrief
-	if r.All {
-		show = r.printAll
-	}
-	err := show(w)
-	for _, fault := range r.Faults() {
-		fmt.Fprintf(w, "\n%s %s\n", term.Paint(w, term.Red, "problem:"), printable.Text(fault.String()))
-	}
-	return err
+func working(replicas []Replica) []Replica {
+	return slices.DeleteFunc(slices.Clone(replicas), func(r Replica) bool { return !r.working })
 }

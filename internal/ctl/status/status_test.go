@@ -31,11 +31,13 @@ coredns_upstreams_source{zone="corp.",path="/b",state="missing"} 1
 	}
 	replicas := []snapshot.Replica{{Pod: readyPod("a", "n"), State: told}, {Pod: readyPod("b", "n"), Err: errors.New("no answer")}}
 	report := newReport(replicas, check.Report{})
+	report.All = true
 	var table, encoded strings.Builder
-	if err := errors.Join(report.printAll(&table), json.NewEncoder(&encoded).Encode(report)); err != nil {
+	if err := errors.Join(report.Print(&table), json.NewEncoder(&encoded).Encode(report)); err != nil {
 		t.Fatal(err)
 	}
-	const wantTable = `a on n, zone ".": 1 active
+	const wantTable = "Upstreams works on 0 of 2 replicas. Cluster DNS has a problem: run `upstreamsctl doctor`.\n" + `
+a on n, zone ".": 1 active
 SERVER        STATE    REASON   SOURCE
 192.0.2.1:53  active            /a (stale)
 \x1b[2J       skipped  invalid  /a (stale)

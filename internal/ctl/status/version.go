@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -62,11 +63,9 @@ func (r Versions) Print(w io.Writer) error {
 	fmt.Fprintln(w)
 	table := term.NewTable("REPLICA", "NODE", "IMAGE", "UPSTREAMS")
 	for _, replica := range r.Replicas {
-		text := replica.Version
+		text := cmp.Or(replica.Version, "none")
 		if replica.Error != "" {
 			text = "unknown: " + replica.Error
-		} else if text == "" {
-			text = "none"
 		}
 		table.Row(term.Plain, replica.Pod, replica.Node, replica.Image, text)
 	}

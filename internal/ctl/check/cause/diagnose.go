@@ -8,7 +8,6 @@ import (
 	"github.com/miekg/dns"
 
 	"example.com/coredns-upstreams/internal/api"
-	"example.com/coredns-upstreams/internal/ctl/snapshot"
 )
 
 // finding is the verdict on one replica, and the name of the search path that decides it.
@@ -32,14 +31,10 @@ func Diagnose(o Observation) Verdict {
 			"If that address is wrong, change hostAliases in the pod's workload.",
 		}
 	case o.Pod.Bypass != "":
-		policy := "ClusterFirst"
-		if o.Pod.hostNetwork {
-			policy = "ClusterFirstWithHostNet"
-		}
 		verdict = Verdict{
 			verdict.Resolves && !dns.IsSubDomain(o.ClusterDomain+".", dns.Fqdn(o.Name)), NotClusterDNS,
 			fmt.Sprintf("The pod %s does not ask CoreDNS: %s.", o.Pod, o.Pod.Bypass),
-			fmt.Sprintf("For the cluster's names and the answers above, set `dnsPolicy: %s` in the pod's workload.", policy),
+			"For the cluster's names and the answers above, set `dnsPolicy: ClusterFirst` in the pod's workload, or `ClusterFirstWithHostNet` with hostNetwork.",
 		}
 	case o.bypass[o.meant()] != "":
 		verdict = Verdict{
@@ -113,19 +108,15 @@ func mostTelling(bad []finding) finding {
 }
 
 func differ(good, bad finding, resolving, all int) Verdict {
-	verdict := fails(ReplicasDiffer, fmt.Sprintf("The name resolves on %d of %d replicas, but not on %s: %s", resolving, all, bad.replica, bad.Sentence), bad.Fix)
-	source := good.name.Fresh()
+	sentence := fmt.Sprintf("The name resolves on %d of %d replicas, but not on %s: %s", resolving, all, bad.replica, bad.Sentence)
 	switch {
 	case bad.Cause == Cached:
-		verdict.Cause = Cached
-	case good.Cause == Cached && !usable(source.Answer): // the replicas will soon agree
+		return fails(Cached, sentence, bad.Fix)
+	case good.Cause == Cached && !usable(good.name.Fresh().Answer): // the replicas will soon agree
 		return bad.Verdict
-	case source.Plugin == api.UpstreamsPlugin && len(bad.name.Resolvers) > 0 &&
-		!slices.ContainsFunc(bad.name.Resolvers, func(r api.ResolverAnswer) bool { return r.Address == source.Server }):
-		verdict.Fix = fmt.Sprintf("%s has the resolver %s, which knows the name, and %s lacks it. Give the nodes the same resolvers, in the same order.",
-			good.replica.Node, snapshot.ServerName(source.Server), bad.replica.Node)
+	default:
+		return fails(ReplicasDiffer, sentence, "If the nodes have different resolvers, give them the same, in the same order. "+bad.Fix)
 	}
-	return verdict
 }
 
 // onReplica goes through the search path as glibc does: the first name that resolves counts.

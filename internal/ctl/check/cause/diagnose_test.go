@@ -81,6 +81,7 @@ func result(name, text string) NameResult {
 // observed takes a text for each replica, with a result for each name between semicolons.
 func observed(name string, pod *Pod, replicas ...string) Observation {
 	o := Observation{Name: name, Type: "A", ClusterDomain: "cluster.local", Pod: pod}
+	o.install = func(description, flag string) string { return description + ": install " + flag + "." }
 	names := []string{name + "."}
 	if pod != nil {
 		names = pod.Names(name)
@@ -116,18 +117,18 @@ func TestDiagnose(t *testing.T) {
 	}{
 		{"198.51.100.1 upstreams 1 | 198.51.100.1 198.51.100.2", true, Fine, "db.corp.example resolves to 198.51.100.1, from 192.0.2.1 through upstreams. Fix: $"},
 		{"nx upstreams 1 | nx 10.0.0.1", false, ResolverOrder, "192.0.2.2 knows db.corp.example, but 192.0.2.1 is asked first and says NXDOMAIN."},
-		{"nx < nx upstreams 1 | nx 10.0.0.1", false, ResolverOrder, "For all such names, set `UPSTREAMS_FAILOVER=NXDOMAIN`"},
-		{"nx upstreams 1 | nx 10.0.0.1@later", false, ResolverOrder, "add `forward db.corp.example 192.0.2.2` to the Corefile, above `forward .`, and wait up to two minutes.$"},
+		{"nx < nx upstreams 1 | nx 10.0.0.1", false, ResolverOrder, "ask the other resolvers too: install --failover-nxdomain"},
+		{"nx upstreams 1 | nx 10.0.0.1@later", false, ResolverOrder, "add `forward db.corp.example 192.0.2.2` to the Corefile, above any `forward .`, and wait up to two minutes.$"},
 		{"10.0.0.1 upstreams 2 | nx@overruled 10.0.0.1@zone", true, Fine, "upstreams, which has the private zone corp.example; that second opinion beat the denial of 192.0.2.1."},
-		{"nx upstreams 1 | nx 198.51.100.1", false, ResolverOrder, "192.0.2.2 gives no second opinion: only a private answer beats a denial."},
-		{"nx upstreams 1 | nx 10.0.0.1@global", false, ResolverOrder, "it has a public address itself"},
-		{"nx upstreams 1 | nx 10.0.0.1@standby", false, ResolverOrder, "a resolver that is down. Fix: Unless 192.0.2.1 blocks the name on purpose, add `forward db.corp.example 192.0.2.2` to the Corefile, above `forward .`, and wait up to two minutes.$"},
-		{"fail upstreams 1 | fail@zone 198.51.100.1", false, ResolverDown, "192.0.2.1 has the private zone corp.example and says SERVFAIL"},
-		{"fail upstreams 1 | fail 10.0.0.1@standby", false, ResolverDown, "192.0.2.2 knows it, but it is a standby"},
-		{"fail upstreams 1 | silent 10.0.0.1@later", false, ResolverDown, "its file is not the one in use"},
-		{"nodata upstreams 1 | nodata 10.0.0.1", false, ResolverOrder, "to the Corefile, above `forward .`, and wait up to two minutes.$"},
+		{"nx upstreams 1 | nx 198.51.100.1", false, ResolverOrder, "only a private answer beats a denial"},
+		{"nx upstreams 1 | nx 10.0.0.1@global", false, ResolverOrder, "only from an active resolver with a private address"},
+		{"nx upstreams 1 | nx 10.0.0.1@standby", false, ResolverOrder, "Fix: Unless 192.0.2.1 blocks the name on purpose, add `forward db.corp.example 192.0.2.2` to the Corefile, above any `forward .`, and wait up to two minutes.$"},
+		{"fail upstreams 1 | fail@zone 198.51.100.1", false, ResolverDown, "192.0.2.1 says SERVFAIL for db.corp.example, although 192.0.2.2 knows"},
+		{"fail upstreams 1 | fail 10.0.0.1@standby", false, ResolverDown, "Its error stands if the other is a standby"},
+		{"fail upstreams 1 | silent 10.0.0.1@later", false, ResolverDown, "Repair 192.0.2.1"},
+		{"nodata upstreams 1 | nodata 10.0.0.1", false, ResolverOrder, "to the Corefile, above any `forward .`, and wait up to two minutes.$"},
 		{"198.51.100.1 upstreams 1 | 198.51.100.1 10.0.0.1", true, ResolverOrder, "but 192.0.2.2 says 10.0.0.1"},
-		{"nx < 10.0.0.1 upstreams 1 | 10.0.0.1", false, Cached, "for up to 20 more seconds, but 192.0.2.1 through upstreams now says 10.0.0.1"},
+		{"nx < 10.0.0.1 upstreams 1 | 10.0.0.1", false, Cached, "(TTL 20), but 192.0.2.1 through upstreams now says 10.0.0.1"},
 		{"10.0.0.1 < nx upstreams 1 | nx", true, Cached, "and then the name fails: No resolver knows"},
 		{"10.0.0.1 < 10.0.0.2 upstreams 1 | 10.0.0.2", true, Cached, "now says 10.0.0.2"},
 		{"nx template | 10.0.0.1", false, OtherPlugin, "The template plugin says NXDOMAIN for db.corp.example before any resolver is asked, although 192.0.2.1 knows"},
@@ -142,7 +143,7 @@ func TestDiagnose(t *testing.T) {
 		{"fail upstreams 1 | bogus 10.0.0.1", false, Blocked, "SERVFAIL (DNSSEC Bogus)"},
 		{"0.0.0.0 upstreams 1 | 0.0.0.0 10.0.0.1", false, Blocked, "allow it on 192.0.2.1"},
 		{"nodata upstreams 1 | nodata", false, NoSuchType, "have no A record"},
-		{"alias upstreams 1 | alias", false, BrokenAlias, "lookup --type A -- gone.example."},
+		{"alias upstreams 1 | alias", false, BrokenAlias, "an alias of gone.example, which has no A record"},
 		{"nx upstreams 1 | nx@agent 10.0.0.1", false, LocalResolver, "local resolver is asked first and says NXDOMAIN"},
 		{"fail upstreams | silent@agent nx", false, LocalResolver, "gives no reply"},
 		{"nx upstreams 1 | nx@agent nx", false, Unknown, "No resolver knows"},
@@ -151,7 +152,7 @@ func TestDiagnose(t *testing.T) {
 		{"nx upstreams 1 | nx skipped@stub", false, Unknown, "a local one, 192.0.2.2, which may route the name to a VPN. Fix: If the name resolves on the node, add the node agent"},
 		{"nx upstreams 1 | nx@agent skipped@stub", false, Unknown, "Check the spelling"},
 		{"nx", false, Unexplained, "With upstreams installed"},
-		{known + "/" + unknown, false, ReplicasDiffer, "n1 has the resolver 192.0.2.2, which knows the name, and n2 lacks it"},
+		{known + "/" + unknown, false, ReplicasDiffer, "If the nodes have different resolvers"},
 		{"10.0.0.1/nx/10.0.0.1", false, ReplicasDiffer, "on 2 of 3 replicas, but not on p2 on n2"},
 		{known + "/nx < " + known, false, Cached, "not on p2"},
 		{"10.0.0.1 < " + unknown + "/" + unknown, false, Unknown, "No resolver knows"},
@@ -169,15 +170,15 @@ func TestDiagnoseForAPod(t *testing.T) {
 	const noService, unknown, public = "nx kubernetes |; ", "nx upstreams 1 | nx", "198.51.100.1 upstreams 1 | 198.51.100.1"
 	pod := &Pod{Namespace: "shop", Name: "web", Search: []string{"shop.svc.cluster.local", "corp.example"}, Ndots: 5}
 	wantVerdict(t, observed("db", pod, "203.0.113.5 kubernetes |; "+public+"; "+public), true, Fine, "NetworkPolicies")
-	wantVerdict(t, observed("db", pod, noService+unknown+"; "+unknown), false, NotInCluster, "None of the 3 names that the pod tries resolves: The namespace shop has no Service db")
-	wantVerdict(t, observed("db", pod, "nx; nx; nx"), false, NotInCluster, "no Service db")
+	wantVerdict(t, observed("db", pod, noService+unknown+"; "+unknown), false, NotInCluster, "None of the 3 names that the pod tries resolves: No Service or ready pod has the name db.shop.svc.cluster.local.")
+	wantVerdict(t, observed("db", pod, "nx; nx; nx"), false, NotInCluster, "the name db.shop.svc")
 	wantVerdict(t, observed("a.example", pod, noService+unknown+"; "+unknown), false, Unknown, "No resolver knows a.example.")
 	wantVerdict(t, observed("db", pod, noService+unknown+" 10.0.0.1; "+unknown), false, ResolverOrder, "knows db.corp.example")
 	wantVerdict(t, observed("a.example", pod, noService+"10.0.0.1 upstreams 1 | 10.0.0.1; "+public), true, SearchPath, "gets 10.0.0.1 from a.example.corp.example")
 	wantVerdict(t, observed("a.example", pod, noService+"nodata upstreams 1 | nodata; "+public), true, SearchPath, "first tries a.example.corp.example and gets NODATA")
 	wantVerdict(t, observed("db.shop", nil, unknown), false, Unknown, "give --pod")
 	wantVerdict(t, observed("db", &Pod{HostAlias: "192.0.2.7"}, unknown), false, HostAlias, "192.0.2.7")
-	onHost := &Pod{Bypass: "hostNetwork", hostNetwork: true}
+	onHost := &Pod{Bypass: "hostNetwork"}
 	wantVerdict(t, observed("db.shop.svc.cluster.local", onHost, "203.0.113.5 kubernetes |"), false, NotClusterDNS, "ClusterFirstWithHostNet")
 	wantVerdict(t, observed("a.example", onHost, public), true, NotClusterDNS, "does not ask CoreDNS")
 }
@@ -192,9 +193,15 @@ func TestAForwardBelowAWiderOneIsNamed(t *testing.T) {
 	for _, replica := range []string{"nx upstreams 1 | nx 10.0.0.1", "nx"} {
 		wantVerdict(t, with(root+zone, replica), false, ForwardOrder, "`forward corp.example 192.0.2.9` gets no query, since `forward . /etc/resolv.conf` stands above it")
 	}
-	wantVerdict(t, with(root+zone, "198.51.100.1 upstreams 1 | 198.51.100.1"), true, ForwardOrder, "above `forward .`")
+	wantVerdict(t, with(root+zone, "198.51.100.1 upstreams 1 | 198.51.100.1"), true, ForwardOrder, "above any `forward .`")
 	wantVerdict(t, with(root+zone, "nx template | nx"), false, OtherPlugin, "template")
 	wantVerdict(t, with(zone+root, "nx forward 9 | nx"), false, Forwarded, "to 192.0.2.9")
+}
+
+func TestK3sGetsAForwardInAServerBlock(t *testing.T) {
+	o := observed("db.corp.example", nil, "nx upstreams 1 | nx 10.0.0.1")
+	o.k3s = true
+	wantVerdict(t, o, false, ResolverOrder, "`NAME.server` of the ConfigMap coredns-custom")
 }
 
 func TestVerdictFollowsTheAnswers(t *testing.T) {

@@ -32,16 +32,15 @@ func (o *Observation) explain(n NameResult) Verdict {
 		e.subject += " (rewritten to " + bare(n.RewrittenTo) + ")"
 	}
 	fresh := e.checkForwardOrder(e.uncached())
-	const wait = "Wait until the entry expires. The `cache` line of the Corefile sets how long that takes."
-	switch cached := fmt.Sprintf("The cache holds %s for %s, %s", Summary(n.Reply.Answer), e.subject, forLong(n.Reply.Answer)); {
+	switch cached := fmt.Sprintf("The cache holds %s for %s (TTL %d)", Summary(n.Reply.Answer), e.subject, n.Reply.TTL); {
 	case n.Uncached == nil:
-		return fresh
-	case !usable(n.Reply.Answer) && fresh.Resolves:
-		return fails(Cached, fmt.Sprintf("%s, but %s now %s.", cached, e.Origin(e.route), says(e.route.Answer)), wait)
 	case usable(n.Reply.Answer) && !fresh.Resolves:
 		return resolves(Cached, fmt.Sprintf("%s, and then the name fails: %s", cached, fresh.Sentence), fresh.Fix)
-	case conflict(n.Reply.Answer, e.route.Answer):
-		return resolves(Cached, fmt.Sprintf("%s, but %s now %s.", cached, e.Origin(e.route), says(e.route.Answer)), wait)
+	case !usable(n.Reply.Answer) && fresh.Resolves, conflict(n.Reply.Answer, e.route.Answer):
+		return Verdict{
+			usable(n.Reply.Answer), Cached, fmt.Sprintf("%s, but %s now %s.", cached, e.Origin(e.route), says(e.route.Answer)),
+			"Wait until the entry expires. The `cache` line of the Corefile sets how long that takes.",
+		}
 	}
 	return fresh
 }
@@ -52,7 +51,8 @@ func (e explanation) uncached() Verdict {
 	case usable(e.route.Answer):
 		return e.success()
 	case denies(e.route.Answer) && e.aliasTarget() != "" && e.knower() == nil:
-		return e.brokenAlias()
+		return fails(BrokenAlias, fmt.Sprintf("%s is an alias of %s, which has no %s record.", e.subject, bare(e.aliasTarget()), e.o.Type),
+			"Correct the alias, or look its target up to see why that fails.")
 	case plugin == api.KubernetesPlugin, plugin == "" && inCluster:
 		return e.clusterName()
 	case plugin == api.UpstreamsPlugin:
@@ -82,8 +82,17 @@ func (e explanation) checkForwardOrder(v Verdict) Verdict {
 		v.Resolves, ForwardOrder,
 		fmt.Sprintf("`forward %s` gets no query, since `forward %s` stands above it and takes %s first; CoreDNS %s.",
 			strings.Join(below, " "), strings.Join(above, " "), e.subject, says(e.route.Answer)),
-		"Take that line out, and " + e.o.setup.addForward(below[0], strings.Join(below[1:], " ")) + ".",
+		"Take that line out, and " + e.o.addForward(below[0], strings.Join(below[1:], " ")) + ".",
 	}
+}
+
+// addForward gives k3s a server block, since some of its versions import an override below their own forward.
+func (o *Observation) addForward(zone, servers string) string {
+	const wait = ", and wait up to two minutes"
+	if o.k3s {
+		return fmt.Sprintf("put `forward . %s` in a server block for `%s:53`, in a key `NAME.server` of the ConfigMap coredns-custom"+wait, servers, zone)
+	}
+	return fmt.Sprintf("add `forward %s %s` to the Corefile, above any `forward .`"+wait, zone, servers)
 }
 
 func (e explanation) success() Verdict {
@@ -126,14 +135,6 @@ func (e explanation) aliasTarget() (target string) {
 	return target
 }
 
-func (e explanation) brokenAlias() Verdict {
-	target, fix := e.aliasTarget(), "Correct the alias."
-	if snapshot.CheckName(target) == nil {
-		fix = fmt.Sprintf("Correct the alias, or see why its target fails: `upstreamsctl lookup --type %s -- %s`.", e.o.Type, target)
-	}
-	return fails(BrokenAlias, fmt.Sprintf("%s is an alias of %s, which has no %s record.", e.subject, bare(target), e.o.Type), fix)
-}
-
 func (e explanation) noSuchType(who string) Verdict {
 	return fails(NoSuchType, fmt.Sprintf("%s exists, but %s %s record for it.", e.subject, who, e.o.Type), "Ask for another type with --type, or add the record.")
 }
@@ -143,17 +144,12 @@ func (e explanation) clusterName() Verdict {
 	case api.NoData:
 		return e.noSuchType("the cluster has no")
 	case api.NXDomain:
+		return fails(NotInCluster, fmt.Sprintf("No Service or ready pod has the name %s.", e.subject),
+			fmt.Sprintf("Find it with `kubectl get services,endpointslices -A`, and ask for SERVICE.NAMESPACE.svc.%s. A headless Service needs a ready pod.", e.o.ClusterDomain))
 	default:
 		return fails(OtherPlugin, fmt.Sprintf("%s is a name of the cluster, and CoreDNS %s.", e.subject, says(e.route.Answer)),
 			"Read the replica's log: the kubernetes plugin fails until it has reached the API server.")
 	}
-	inside, isService := strings.CutSuffix(strings.ToLower(e.Name), ".svc."+strings.ToLower(e.o.ClusterDomain)+".")
-	if labels := strings.Split(inside, "."); isService && len(labels) == 2 {
-		return fails(NotInCluster, fmt.Sprintf("The namespace %s has no Service %s, or it is headless and has no ready pod.", labels[1], labels[0]),
-			fmt.Sprintf("Find it with `kubectl get services,endpointslices -A`, and ask for SERVICE.NAMESPACE.svc.%s.", e.o.ClusterDomain))
-	}
-	return fails(NotInCluster, fmt.Sprintf("%s is in the cluster's own zone, and no Service or ready pod has that name.", e.subject),
-		fmt.Sprintf("Check the name. A Service is SERVICE.NAMESPACE.svc.%s.", e.o.ClusterDomain))
 }
 
 // unseen has only the answer and the Corefile to go by.

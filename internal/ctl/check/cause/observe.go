@@ -10,6 +10,7 @@ import (
 	"github.com/miekg/dns"
 
 	"example.com/coredns-upstreams/internal/corefile"
+	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/snapshot"
 )
 
@@ -23,10 +24,14 @@ type Observation struct {
 	// Notes say what could not be seen.
 	Notes []string `json:"notes,omitempty"`
 
-	setup setup
+	install Installer
+	k3s     bool
 	// bypass has the servers to which the pod's NodeLocal DNSCache sends a name, past CoreDNS.
 	bypass map[string]string
 }
+
+// Installer spells a sentence with the command that gives this cluster's install a flag.
+type Installer func(description, flag string) string
 
 // Replica is a CoreDNS pod, and how it answers. It has either Names or an Error.
 type Replica struct {
@@ -51,9 +56,10 @@ type NameResult struct {
 }
 
 // Observe gathers the Given answers for a name. With a pod, it takes those for each name that the pod tries.
-func Observe(s *snapshot.Snapshot, name string, qtype uint16, pod *Pod) Observation {
+func Observe(s *snapshot.Snapshot, name string, qtype uint16, pod *Pod, install Installer) Observation {
 	o := Observation{Name: name, Type: dns.Type(qtype).String(), ClusterDomain: snapshot.ClusterDomain(s.DNS.Instances[0].Corefile), Pod: pod}
-	o.setup, o.bypass = setupOf(s.Target, s.DNS), map[string]string{}
+	owner, _ := s.DNS.Instances[0].Owner()
+	o.install, o.k3s, o.bypass = install, owner == cluster.OwnerK3s, map[string]string{}
 	names := pod.Names(name)
 	for _, r := range s.Replicas {
 		replica := Replica{Pod: r.Pod.Name, Node: r.Pod.Spec.NodeName}

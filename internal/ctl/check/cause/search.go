@@ -9,6 +9,7 @@ import (
 	"github.com/miekg/dns"
 	corev1 "k8s.io/api/core/v1"
 
+	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
 	"example.com/coredns-upstreams/internal/ctl/snapshot"
 )
@@ -31,8 +32,6 @@ type Pod struct {
 	// HostAlias is the address that the pod's /etc/hosts has for the name.
 	HostAlias string `json:"hostAlias,omitempty"`
 	Node      string `json:"-"`
-
-	hostNetwork bool
 }
 
 func (p *Pod) String() string { return p.Namespace + "/" + p.Name }
@@ -40,7 +39,7 @@ func (p *Pod) String() string { return p.Namespace + "/" + p.Name }
 // NewPod follows kubelet, which puts the node's search domains between the cluster's and the pod's own.
 func NewPod(pod *corev1.Pod, clusterDomain string, clusterDNS []netip.Addr, nodeSearch []string) *Pod {
 	spec := &pod.Spec
-	p := &Pod{Namespace: pod.Namespace, Name: pod.Name, Node: spec.NodeName, Search: []string{}, Ndots: defaultNdots, hostNetwork: spec.HostNetwork}
+	p := &Pod{Namespace: pod.Namespace, Name: pod.Name, Node: spec.NodeName, Search: []string{}, Ndots: defaultNdots}
 	var config corev1.PodDNSConfig
 	if spec.DNSConfig != nil {
 		config = *spec.DNSConfig
@@ -48,7 +47,7 @@ func NewPod(pod *corev1.Pod, clusterDomain string, clusterDNS []netip.Addr, node
 	var search []string
 	switch {
 	case spec.DNSPolicy == corev1.DNSNone:
-		if len(config.Nameservers) > 0 && !isAmong(config.Nameservers[0], slices.Concat(clusterDNS, manifest.NodeLocalDNS)) {
+		if len(config.Nameservers) > 0 && !slices.Contains(slices.Concat(clusterDNS, manifest.NodeLocalDNS), cluster.AddressIn(config.Nameservers[0])) {
 			p.Bypass = "its dnsConfig sends it to " + config.Nameservers[0]
 		}
 	case spec.DNSPolicy == corev1.DNSDefault:
@@ -71,11 +70,6 @@ func NewPod(pod *corev1.Pod, clusterDomain string, clusterDNS []netip.Addr, node
 		}
 	}
 	return p
-}
-
-func isAmong(text string, addrs []netip.Addr) bool {
-	addr, _ := netip.ParseAddr(text)
-	return slices.Contains(addrs, addr)
 }
 
 // Names are what glibc asks for, in order. One that is too long or has odd characters is left out.

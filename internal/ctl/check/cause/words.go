@@ -2,31 +2,24 @@ package cause
 
 import (
 	"cmp"
-	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
 
 	"example.com/coredns-upstreams/internal/api"
 	"example.com/coredns-upstreams/internal/ctl/snapshot"
+	"example.com/coredns-upstreams/internal/ctl/term"
 )
 
-// How much of an answer a line shows. The JSON has all of it.
-const (
-	shownRecords = 3
-	shownText    = 100
-)
+// shownText is how much of an answer a line shows. The JSON has all of it.
+const shownText = 100
 
 // Summary is an answer in a few words, such as "192.0.2.7" or "NXDOMAIN".
 func Summary(a api.Answer) string {
 	text := a.Rcode
 	switch a.Outcome {
 	case api.Resolved:
-		data := finalData(a)
-		text = shorten(strings.Join(data[:min(len(data), shownRecords)], ", "))
-		if len(data) > shownRecords {
-			text += fmt.Sprintf(" and %d more", len(data)-shownRecords)
-		}
+		text = shorten(term.Some(finalData(a)))
 	case api.NoData:
 		text = "NODATA"
 	case api.NoReply:
@@ -116,10 +109,3 @@ func says(a api.Answer) string {
 }
 
 func bare(name string) string { return cmp.Or(strings.TrimSuffix(name, "."), ".") }
-
-func forLong(a api.Answer) string {
-	if a.TTL == 0 {
-		return "for a few more seconds"
-	}
-	return fmt.Sprintf("for up to %d more seconds", a.TTL)
-}
