@@ -110,7 +110,7 @@ func TestInstallRefuses(t *testing.T) {
 	c.Kubectl("-n", dnsNamespace, "delete", "pods", "-l", dnsPods, "--grace-period=1")
 	c.AwaitRollout(dnsNamespace, "deployment/coredns")
 	c.AwaitAnswer(harness.DNS, "", "192.0.2.53")
-	wantExit(t, c.Upstreamsctl("install", "--image", harness.Image, "--dry-run"), 0, "metrics", "- 192.0.2.53")
+	wantExit(t, c.Upstreamsctl("install", "--image", harness.Image, "--dry-run"), 0, "CoreDNS has the resolvers 192.0.2.53", "- 192.0.2.53")
 }
 
 func TestInstallNamesWhatItLacks(t *testing.T) {

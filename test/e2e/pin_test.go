@@ -218,8 +218,9 @@ func TestPinAllLeavesOwnersTheirFields(t *testing.T) {
 	}
 	folder := t.TempDir()
 	lab.WriteFile(t, filepath.Join(folder, "base.yaml"), inheriting("Deployment", "flux-sets", flux, "hostNetwork: true, dnsPolicy: Default"))
-	patches := strings.TrimPrefix(strings.ReplaceAll(plan["flux-sets"].Advice[0].YAML, "\n  ", "\n"), "spec:\n")
-	lab.WriteFile(t, filepath.Join(folder, "kustomization.yaml"), "resources: [base.yaml]\n"+patches)
+	lab.WriteFile(t, filepath.Join(folder, "patch.yaml"), "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: flux-sets, namespace: monitoring}\n"+
+		"spec:\n  template:\n    spec:"+strings.ReplaceAll("\n"+plan["flux-sets"].Advice[0].YAML, "\n", "\n      "))
+	lab.WriteFile(t, filepath.Join(folder, "kustomization.yaml"), "resources: [base.yaml]\npatches: [{path: patch.yaml}]\n")
 	apply("kustomize-controller", p.Kubectl("kustomize", folder))
 	p.wantFollowing("deployment/flux-sets")
 

@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -46,11 +45,6 @@ func (c *Client) ConfigMaps(ctx context.Context, q Query) ([]corev1.ConfigMap, e
 // Nodes lists nodes.
 func (c *Client) Nodes(ctx context.Context, q Query) ([]corev1.Node, error) {
 	return list[corev1.Node](ctx, c, "nodes", q, c.api.CoreV1().Nodes().List)
-}
-
-// Jobs lists Jobs.
-func (c *Client) Jobs(ctx context.Context, q Query) ([]batchv1.Job, error) {
-	return list[batchv1.Job](ctx, c, "jobs.batch", q, c.api.BatchV1().Jobs(q.Namespace).List)
 }
 
 // EndpointSlices lists EndpointSlices.

@@ -1,8 +1,8 @@
 package pin
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -16,10 +16,7 @@ import (
 
 // Examine tells doctor of the workloads that warn, or whose pin is out of date.
 func Examine(ctx context.Context, c *cluster.Client, s *snapshot.Snapshot) (check.Report, error) {
-	if err := c.Require(ctx, permissions...); err != nil {
-		return check.Report{}, err
-	}
-	inv, err := extend(ctx, c, s)
+	inv, err := read(ctx, c, s)
 	if err != nil {
 		return check.Report{}, err
 	}
@@ -32,23 +29,18 @@ func Examine(ctx context.Context, c *cluster.Client, s *snapshot.Snapshot) (chec
 	return report, err
 }
 
-// failedMounts finds the nodes on which a pinned pod waits for its /etc/resolv.conf.
+// failedMounts finds the pinned pods that wait for their node's /etc/resolv.conf.
 func (inv *Inventory) failedMounts(events []corev1.Event) (findings []check.Finding) {
-	seen := map[string]bool{}
 	for _, pod := range inv.Pods {
-		node := pod.Spec.NodeName
-		i := slices.IndexFunc(events, func(e corev1.Event) bool {
+		failed := func(e corev1.Event) bool {
 			return e.InvolvedObject.UID == pod.UID && strings.Contains(e.Message, manifest.FollowVolume)
-		})
-		if i >= 0 && pod.Status.Phase == corev1.PodPending && !seen[node] {
-			seen[node], findings = true, append(findings, check.Finding{
-				Check: check.StalePin, Object: "node/" + node,
-				Problem: fmt.Sprintf("Pod %s/%s cannot mount the node's /etc/resolv.conf: %s.", pod.Namespace, pod.Name, events[i].Message),
+		}
+		if pod.Status.Phase == corev1.PodPending && slices.ContainsFunc(events, failed) {
+			findings = append(findings, check.Finding{
+				Check: check.StalePin, Object: "node/" + pod.Spec.NodeName,
+				Problem: "Pod " + pod.Namespace + "/" + pod.Name + " cannot mount the node's /etc/resolv.conf.",
 				Cost:    "No pinned pod starts there.",
-				Fixes: []check.Fix{
-					{Description: "As root on " + node + ", make it a file, or a link to one", Command: "ls -l /etc/resolv.conf"},
-					{Description: "Take the pins out", Command: inv.Target.Upstreamsctl("unpin")},
-				},
+				Fixes:   []check.Fix{{Description: "As root on that node, make it a file, or a link to one", Command: "ls -l /etc/resolv.conf"}},
 			})
 		}
 	}
@@ -59,18 +51,11 @@ func (inv *Inventory) findings() (report check.Report, err error) {
 	plan, err := inv.PlanPins(Options{})
 	for _, item := range plan.Items {
 		if item.fault != "" {
-			finding := check.Finding{Check: check.StalePin, Problem: sentence(item.fault), Cost: "Its pods may ask the wrong resolvers, and then their lookups wait or fail."}
-			if item.Stale != nil {
-				finding.Fixes = []check.Fix{{Description: "If they are meant, say so", Command: inv.Target.Kubectl(item.Namespace, "annotate", item.Object(), manifest.SkipAnnotation+"=true")}}
-			}
-			report.Findings = append(report.Findings, inv.withFixes(item, finding))
+			stale := check.Finding{Check: check.StalePin, Problem: sentence(item.fault), Cost: "Its pods may ask the wrong resolvers, and then their lookups wait or fail."}
+			report.Findings = append(report.Findings, inv.withFixes(item, stale))
 		}
 		if item.Warning != "" {
-			finding := check.Forming(item.Nodes, item.Warning)
-			if cure := inv.KubeletCure(item.Nodes); item.Changes() {
-				finding.Fixes = []check.Fix{{Description: cure.Description, Command: cure.Command}}
-			}
-			report.Findings = append(report.Findings, inv.withFixes(item, finding))
+			report.Findings = append(report.Findings, inv.withFixes(item, check.Forming(item.Nodes, item.Warning)))
 		}
 	}
 	if inv.Unlisted != nil {
@@ -79,34 +64,27 @@ func (inv *Inventory) findings() (report check.Report, err error) {
 	return report, err
 }
 
-// withFixes names the workload, and puts what pin --all does or advises before the finding's own fixes.
+// withFixes names the workload, and gives what pin --all does or advises.
 func (inv *Inventory) withFixes(item Item, finding check.Finding) check.Finding {
 	if finding.Object = item.Object(); item.Namespace != inv.Target.Namespace && item.policy == nil {
 		finding.Object += " in " + item.Namespace
 	}
-	var fixes []check.Fix
-	if item.Changes() {
-		description := "Give its pods their node's own resolver file; they restart"
-		if item.Action == Unpin {
-			description = "Take the pin out; its pods restart"
-		}
-		command := inv.Target.Upstreamsctl("pin", "--workload", item.String())
-		if item.byPolicy || item.policy != nil {
-			command = inv.Target.Upstreamsctl("pin", "--all")
-		}
-		fixes, finding.Cure = []check.Fix{{Description: description, Command: command}}, check.ByPins
+	pin := inv.Target.Upstreamsctl("pin", "--workload", item.String())
+	if item.byPolicy || item.policy != nil {
+		pin = inv.Target.Upstreamsctl("pin", "--all")
 	}
-	for i, advice := range item.Advice {
-		fix := check.Fix{Description: advice.Description, Command: advice.Command}
-		if advice.YAML != "" {
-			fix.Description, fix.Command = strings.Replace(fix.Description, "Add this", "Add what this prints", 1), inv.Target.Upstreamsctl("pin", "--workload", item.String(), "--dry-run")
-		}
-		if i == 0 {
-			fix.Description = sentence(item.Reason) + " " + fix.Description
-		}
-		fixes = append(fixes, fix)
+	for _, advice := range item.Advice { // a dry run prints the YAML
+		finding.Fixes = append(finding.Fixes, check.Fix{Description: advice.Description, Command: cmp.Or(advice.Command, pin+" --dry-run")})
 	}
-	finding.Fixes = append(fixes, finding.Fixes...)
+	if len(finding.Fixes) > 0 {
+		finding.Fixes[0].Description = sentence(item.Reason) + " " + finding.Fixes[0].Description
+	} else {
+		finding.Fixes, finding.Cure = []check.Fix{{Description: "Let pin put that right; pods restart", Command: pin}}, check.ByPins
+	}
+	if item.Stale != nil {
+		skip := inv.Target.Kubectl(item.Namespace, "annotate", item.Object(), manifest.SkipAnnotation+"=true")
+		finding.Fixes = append(finding.Fixes, check.Fix{Description: "If those nameservers are meant, say so", Command: skip})
+	}
 	return finding
 }
 

@@ -7,13 +7,12 @@ import (
 	"strings"
 	"testing"
 
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
-	"example.com/coredns-upstreams/internal/ctl/snapshot"
 )
 
 // warned adds a pod about which kubelet has warned.
@@ -23,7 +22,10 @@ func (inv *Inventory) warned(pod corev1.Pod, kept string) {
 }
 
 func TestWarnedPodsAreGroupedByWhatMakesThem(t *testing.T) {
-	inv := &Inventory{Snapshot: snapshot.Snapshot{Warnings: map[types.UID]string{}}, Unlisted: errors.New("forbidden")}
+	inv := site(t, "", "hostNetwork: true")
+	web, backup := inv.Everywhere[0], inv.Everywhere[0]
+	web.Kind, web.Name, backup.Kind, backup.Name = cluster.KindDeployment, "web", cluster.KindCronJob, "backup"
+	inv.Everywhere = []cluster.Workload{web, backup}
 	ownedBy := func(kind, name string) []metav1.OwnerReference {
 		return []metav1.OwnerReference{{Kind: kind, Name: name, UID: "uid", Controller: new(true)}}
 	}
@@ -33,8 +35,9 @@ func TestWarnedPodsAreGroupedByWhatMakesThem(t *testing.T) {
 	for _, node := range []string{"e", "d", "c", "b", "a", "a"} {
 		warn(node, metav1.ObjectMeta{OwnerReferences: ownedBy("ReplicaSet", "web-5f"), Labels: map[string]string{"pod-template-hash": "5f"}})
 	}
-	warn("a", metav1.ObjectMeta{OwnerReferences: ownedBy("Job", "backup-1")})
-	inv.Jobs = []batchv1.Job{{ObjectMeta: metav1.ObjectMeta{UID: "uid", OwnerReferences: ownedBy("CronJob", "backup")}}}
+	for _, job := range []string{"backup-29979360", "backup-now", "report-20270101"} {
+		warn("a", metav1.ObjectMeta{OwnerReferences: ownedBy("Job", job)})
+	}
 	warn("a", metav1.ObjectMeta{Name: "bare"})
 	warn("a", metav1.ObjectMeta{Name: "etcd-a", OwnerReferences: ownedBy("Node", "a"), Annotations: map[string]string{corev1.MirrorPodAnnotationKey: "x"}})
 	inv.warned(corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "own"}, Spec: corev1.PodSpec{
@@ -45,12 +48,23 @@ func TestWarnedPodsAreGroupedByWhatMakesThem(t *testing.T) {
 	want := []string{
 		"upstreamsctl pin --workload apps/cronjob/backup",
 		"deployment/web in apps: Kubelet on a, b, c and 2 more raises",
+		"job/backup-now",
+		"job/report-20270101",
 		"upstreamsctl pin FILE",
 		"pod/etcd-a in apps: Kubelet on a raises DNSConfigForming: it passes on only three nameservers, 192.0.2.1 192.0.2.2. It is a static pod.",
 		"kubectl -n apps get pod/own -o yaml",
 	}
-	if err != nil || len(report.Notes) != 1 || !slices.EqualFunc(report.Remarks()[:len(report.Findings)], want, strings.Contains) {
+	if err != nil || !slices.EqualFunc(report.Remarks(), want, strings.Contains) {
 		t.Errorf("%v, got\n%s", err, strings.Join(report.Remarks(), "\n"))
+	}
+}
+
+func TestWarningsAreFoundWithoutTheRightToListWorkloads(t *testing.T) {
+	inv := site(t, "", "hostNetwork: true").run("a", three)
+	inv.Everywhere, inv.Unlisted = nil, errors.New("forbidden")
+	report, err := inv.findings()
+	if err != nil || !slices.EqualFunc(report.Remarks(), []string{"pin --workload apps/daemonset/x", "not checked: forbidden"}, strings.Contains) {
+		t.Errorf("got %q, %v", report.Remarks(), err)
 	}
 }
 

@@ -5,19 +5,28 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
+
+	"example.com/coredns-upstreams/internal/printable"
 )
 
 // ListWarned ends an install without --pin-all, and cannot fail it.
 func (p Pinner) ListWarned(ctx context.Context, out io.Writer) {
-	inv, err := Read(ctx, p.Cluster)
-	if err == nil {
-		var plan Plan
-		if plan, err = inv.PlanPins(Options{}); err == nil {
-			err = printStillWarned(out, plan.Items, inv.Target)
+	plan, err := p.Plan(ctx, Options{}, (*Inventory).PlanPins)
+	var names []string
+	for _, item := range plan.Items {
+		if item.Warning != "" {
+			names = append(names, printable.Text(item.String()))
 		}
 	}
-	if err != nil {
+	switch {
+	case err != nil:
 		p.Note("cannot tell which workloads still raise DNSConfigForming: " + err.Error())
+	case len(names) == 0:
+		fmt.Fprintln(out, "No workload raises DNSConfigForming.")
+	default:
+		fmt.Fprintf(out, "These workloads still raise DNSConfigForming:\n  %s\nTo end that: %s\n",
+			strings.Join(names, "\n  "), printable.Text(p.Cluster.Target.Upstreamsctl("pin", "--all")))
 	}
 }
 

@@ -41,7 +41,7 @@ func (inv *Inventory) readNodes() (nodes []*node) {
 	for i := range inv.Pods {
 		pod := &inv.Pods[i]
 		// A pod's own nameservers would pass for the node's.
-		if n := byName[pod.Spec.NodeName]; n != nil && n.kept == nil && len(dnsOf(&pod.Spec).nameservers()) == 0 {
+		if n := byName[pod.Spec.NodeName]; n != nil && n.kept == nil && len(nameserversOf(&pod.Spec)) == 0 {
 			n.kept = cluster.AppliedNameservers(inv.warning(pod))
 		}
 	}
@@ -146,23 +146,22 @@ func whyUnfit(nodes []*node, pinned bool) string {
 	return ""
 }
 
-// stale gives a fixed list that one of the subject's nodes has nothing of, and that node's name.
-func (p *planner) stale(s *subject) (servers []string, on string) {
-	servers = dnsOf(s.spec).nameservers()
+// staleOn names a node of the subject that lists nothing of its fixed list, or is empty.
+func (p *planner) staleOn(s *subject) string {
+	servers := nameserversOf(s.spec)
 	sameEverywhere := func(server string) bool {
 		addr := cluster.AddressIn(server)
 		return resolvers.Classify(addr) != resolvers.Usable || slices.Contains(slices.Concat(p.clusterDNS(), manifest.NodeLocalDNS), addr)
 	}
-	// Off the host's network, dnsPolicy None is most often a choice of other servers.
-	if !s.pinned() || s.installed() || s.skipped() || !s.ours() && !s.spec.HostNetwork || slices.ContainsFunc(servers, sameEverywhere) {
-		return nil, ""
-	}
-	for _, n := range p.nodesOf(s) {
-		if n.listsNoneOf(servers) {
-			return servers, n.Name
+	// Off the host's network, another's dnsPolicy None is most often a choice of other servers.
+	if (s.state == ourList || s.state == othersPin && s.spec.HostNetwork) && !s.skipped && !slices.ContainsFunc(servers, sameEverywhere) {
+		for _, n := range p.nodesOf(s) {
+			if n.listsNoneOf(servers) {
+				return n.Name
+			}
 		}
 	}
-	return nil, ""
+	return ""
 }
 
 func (p *planner) clusterDNS() []netip.Addr {

@@ -14,112 +14,80 @@ import (
 	"example.com/coredns-upstreams/internal/ctl/manifest"
 )
 
-// tool is the kind of thing that keeps a workload as a manifest says.
-type tool int
+// wranglerApplied holds what k3s, Rancher or Fleet applied last.
+const wranglerApplied = "objectset.rio.cattle.io/applied"
 
-const (
-	nobody tool = iota
-	helm
-	fluxHelm
-	fluxKustomize
-	argoCD
-	operator
-	other
-)
-
+// owner keeps a workload as a manifest says.
 type owner struct {
-	tool tool
-	// title names it in a sentence.
-	title string
-	// sets says that it is known to set dnsPolicy or dnsConfig.
-	sets bool
-	// objection says why it would undo a pin, or fail on one. It is empty if it would let one be.
-	objection string
-	release   *release
+	// title names it in a sentence. It is empty where there is none.
+	title              string
+	isHelm, isOperator bool
 }
 
-const (
-	helmNamespace = "meta.helm.sh/release-namespace"
-	// wranglerApplied holds what k3s, Rancher or Fleet applied last.
-	wranglerApplied = "objectset.rio.cattle.io/applied"
-)
-
-// identify goes by the marks that each tool leaves.
-func identify(w *cluster.Workload) (tool, string) {
+// ownerOf goes by the marks that each tool leaves.
+func ownerOf(w *cluster.Workload) owner {
 	labels, annotations := w.Labels, w.Annotations
 	kustomization, byFlux := w.FluxKustomization()
 	application, byArgo := w.ArgoApplication()
 	managedBy := labels["app.kubernetes.io/managed-by"]
 	switch {
 	case len(w.OwnerReferences) > 0:
-		return operator, "the " + w.OwnerReferences[0].Kind + " " + w.OwnerReferences[0].Name
+		return owner{title: "the " + w.OwnerReferences[0].Kind + " " + w.OwnerReferences[0].Name, isOperator: true}
 	case manifest.AddOnManager(w) != "":
-		return operator, manifest.AddOnManager(w)
+		return owner{title: manifest.AddOnManager(w), isOperator: true}
 	case labels["helm.toolkit.fluxcd.io/name"] != "":
-		return fluxHelm, "Flux's HelmRelease " + labels["helm.toolkit.fluxcd.io/namespace"] + "/" + labels["helm.toolkit.fluxcd.io/name"]
+		return owner{title: "Flux's HelmRelease " + labels["helm.toolkit.fluxcd.io/namespace"] + "/" + labels["helm.toolkit.fluxcd.io/name"]}
 	case annotations[cluster.HelmRelease] != "":
-		return helm, "the Helm release " + annotations[cluster.HelmRelease]
+		return owner{title: "the Helm release " + annotations[cluster.HelmRelease], isHelm: true}
 	case byFlux:
-		return fluxKustomize, "Flux's Kustomization " + kustomization
+		return owner{title: "Flux's Kustomization " + kustomization}
 	case byArgo:
-		return argoCD, strings.TrimSpace("Argo CD's Application " + application)
+		return owner{title: strings.TrimSpace("Argo CD's Application " + application)}
 	case annotations[wranglerApplied] != "":
-		return other, strings.TrimSpace("the add-on " + annotations["objectset.rio.cattle.io/owner-name"])
+		return owner{title: strings.TrimSpace("the add-on " + annotations["objectset.rio.cattle.io/owner-name"])}
 	case managedBy != "" && managedBy != "Helm" && !strings.HasPrefix(managedBy, "kustomize"): // those two may only have rendered it
-		return operator, managedBy
+		return owner{title: managedBy, isOperator: true}
 	}
-	return nobody, ""
+	return owner{}
 }
 
-// ownerOf objects unless it can show that the owner leaves both fields alone.
-func (p *planner) ownerOf(s *subject) (o owner) {
-	w := s.workload
-	o.tool, o.title = identify(w)
-	var unknown error
-	applier, setter := managersOf(s)
-	if (o.tool == helm || o.tool == fluxHelm) && (setter != "" || applier == "") {
-		o.release, unknown = p.release(cmp.Or(w.Annotations[helmNamespace], w.Namespace), w.Annotations[cluster.HelmRelease])
-	}
-	switch {
-	case o.tool == operator:
-		o.objection = o.title + " manages it, and may put its own pod template back"
-		return o
+// setsDNS is the objection of an owner that is known to have a pin of its own, or none.
+const setsDNS = "sets its dnsPolicy or dnsConfig"
+
+// objection says why the owner would undo a pin, or fail on one. It is empty only if the owner leaves both fields alone.
+func (p *planner) objection(s *subject) (o owner, why string) {
+	o = ownerOf(s.workload)
+	switch applier, setter := managersOf(s); {
+	case o.isOperator:
+		return o, "manages it, and may put its own pod template back"
 	case setter != "":
-		o.sets, o.title, o.tool = true, cmp.Or(o.title, "the field manager "+setter), cmp.Or(o.tool, other)
-	case strings.Contains(w.Annotations["argocd.argoproj.io/sync-options"], "Replace=true"):
-		o.objection = o.title + " replaces it at each sync"
-		return o
-	case o.tool == nobody || applier != "":
-		return o
-	case o.release != nil:
-		o.sets, unknown = declares(o.release.Manifest, s)
-	case w.Annotations[wranglerApplied] != "" && unknown == nil:
-		var applied []byte
-		if applied, unknown = unpack(w.Annotations[wranglerApplied]); unknown == nil {
-			o.sets, unknown = declares(string(applied), s)
-		}
-	case unknown == nil:
-		o.sets, unknown = declares(w.Annotations[corev1.LastAppliedConfigAnnotation], s)
+		o.title = cmp.Or(o.title, "the field manager "+setter)
+		return o, setsDNS
+	case strings.Contains(s.workload.Annotations["argocd.argoproj.io/sync-options"], "Replace=true"):
+		return o, "replaces it at each sync"
+	case o.title == "" || applier != "":
+		return o, ""
 	}
-	if o.sets {
-		o.objection = o.title + " sets its dnsPolicy or dnsConfig"
-	} else if unknown != nil {
-		o.objection = fmt.Sprintf("%s may set its dnsPolicy (%v)", o.title, unknown)
+	manifests, unread := p.lastApplied(s.workload)
+	if declared, err := declares(manifests, s); declared {
+		return o, setsDNS
+	} else if err != nil {
+		return o, fmt.Sprintf("may set its dnsPolicy (%v)", cmp.Or(unread, err))
 	}
-	return o
+	return o, ""
 }
 
 // managersOf names who has applied the pod's spec on the server side, and who has set its DNS there. Other
 // writers are also listed as the managers of mere defaults, so one counts only if it has undone a pin.
 func managersOf(s *subject) (applier, setter string) {
+	var path []string
+	for _, key := range podSpecPath(s.workload.Kind) {
+		path = append(path, "f:"+key)
+	}
 	for _, entry := range s.workload.ManagedFields {
 		var fields map[string]any
 		if entry.FieldsV1 == nil || json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) != nil {
 			continue
-		}
-		var path []string
-		for _, key := range podSpecPath(s.workload.Kind) {
-			path = append(path, "f:"+key)
 		}
 		spec, _, _ := unstructured.NestedMap(fields, path...)
 		applies := entry.Operation == metav1.ManagedFieldsOperationApply
@@ -139,6 +107,19 @@ func podSpecPath(kind cluster.Kind) []string {
 		return []string{"spec", "jobTemplate", "spec", "template", "spec"}
 	}
 	return []string{"spec", "template", "spec"}
+}
+
+// lastApplied gives the manifests from which Helm, k3s or kubectl has made a workload.
+func (p *planner) lastApplied(w *cluster.Workload) (string, error) {
+	if w.Annotations[cluster.HelmRelease] != "" {
+		release, err := p.release(w)
+		return release.Manifest, err
+	}
+	if packed := w.Annotations[wranglerApplied]; packed != "" {
+		text, err := unpack(packed)
+		return string(text), err
+	}
+	return w.Annotations[corev1.LastAppliedConfigAnnotation], nil
 }
 
 // declares reports whether manifests give the subject a dnsPolicy or a dnsConfig.

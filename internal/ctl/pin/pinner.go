@@ -1,8 +1,8 @@
 package pin
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/util/retry"
 
 	"example.com/coredns-upstreams/internal/ctl/cluster"
@@ -29,18 +30,6 @@ type Pinner struct {
 	Until func(ctx context.Context, what string, check func(context.Context) error) error
 }
 
-// Plan reads the cluster, and decides as PlanPins or PlanUnpins does.
-func (p Pinner) Plan(ctx context.Context, options Options, decide func(*Inventory, Options) (Plan, error)) (Plan, error) {
-	inv, err := Read(ctx, p.Cluster)
-	if err != nil {
-		return Plan{}, err
-	}
-	if inv.Unlisted != nil {
-		return Plan{}, inv.Unlisted
-	}
-	return decide(inv, options)
-}
-
 // Run is Apply between the plan's notes and its table.
 func (p Pinner) Run(ctx context.Context, out io.Writer, plan Plan) error {
 	p.Note(plan.Notes...)
@@ -55,13 +44,16 @@ func (p Pinner) Apply(ctx context.Context, plan Plan) error {
 	changes := slices.DeleteFunc(slices.Clone(plan.Items), func(item Item) bool { return p.DryRun || !item.Changes() })
 	var needed []cluster.Permission
 	for _, item := range changes {
-		for _, permission := range item.permissions() {
-			if !slices.Contains(needed, permission) {
-				needed = append(needed, permission)
-			}
+		switch {
+		case item.policy != nil:
+			needed = append(needed, cluster.PolicyPermissions()...)
+		case item.byPolicy:
+			needed = append(needed, cluster.Permission{Verb: "create", Resource: "pods/eviction", Namespace: item.Namespace})
+		default:
+			needed = append(needed, item.workload.PatchPermission())
 		}
 	}
-	if err := p.Cluster.Require(ctx, needed...); err != nil {
+	if err := p.Cluster.Require(ctx, slices.Compact(needed)...); err != nil {
 		return err
 	}
 	for _, item := range changes {
@@ -76,17 +68,6 @@ func (p Pinner) Apply(ctx context.Context, plan Plan) error {
 		}
 	}
 	return nil
-}
-
-func (i Item) permissions() []cluster.Permission {
-	switch {
-	case i.policy != nil:
-		return cluster.PolicyPermissions()
-	case i.byPolicy:
-		return []cluster.Permission{{Verb: "create", Resource: "pods/eviction", Namespace: i.Namespace}}
-	default:
-		return []cluster.Permission{i.workload.PatchPermission()}
-	}
 }
 
 // checkAdmitted finds a rule that allows the host's network, but not its files.
@@ -109,10 +90,14 @@ func (p Pinner) change(ctx context.Context, dns cluster.DNS, item Item) error {
 	case item.byPolicy:
 		return p.restart(ctx, item)
 	}
-	planned := *item.workload
+	planned, patch := *item.workload, map[string]any{}
+	spec, err := manifest.PodPatch(&planned.Template.Spec, item.wanted)
+	if err = cmp.Or(err, unstructured.SetNestedField(patch, spec, podSpecPath(planned.Kind)...)); err != nil {
+		return err
+	}
 	backoff := retry.DefaultRetry
 	backoff.Steps = 20 // a controller writes the status many times in a rollout
-	err := retry.RetryOnConflict(backoff, func() error {
+	err = retry.RetryOnConflict(backoff, func() error {
 		now, err := p.Cluster.Reread(ctx, planned)
 		if err != nil {
 			return err
@@ -120,10 +105,8 @@ func (p Pinner) change(ctx context.Context, dns cluster.DNS, item Item) error {
 		if !equality.Semantic.DeepEqual(now.Template.Spec, planned.Template.Spec) {
 			return errors.New("its pod template has just been changed by another")
 		}
-		patch, err := item.patch(now.ResourceVersion)
-		if err != nil {
-			return err
-		}
+		// The pin and its record change in one write, which holds only for this version of the workload.
+		patch["metadata"] = map[string]any{"resourceVersion": now.ResourceVersion, "annotations": map[string]any{recordAnnotation: item.record.text()}}
 		return p.Cluster.MergePatch(ctx, planned, fieldManager, patch)
 	})
 	if err == nil { // even an interrupt must not leave us as the fields' manager
@@ -135,46 +118,27 @@ func (p Pinner) change(ctx context.Context, dns cluster.DNS, item Item) error {
 	return p.awaitRollout(ctx, item)
 }
 
-// patch changes the pin and its record in one write, which holds only for that version of the workload.
-func (i Item) patch(resourceVersion string) (map[string]any, error) {
-	var saved *string
-	if i.record != nil {
-		text, err := json.Marshal(i.record)
-		if err != nil {
-			return nil, err
-		}
-		saved = new(string(text))
-	}
-	spec, err := manifest.PodPatch(&i.workload.Template.Spec, i.wanted)
-	patch := nested(podSpecPath(i.workload.Kind), spec)
-	patch["metadata"] = map[string]any{"resourceVersion": resourceVersion, "annotations": map[string]*string{recordAnnotation: saved}}
-	return patch, err
-}
-
 // awaitRollout gives each new pod the whole timeout, since a DaemonSet may have thousands. Pods that were not
 // available before need not become so.
 func (p Pinner) awaitRollout(ctx context.Context, item Item) error {
-	var done, undone bool
-	for updated := 0; !done && !undone; {
-		err := p.Until(ctx, "its rollout", func(ctx context.Context) error {
-			now, err := p.Cluster.Reread(ctx, *item.workload)
-			if err != nil {
+	now, available := *item.workload, item.workload.Counts().Available
+	for updated, done := 0, false; !done; updated = now.Counts().Updated {
+		err := p.Until(ctx, "its rollout", func(ctx context.Context) (err error) {
+			if now, err = p.Cluster.Reread(ctx, now); err != nil {
 				return err
 			}
 			c := now.Counts()
-			undone = item.wanted.DNSPolicy == corev1.DNSNone && now.Template.Spec.DNSPolicy != corev1.DNSNone
-			done = c.Observed && c.Updated >= c.Wanted && c.Old == 0 && c.Available >= min(c.Wanted, item.workload.Counts().Available)
-			if done || undone || c.Observed && c.Updated > updated {
-				updated = c.Updated
-				return nil
+			done = c.Updated >= c.Wanted && c.Old == 0 && c.Available >= min(c.Wanted, available)
+			if !c.Observed || !done && c.Updated <= updated {
+				return fmt.Errorf("%d of %d pods are new, %d are old, and %d are available", c.Updated, c.Wanted, c.Old, c.Available)
 			}
-			return fmt.Errorf("%d of %d pods are new, %d are old, and %d are available", c.Updated, c.Wanted, c.Old, c.Available)
+			return nil
 		})
 		if err != nil {
 			return err
 		}
 	}
-	if undone {
+	if now.Template.Spec.DNSPolicy != item.wanted.DNSPolicy {
 		return errors.New("something has put its dnsPolicy back; change it there, or give it the annotation " + manifest.SkipAnnotation + "=true")
 	}
 	return nil

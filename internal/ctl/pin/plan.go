@@ -1,7 +1,6 @@
 package pin
 
 import (
-	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -41,11 +40,12 @@ type Options struct {
 	UnderPolicy bool
 }
 
+func (o Options) named() bool { return len(o.Only) > 0 }
+
+func (o Options) narrowed() bool { return o.named() || o.Namespace != "" }
+
 func (o Options) covers(ref Ref) bool {
-	if len(o.Only) > 0 {
-		return slices.Contains(o.Only, ref)
-	}
-	return o.Namespace == "" || o.Namespace == ref.Namespace
+	return slices.Contains(o.Only, ref) || !o.named() && (o.Namespace == "" || o.Namespace == ref.Namespace)
 }
 
 // Item is the decision about one workload.
@@ -79,6 +79,19 @@ type Item struct {
 // Changes reports whether a Pinner acts on it.
 func (i Item) Changes() bool { return slices.Contains([]Action{Pin, Refresh, Unpin, Forget}, i.Action) }
 
+func (i Item) leave(reason string, advice ...Advice) Item {
+	i.Action, i.Reason, i.Advice = Leave, reason, advice
+	return i
+}
+
+func (i Item) change(action Action, reason string, pod *corev1.PodSpec) Item {
+	i.Action, i.Reason, i.wanted = action, reason, pod
+	if i.Follows = manifest.Follows(pod); !i.Follows {
+		i.Nameservers = nameserversOf(pod)
+	}
+	return i
+}
+
 // Plan is the decision about every workload that warns or has a pin.
 type Plan struct {
 	Items []Item   `json:"workloads"`
@@ -87,74 +100,77 @@ type Plan struct {
 	dns cluster.DNS
 }
 
+// LeavesSome reports whether the user has something left to do.
+func (p Plan) LeavesSome() bool {
+	return slices.ContainsFunc(p.Items, func(item Item) bool { return item.Action == Leave })
+}
+
 type planner struct {
 	*Inventory
+	Plan
 	options Options
 	// list is what the user has given, if anything.
 	list  corev1.PodDNSConfig
 	nodes []*node
+	// all are the subjects of the whole cluster, and covered those to act on.
+	all, covered []*subject
 	// byPolicy says that the policy for pins is in force, or will be.
 	byPolicy bool
-	notes    []string
 }
 
-func (inv *Inventory) plan(options Options, first func(*planner, []*subject) []Item, decide func(*planner, *subject) (Item, bool)) (plan Plan, err error) {
-	p := &planner{Inventory: inv, options: options, nodes: inv.readNodes()}
-	if p.list, p.notes, err = options.Resolvers.DNSConfig(p.clusterDNS()); err != nil {
-		return plan, err
-	}
-	subjects := inv.subjects()
+func (inv *Inventory) newPlanner(options Options) (*planner, error) {
+	p := &planner{Inventory: inv, Plan: Plan{[]Item{}, []string{}, inv.DNS}, options: options, nodes: inv.readNodes(), all: inv.subjects()}
+	p.covered = slices.DeleteFunc(slices.Clone(p.all), func(s *subject) bool { return !options.covers(s.Ref) })
 	for _, ref := range options.Only {
-		if !slices.ContainsFunc(subjects, func(s *subject) bool { return s.Ref == ref }) {
-			return Plan{}, fmt.Errorf("there is no %s in the namespace %s; the kinds are deployment, daemonset, statefulset and cronjob", ref.Object(), ref.Namespace)
+		if !slices.ContainsFunc(p.covered, func(s *subject) bool { return s.Ref == ref }) {
+			return nil, fmt.Errorf("there is no %s in the namespace %s; the kinds are deployment, daemonset, statefulset and cronjob", ref.Object(), ref.Namespace)
 		}
 	}
-	plan = Plan{Items: append([]Item{}, first(p, subjects)...), Notes: []string{}, dns: inv.DNS}
-	subjects = slices.DeleteFunc(subjects, func(s *subject) bool { return !options.covers(s.Ref) })
-	if len(subjects) == 0 && options.Namespace != "" {
-		p.notes = append(p.notes, "there is no workload in the namespace "+options.Namespace)
+	if len(p.covered) == 0 && options.Namespace != "" {
+		p.notef("there is no workload in the namespace %s", options.Namespace)
 	}
-	for _, s := range subjects {
-		if item, matters := decide(p, s); matters {
-			plan.Items = append(plan.Items, item)
-		}
+	list, notes, err := options.Resolvers.DNSConfig(p.clusterDNS())
+	p.list, p.Notes = list, append(p.Notes, notes...)
+	return p, err
+}
+
+func (p *planner) notef(format string, args ...any) {
+	if note := fmt.Sprintf(format, args...); !slices.Contains(p.Notes, note) {
+		p.Notes = append(p.Notes, note)
 	}
-	slices.Sort(p.notes)
-	plan.Notes = append(plan.Notes, slices.Compact(p.notes)...)
-	return plan, nil
 }
 
 // PlanUnpins decides what unpin does. It fails if any record cannot be read.
 func (inv *Inventory) PlanUnpins(options Options) (Plan, error) {
-	var unreadable error
-	plan, err := inv.plan(options, (*planner).decidePolicysEnd, func(p *planner, s *subject) (Item, bool) {
-		if s.badRecord != nil {
-			unreadable = errors.Join(unreadable, fmt.Errorf("%s: %w", s, s.badRecord))
+	p, err := inv.newPlanner(options)
+	if err != nil {
+		return Plan{}, err
+	}
+	p.decidePolicysEnd()
+	for _, s := range p.covered {
+		switch item := (Item{Ref: s.Ref, workload: s.workload}); {
+		case s.badRecord != nil:
+			return Plan{}, fmt.Errorf("%s: %w", s, s.badRecord)
+		case s.record != nil && options.Install != "" && s.record.Install != options.Install:
+			p.notef("the pins that pin or an older --pin-all has made stay; `%s` takes them out", p.Target.Upstreamsctl("unpin"))
+		case s.record != nil:
+			p.Items = append(p.Items, p.decideUnpin(s, item))
+		case len(s.admitted) > 0 && !p.byPolicy:
+			p.Items = append(p.Items, p.decideRestart(s, item, Unpin, s.admitted))
 		}
-		if s.record == nil {
-			return p.decideRestart(s, Item{Ref: s.Ref, workload: s.workload}, Unpin, s.admitted), len(s.admitted) > 0 && !p.byPolicy
-		}
-		if options.Install != "" && s.record.Install != options.Install {
-			p.notes = append(p.notes, fmt.Sprintf("the pins that pin or an older --pin-all has made stay; `%s` takes them out", p.Target.Upstreamsctl("unpin")))
-			return Item{}, false
-		}
-		return p.decideUnpin(s), true
-	})
-	return plan, errors.Join(err, unreadable)
+	}
+	return p.Plan, nil
 }
 
-func (p *planner) decideUnpin(s *subject) Item {
-	item, wanted := Item{Ref: s.Ref, Action: Forget, workload: s.workload}, s.spec
-	switch holds := s.record.holds(dnsOf(s.spec)); {
-	case s.installed():
-		return item.leave("upstreams has been installed since, and needs the pin", Advice{"Uninstall first, and then unpin", p.Target.Upstreamsctl("uninstall", "--help"), ""})
-	case !holds && !s.hasMount():
-		item.Reason = "its dnsConfig has been changed since"
-	case holds && s.pinned() && p.ownerOf(s).sets:
-		item.Reason = "its owner sets the pin now"
-	default:
-		item.Action, wanted = Unpin, s.unpinned()
+func (p *planner) decideUnpin(s *subject, item Item) Item {
+	if s.state == installsPin {
+		return item.leave("upstreams has been installed since, and needs the pin", p.run("Uninstall first, and then unpin", "uninstall", "--help"))
 	}
-	item.want(wanted)
-	return item
+	if !s.record.holds(s.spec) && !s.record.hasMount(s.spec) {
+		return item.change(Forget, "its dnsConfig has been changed since", s.spec)
+	}
+	if _, objection := p.objection(s); s.ours() && objection == setsDNS {
+		return item.change(Forget, "its owner sets the pin now", s.spec)
+	}
+	return item.change(Unpin, item.Reason, s.unpinned)
 }

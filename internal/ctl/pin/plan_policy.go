@@ -1,7 +1,6 @@
 package pin
 
 import (
-	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,60 +14,61 @@ import (
 // installAnnotation, on the policy, names the install whose uninstall deletes it. One that patch has printed lacks it.
 const installAnnotation = "coredns-upstreams/pins-of"
 
-// pinPolicy is nil where there is none.
+func isForPins(p policy.Policy) bool { return p.Role() == policy.Pins }
+
+// pinPolicy is nil where there is none, bound or not.
 func (inv *Inventory) pinPolicy() *policy.Policy {
-	all := slices.Concat(inv.DNS.Policies.Set, inv.DNS.Policies.Unbound)
-	if found := all.Where(func(p policy.Policy) bool { return p.Role() == policy.Pins }); len(found) > 0 {
+	if found := slices.Concat(inv.DNS.Policies.Set, inv.DNS.Policies.Unbound).Where(isForPins); len(found) > 0 {
 		return &found[0]
 	}
 	return nil
 }
 
-func policyItem(action Action, p policy.Policy, reason string) []Item {
-	return []Item{{Ref: Ref{Kind: "mutatingadmissionpolicy", Name: p.Name}, Action: action, Reason: reason, Follows: action != Unpin, policy: &p}}
+func (p *planner) addPolicy(action Action, of policy.Policy, reason, fault string) {
+	ref := Ref{Kind: "mutatingadmissionpolicy", Name: of.Name}
+	p.Items = append(p.Items, Item{Ref: ref, Action: action, Reason: reason, Follows: action != Unpin, fault: fault, policy: &of})
 }
 
 // decidePolicy says whether the policy pins the pods. It does not know a pod's node, so every node must be fit.
-func (p *planner) decidePolicy(subjects []*subject) []Item {
-	have, bound := p.pinPolicy(), p.DNS.Policies.Where(func(p policy.Policy) bool { return p.Role() == policy.Pins })
-	if p.byPolicy = len(bound) > 0; p.narrowed() || p.options.Resolvers.Given() || p.Unlisted != nil || have == nil && !p.ByPolicy() && !p.options.UnderPolicy {
-		return nil
-	}
-	why := whyUnfit(p.nodes, p.byPolicy)
-	if p.byPolicy = why == ""; !p.byPolicy && have == nil {
-		p.notes = append(p.notes, "no policy can pin all pods, since "+why)
-		return nil
-	} else if !p.byPolicy {
-		items := policyItem(Unpin, *have, why)
-		items[0].fault = "it gives pods their node's /etc/resolv.conf, although " + why
-		return items
+func (p *planner) decidePolicy() {
+	have, bound := p.pinPolicy(), slices.ContainsFunc(p.DNS.Policies.Set, isForPins)
+	if p.options.narrowed() || p.options.Resolvers.Given() || p.Unlisted != nil || have == nil && !p.ByPolicy() && !p.options.UnderPolicy {
+		p.byPolicy = bound
+		return
 	}
 	var skipped []manifest.Ref
-	for _, s := range subjects {
-		if s.skipped() {
+	for _, s := range p.all {
+		if s.skipped {
 			skipped = append(skipped, manifest.Ref{Kind: string(s.workload.Kind), Namespace: s.Namespace, Name: s.Name})
 		}
 	}
-	wanted := policy.ForPins(skipped...)
-	if len(bound) > 0 && equality.Semantic.DeepEqual(have.Spec, wanted.Spec) {
-		return policyItem(Keep, wanted, "")
-	}
+	wanted, why := policy.ForPins(skipped...), whyUnfit(p.nodes, bound)
 	wanted.Annotations[installAnnotation] = p.DNS.RecordName
-	return policyItem(Pin, wanted, "it pins pods as they are created")
+	switch p.byPolicy = why == ""; {
+	case why != "" && have == nil:
+		p.notef("no policy can pin all pods, since %s", why)
+	case why != "":
+		p.addPolicy(Unpin, *have, why, "it gives pods their node's /etc/resolv.conf, although "+why)
+	case have != nil && !bound:
+		p.addPolicy(Pin, wanted, "its binding is gone", "its binding is gone, so it pins no new pod")
+	case have != nil && equality.Semantic.DeepEqual(have.Spec, wanted.Spec):
+		p.addPolicy(Keep, wanted, "", "")
+	default:
+		p.addPolicy(Pin, wanted, "it pins pods as they are created", "")
+	}
 }
 
 // decidePolicysEnd is for unpin and uninstall. It lets them go on where they have deleted it, and restarted only some pods.
-func (p *planner) decidePolicysEnd([]*subject) []Item {
-	have := p.pinPolicy()
-	if have == nil {
-		return nil
+func (p *planner) decidePolicysEnd() {
+	switch have := p.pinPolicy(); {
+	case have == nil:
+	case p.options.narrowed() || p.options.Install != "" && have.Annotations[installAnnotation] != p.DNS.RecordName:
+		p.byPolicy = true
+		p.notef("the policy %s stays, and pins every workload without the annotation %s=true; `%s` deletes it",
+			have.Name, manifest.SkipAnnotation, p.Target.Upstreamsctl("unpin"))
+	default:
+		p.addPolicy(Unpin, *have, "", "")
 	}
-	if p.byPolicy = p.narrowed() || p.options.Install != "" && have.Annotations[installAnnotation] != p.DNS.RecordName; p.byPolicy {
-		p.notes = append(p.notes, fmt.Sprintf("the policy %s stays, and pins every workload without the annotation %s=true; `%s` deletes it",
-			have.Name, manifest.SkipAnnotation, p.Target.Upstreamsctl("unpin")))
-		return nil
-	}
-	return policyItem(Unpin, *have, "")
 }
 
 // decideRestart has pods made anew, with or without the policy's pin.
@@ -78,13 +78,10 @@ func (p *planner) decideRestart(s *subject, item Item, action Action, pods []*co
 	case len(pods) == 0:
 		item.Action = Keep
 		return item
-	case s.workload == nil:
-		return item.leave("nothing that pin knows would make its pods anew",
-			Advice{"Make them anew when it suits you; the policy then pins them", p.Target.Kubectl(s.Namespace, "describe", s.Object()), ""})
-	case unmergeable != nil && action == Pin:
-		return item.leave(unmergeable.Error(), Advice{"Take one of the two out, here and in whatever deploys it", p.Target.Kubectl(s.Namespace, "edit", s.Object()), ""})
-	case s.workload.Kind == cluster.KindCronJob || s.workload.Held() != "":
+	case s.workload == nil || s.workload.Kind == cluster.KindCronJob || s.workload.Held() != "":
 		return item.leave("the policy changes only new pods", p.renewPods(s))
+	case unmergeable != nil && action == Pin:
+		return item.leave(unmergeable.Error(), p.byHand(s, "Take one of the two out, here and in whatever deploys it"))
 	}
 	item.Action, item.Reason, item.wanted = action, "by the policy; its pods restart", manifest.Following(s.spec)
 	// On a node that is out of touch, a pod would never end. On a cordoned one, it might not come back.
@@ -94,7 +91,7 @@ func (p *planner) decideRestart(s *subject, item Item, action Action, pods []*co
 		})
 	})
 	if len(item.restart) < len(pods) {
-		p.notes = append(p.notes, fmt.Sprintf("%s keeps its pods on nodes that are cordoned or not ready", item.Ref))
+		p.notef("%s keeps its pods on nodes that are cordoned or not ready", item.Ref)
 	}
 	item.byPolicy = true
 	return item

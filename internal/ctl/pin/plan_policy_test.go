@@ -84,3 +84,9 @@ func TestAnUnfitNodeKeepsThePolicyOut(t *testing.T) {
 	inv.Replicas[0].Files[1].Nameservers = []string{"10.0.0.2"}
 	wantFinding(t, inv, "of b has other resolvers")
 }
+
+func TestALostBindingIsAFinding(t *testing.T) {
+	inv := pinnedByPolicy(t)
+	inv.DNS.Policies.Set, inv.DNS.Policies.Unbound = nil, inv.DNS.Policies.Set
+	wantFinding(t, inv, "Its binding is gone")
+}

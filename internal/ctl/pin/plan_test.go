@@ -61,7 +61,9 @@ func site(t rapid.TB, metadata, pod string) *Inventory {
 		Everywhere:   []cluster.Workload{{Kind: cluster.KindDaemonSet, ObjectMeta: d.ObjectMeta, Template: d.Spec.Template, Object: &d}},
 		Snapshot:     snapshot.Snapshot{Warnings: map[types.UID]string{}},
 		KubeletFiles: map[string]string{"a": nodePath, "b": nodePath},
-		release:      func(string, string) (*release, error) { return nil, errors.New("missing permission to list secrets") },
+		release: func(*cluster.Workload) (release, error) {
+			return release{}, errors.New("missing permission to list secrets")
+		},
 	}
 	for _, name := range []string{"a", "b"} {
 		ready := corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}}
@@ -107,8 +109,7 @@ func (inv *Inventory) carryOut(t rapid.TB, plan Plan, err error) Item {
 	w.Template.Spec, inv.Pods = *item.wanted, nil
 	delete(w.Annotations, recordAnnotation)
 	if item.record != nil {
-		text, _ := json.Marshal(item.record)
-		metav1.SetMetaDataAnnotation(&w.ObjectMeta, recordAnnotation, string(text))
+		metav1.SetMetaDataAnnotation(&w.ObjectMeta, recordAnnotation, *item.record.text())
 	}
 	return item
 }
@@ -306,11 +307,11 @@ func TestOwners(t *testing.T) {
 		helm + managed("helm", "Apply", "dnsConfig"):                          "--version VERSION -n ns --reuse-values --post-renderer coredns-upstreams --post-renderer-args=pin",
 		helm + "labels: {" + exporter + "}":                                   "--set-json",
 		helm + "labels: {helm.sh/chart: prometheus-node-exporter-4.49.9}":     "--post-renderer",
-		helm + "labels: {" + fluxHelm + ", " + exporter + "}":                 `spec:\n  values:\n    dnsConfig:`,
-		helm + "labels: {" + fluxHelm + "}":                                   `spec:\n  postRenderers:\n  - kustomize:`,
+		helm + "labels: {" + fluxHelm + ", " + exporter + "}":                 `values in Flux's HelmRelease f/r","yaml":"dnsConfig:`,
+		helm + "labels: {" + fluxHelm + "}":                                   `settings of Flux's HelmRelease f/r","yaml":"dnsConfig:`,
 		fmt.Sprintf(applied, declared("")):                                    pinned,
 		fmt.Sprintf(applied, declared(sets)):                                  "Argo CD's Application mon sets",
-		fmt.Sprintf(applied, declared(sets)) + ", labels: {" + exporter + "}": "valuesObject",
+		fmt.Sprintf(applied, declared(sets)) + ", labels: {" + exporter + "}": "values in Argo CD's Application mon",
 		argo + "argocd.argoproj.io/sync-options: Replace=true}":               "replaces it at each sync",
 		argo + "}": "may set its dnsPolicy",
 		"annotations: {objectset.rio.cattle.io/applied: '" + packed(declared("")) + "'}":     pinned,
@@ -323,6 +324,10 @@ func TestOwners(t *testing.T) {
 	} {
 		wantPlan(t, site(t, metadata, "hostNetwork: true").run("a", three), Options{}, want)
 	}
+
+	list := given("192.0.2.7 192.0.2.8")
+	list.Resolvers.Search, list.Resolvers.Options = []string{"a.test"}, []string{"ndots:2"}
+	wantPlan(t, site(t, helm, "hostNetwork: true").run("a", three), list, "args=--nameserver=192.0.2.7,192.0.2.8", "args=--search=a.test", "args=--option=ndots:2")
 
 	undone := site(t, managed("stubborn", "Update", "dnsPolicy"), "hostNetwork: true, dnsPolicy: Default").run("a", three).pin(t, Options{})
 	undone.Everywhere[0].Template.Spec.DNSPolicy = corev1.DNSDefault
@@ -344,7 +349,7 @@ func TestFormat1OfTheRecord(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if text, _ := json.Marshal(dnsOf(plan.Items[0].wanted)); string(plan.Items[0].Action)+" "+string(text) != want {
+		if text, _ := json.Marshal(podDNS{plan.Items[0].wanted.DNSPolicy, plan.Items[0].wanted.DNSConfig}); string(plan.Items[0].Action)+" "+string(text) != want {
 			t.Errorf("%s: got %s %s", pod, plan.Items[0].Action, text)
 		}
 	}
@@ -396,7 +401,7 @@ func TestKubeletsCureKeepsTheResolversThatWork(t *testing.T) {
 			t.Fatal(err)
 		}
 		inv := (&Inventory{KubeletFiles: map[string]string{"a": file}}).replica("a", "2001:db8::1 2001:db8::2 "+three, "")
-		command := strings.Replace(inv.KubeletCure([]string{"a", "b"}).Command, shortFile, copied, 1)
+		command := strings.Replace(inv.kubeletCure([]string{"a"}).Command, shortFile, copied, 1)
 		if got, err := exec.Command("sh", "-c", command+" && cat "+copied).Output(); err != nil || string(got) != want {
 			t.Errorf("got %q, %v, want %q", got, err, want)
 		}

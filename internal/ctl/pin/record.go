@@ -1,6 +1,7 @@
 package pin
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 
@@ -8,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"example.com/coredns-upstreams/internal/ctl/cluster"
+	"example.com/coredns-upstreams/internal/ctl/manifest"
 	"example.com/coredns-upstreams/internal/ctl/stored"
 )
 
@@ -24,13 +26,8 @@ type podDNS struct {
 	Config *corev1.PodDNSConfig `json:"dnsConfig,omitempty"`
 }
 
-func dnsOf(pod *corev1.PodSpec) podDNS { return podDNS{pod.DNSPolicy, pod.DNSConfig} }
-
-func (d podDNS) nameservers() []string {
-	if d.Config == nil {
-		return nil
-	}
-	return d.Config.Nameservers
+func nameserversOf(pod *corev1.PodSpec) []string {
+	return cmp.Or(pod.DNSConfig, &corev1.PodDNSConfig{}).Nameservers
 }
 
 // record is what unpin needs. Every later release must read it.
@@ -64,21 +61,36 @@ func recordOf(w cluster.Workload) (*record, error) {
 	return &r, nil
 }
 
-// holds reports whether the workload still has the dnsConfig that pin gave it.
-func (r *record) holds(now podDNS) bool {
-	return r != nil && equality.Semantic.DeepEqual(now.Config, &r.Pinned)
+// text is the annotation's value in a patch, where nil takes it out.
+func (r *record) text() *string {
+	if r == nil {
+		return nil
+	}
+	text, _ := json.Marshal(r) // only strings
+	return new(string(text))
 }
 
-// without is a workload's DNS with the pin taken out. What others have set since then stays.
-func (r *record) without(now podDNS) podDNS {
+// holds reports whether a pod still has the dnsConfig that pin gave it, and hasMount whether it has the mount.
+func (r *record) holds(pod *corev1.PodSpec) bool {
+	return r != nil && equality.Semantic.DeepEqual(pod.DNSConfig, &r.Pinned)
+}
+
+func (r *record) hasMount(pod *corev1.PodSpec) bool {
+	return r != nil && r.Follows && manifest.Follows(pod)
+}
+
+// without is a pod with the pin taken out. What others have set since then stays.
+func (r *record) without(pod *corev1.PodSpec) *corev1.PodSpec {
 	switch {
-	case !r.holds(now):
-		return now
-	case now.Policy == corev1.DNSNone:
-		return r.Before
+	case !r.holds(pod) && !r.hasMount(pod):
+		return pod
+	case !r.holds(pod):
+		return manifest.WithDNS(pod, pod.DNSPolicy, pod.DNSConfig)
+	case pod.DNSPolicy == corev1.DNSNone:
+		return manifest.WithDNS(pod, r.Before.Policy, r.Before.Config)
 	case r.Before.Policy == corev1.DNSNone: // its nameservers were an older pin
-		return podDNS{Policy: now.Policy}
+		return manifest.WithDNS(pod, pod.DNSPolicy, nil)
 	default:
-		return podDNS{now.Policy, r.Before.Config}
+		return manifest.WithDNS(pod, pod.DNSPolicy, r.Before.Config)
 	}
 }

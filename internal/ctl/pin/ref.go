@@ -1,15 +1,14 @@
 package pin
 
 import (
-	"cmp"
 	"fmt"
 	"path"
+	"regexp"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"example.com/coredns-upstreams/internal/ctl/cluster"
@@ -38,8 +37,11 @@ func (r Ref) Object() string { return r.Kind + "/" + r.Name }
 
 func refOf(w cluster.Workload) Ref { return Ref{w.Namespace, strings.ToLower(string(w.Kind)), w.Name} }
 
-// makerOf takes the controller of each Job, by the Job's UID.
-func makerOf(pod *corev1.Pod, jobOwners map[types.UID]*metav1.OwnerReference) Ref {
+// scheduledJob matches the name of a CronJob's Job, which ends in the minutes since 1970.
+var scheduledJob = regexp.MustCompile(`^(.+)-\d{8}$`)
+
+// makerOf takes the workloads that exist, since any Job may have a name like a CronJob's.
+func makerOf(pod *corev1.Pod, known map[Ref]*subject) Ref {
 	owner := metav1.GetControllerOf(pod)
 	if owner == nil || owner.Kind == "Node" {
 		return Ref{pod.Namespace, "pod", pod.Name}
@@ -47,7 +49,9 @@ func makerOf(pod *corev1.Pod, jobOwners map[types.UID]*metav1.OwnerReference) Re
 	if name, ok := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]); ok && owner.Kind == "ReplicaSet" {
 		return Ref{pod.Namespace, "deployment", name}
 	}
-	owner = cmp.Or(jobOwners[owner.UID], owner)
+	if name := scheduledJob.FindStringSubmatch(owner.Name); name != nil && owner.Kind == "Job" && known[Ref{pod.Namespace, "cronjob", name[1]}] != nil {
+		return Ref{pod.Namespace, "cronjob", name[1]}
+	}
 	kind := strings.ToLower(owner.Kind)
 	// Add-ons have kinds of their own that are called DaemonSet or StatefulSet.
 	if group, _, _ := strings.Cut(owner.APIVersion, "/"); strings.Contains(group, ".") {

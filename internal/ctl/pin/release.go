@@ -2,6 +2,7 @@ package pin
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"encoding/base64"
@@ -19,37 +20,32 @@ var errNoManifest = errors.New("its manifest is not in the cluster")
 
 // release is what Helm stores, without the values.
 type release struct {
-	Namespace string `json:"namespace"`
-	Manifest  string `json:"manifest"`
-	Chart     struct {
-		Metadata struct {
-			Name    string `json:"name"`
-			Version string `json:"version"`
-		} `json:"metadata"`
-	} `json:"chart"`
+	Namespace string
+	Manifest  string
+	Chart     struct{ Metadata struct{ Version string } }
 }
 
-func releaseReader(ctx context.Context, c *cluster.Client) func(namespace, name string) (*release, error) {
-	return func(namespace, name string) (*release, error) {
-		secrets, err := c.HelmReleases(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		for _, secret := range secrets {
-			var r release
-			text, err := unpack(string(secret.Data["release"]))
-			if err == nil {
-				err = json.Unmarshal(text, &r)
-			}
-			if err != nil {
-				return nil, fmt.Errorf("cannot read the Secret %s/%s: %w", secret.Namespace, secret.Name, err)
-			}
-			if r.Namespace == namespace {
-				return &r, nil
-			}
-		}
-		return nil, errNoManifest
+func releaseNamespace(w *cluster.Workload) string {
+	return cmp.Or(w.Annotations["meta.helm.sh/release-namespace"], w.Namespace)
+}
+
+// readRelease finds the Helm release of a workload.
+func readRelease(ctx context.Context, c *cluster.Client, w *cluster.Workload) (release, error) {
+	if w.Annotations[cluster.HelmRelease] == "" {
+		return release{}, errNoManifest
 	}
+	secrets, err := c.HelmReleases(ctx, w.Annotations[cluster.HelmRelease])
+	for _, secret := range secrets {
+		var r release
+		text, err := unpack(string(secret.Data["release"]))
+		if err = cmp.Or(err, json.Unmarshal(text, &r)); err != nil {
+			return release{}, fmt.Errorf("cannot read the Secret %s/%s: %w", secret.Namespace, secret.Name, err)
+		}
+		if r.Namespace == releaseNamespace(w) {
+			return r, nil
+		}
+	}
+	return release{}, cmp.Or(err, errNoManifest)
 }
 
 // unpack undoes base64 and gzip. Helm pads its base64, and k3s does not.

@@ -32,11 +32,11 @@ func (c *checker) ask(ctx context.Context, s *snapshot.Snapshot, plain bool) (an
 	return c.askEach(ctx, replicas, plain)
 }
 
-func (c *checker) Trial(ctx context.Context, replicas []snapshot.Replica, spec stored.Spec) error {
+func (c *checker) Trial(ctx context.Context, replicas []snapshot.Replica, _ stored.Spec) error {
 	return c.AwaitChecks(ctx, func(ctx context.Context) error {
 		answers, err := c.askEach(ctx, replicas, false)
-		found := c.baseline.compare(answers, spec.Options.FailoverNXDOMAIN)
-		return errors.Join(slices.Concat(found.lost, found.missing, []error{err})...)
+		lost, missing := c.baseline.compare(answers)
+		return errors.Join(lost, missing, err)
 	})
 }
 

@@ -1,17 +1,15 @@
 package preflight
 
 import (
+	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"example.com/coredns-upstreams/internal/api"
 	"example.com/coredns-upstreams/internal/corefile"
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/install"
-	"example.com/coredns-upstreams/internal/ctl/manifest"
 	"example.com/coredns-upstreams/internal/ctl/snapshot"
-	"example.com/coredns-upstreams/internal/ctl/stored"
 	"example.com/coredns-upstreams/internal/resolvers/resolvconf"
 )
 
@@ -27,23 +25,8 @@ func (a answer) resolves() bool { return a.Outcome == api.Resolved }
 
 // leading are the resolvers of the file that leads.
 func (a answer) leading() []api.ResolverAnswer {
-	return slices.DeleteFunc(slices.Clone(a.resolvers), func(r api.ResolverAnswer) bool { return r.Source != a.leadingSource() })
-}
-
-func (a answer) leadingSource() string {
-	if i := slices.IndexFunc(a.resolvers, func(r api.ResolverAnswer) bool { return r.State == api.Active }); i >= 0 {
-		return a.resolvers[i].Source
-	}
-	return ""
-}
-
-// better finds the first resolver whose answer is as wanted, where upstreams could give the pods that answer.
-func (a answer) better(wanted func(api.Answer) bool) (api.ResolverAnswer, bool) {
-	i := slices.IndexFunc(a.resolvers, func(r api.ResolverAnswer) bool { return wanted(r.Answer) })
-	if i < 0 || a.Plugin != api.UpstreamsPlugin {
-		return api.ResolverAnswer{}, false
-	}
-	return a.resolvers[i], true
+	i := slices.IndexFunc(a.resolvers, func(r api.ResolverAnswer) bool { return r.State == api.Active })
+	return slices.DeleteFunc(slices.Clone(a.resolvers), func(r api.ResolverAnswer) bool { return i < 0 || r.Source != a.resolvers[i].Source })
 }
 
 func isResolved(a api.Answer) bool { return a.Outcome == api.Resolved }
@@ -55,6 +38,7 @@ func about(answers []answer, name string) []answer {
 // baseline is how the names resolved before the first change.
 type baseline struct {
 	names   []string
+	from    map[string]string // where each name was found
 	answers []answer
 	// required were given to this command, and must resolve even if they did not before.
 	required []string
@@ -82,19 +66,6 @@ func (b baseline) sometimes(a answer, wanted func(api.Answer) bool) bool {
 		slices.ContainsFunc(leading[:min(len(leading), resolvconf.LibcLimit)], func(r api.ResolverAnswer) bool { return wanted(r.Answer) })
 }
 
-func newBaseline(p install.Proposal, names []name) (b baseline) {
-	b.random = !p.Installed && slices.ContainsFunc(p.DNS.Instances, picksAtRandom)
-	for _, n := range names {
-		b.names = append(b.names, n.text)
-		if slices.ContainsFunc(p.Request.Names, func(given string) bool { return canonical(given) == n.text }) {
-			b.required = append(b.required, n.text)
-		} else if p.Resumed && slices.Contains(p.Spec.VerifyNames, n.text) {
-			b.earlier = append(b.earlier, n.text)
-		}
-	}
-	return b
-}
-
 func (b baseline) anywhere(name string) bool {
 	return slices.Contains(b.earlier, name) || slices.ContainsFunc(about(b.answers, name), answer.resolves)
 }
@@ -112,92 +83,51 @@ func (b baseline) resolved(name, node string) bool {
 	return slices.Contains(b.earlier, name) || b.held(name, node, answer.resolves)
 }
 
-// toSave gives the user's names, and the others that every replica resolves.
-func (b baseline) toSave(names []name) []string {
-	saved := []string{}
-	for _, n := range names {
-		if n.from == fromFlag || b.resolved(n.text, "") {
-			saved = append(saved, n.text)
-		}
+// verifyNames gives the names to save: the user's, and the others that every replica resolves.
+func (b baseline) verifyNames(p install.Proposal) []string {
+	names := slices.DeleteFunc(append([]string{}, b.names...), func(name string) bool { return b.from[name] != fromFlag && !b.resolved(name, "") })
+	given := p.Request.Names != nil || p.Request.SkipNames != nil
+	// Running a finished install again changes nothing, not even its record.
+	isNew := !p.Installed || p.Spec.Options.Image != p.DNS.Instances[0].Image()
+	// A repair during an outage finds that nothing resolves, and must not forget what did.
+	if given || isNew && (len(b.answers) > 0 || len(b.names) == 0) && (len(names) > 0 || len(p.Spec.VerifyNames) == 0) {
+		return names
 	}
-	return saved
+	return p.Spec.VerifyNames
 }
 
-// findings are how answers differ from the baseline.
-type findings struct {
-	// lost are the names that resolved and no longer do so, or not as they did. missing are the required ones that never did.
-	lost, missing []error
-	notes         []string
-}
-
-func (b baseline) compare(answers []answer, hasFailover bool) (f findings) {
+// compare finds the names that resolved and no longer do so, or not as they did, and the required ones that never did.
+func (b baseline) compare(answers []answer) (lost, missing error) {
 	for _, name := range b.names {
 		all := about(answers, name)
-		nowhere, required := !slices.ContainsFunc(all, answer.resolves), slices.Contains(b.required, name)
-		var lost, missing error
-		for _, a := range slices.Backward(all) { // one error for each name, that of the first node
-			switch {
-			case a.resolves() && !a.Private() && (b.held(name, a.node, answer.Private) || b.sometimes(a, api.Answer.Private)):
-				lost = fmt.Errorf("%s: a public address on %s, but it had a private one before\n%s", name, a.node, fix(a, api.Answer.Private, hasFailover))
-			case a.resolves():
-				if other, found := a.better(api.Answer.Private); found && !a.Private() {
-					f.notes = append(f.notes, fmt.Sprintf("pods get a public address for %s, although %s has a private one", name, snapshot.ServerName(other.Address)))
-				}
-			case !required && !b.anywhere(name) && !b.sometimes(a, isResolved):
-			case b.resolved(name, a.node) || nowhere && b.anywhere(name) || b.sometimes(a, isResolved):
-				lost = fmt.Errorf("%s: %s on %s, but it resolved before\n%s", name, snapshot.Failure(a.Answer), a.node, fix(a, isResolved, hasFailover))
-			case nowhere:
-				missing = fmt.Errorf("%s: %s on %s, and --name says that it must resolve\n%s", name, snapshot.Failure(a.Answer), a.node, fix(a, isResolved, hasFailover))
-			}
-		}
-		if lost != nil {
-			f.lost = append(f.lost, lost)
-		} else if missing != nil {
-			f.missing = append(f.missing, missing)
+		nowhere := !slices.ContainsFunc(all, answer.resolves)
+		turnedPublic := slices.IndexFunc(all, func(a answer) bool {
+			return a.resolves() && !a.Private() && (b.held(name, a.node, answer.Private) || b.sometimes(a, api.Answer.Private))
+		})
+		stopped := slices.IndexFunc(all, func(a answer) bool {
+			return !a.resolves() && (b.resolved(name, a.node) || nowhere && b.anywhere(name) || b.sometimes(a, isResolved))
+		})
+		switch {
+		case turnedPublic >= 0:
+			lost = errors.Join(lost, all[turnedPublic].unwanted("but it had a private one before", api.Answer.Private))
+		case stopped >= 0:
+			lost = errors.Join(lost, all[stopped].unwanted("but it resolved before", isResolved))
+		case nowhere && len(all) > 0 && slices.Contains(b.required, name):
+			missing = errors.Join(missing, all[0].unwanted("and --name says that it must resolve", isResolved))
 		}
 	}
-	return f
+	return lost, missing
 }
 
-// fix says how the pods would get the wanted answer.
-func fix(a answer, wanted func(api.Answer) bool, hasFailover bool) string {
-	const ownForward = "give its zone a forward of its own in the Corefile"
-	other, found := a.better(wanted)
-	text := fmt.Sprintf("%s of %s has the answer: ", snapshot.ServerName(other.Address), sourceName(other.Source))
-	switch {
-	case len(a.resolvers) == 0 || a.Plugin != api.UpstreamsPlugin:
-		text = "See what `upstreamsctl lookup` says of it"
-	case !found:
-		text = "No resolver that CoreDNS has there has the answer: add the right one to the node's file, or " + ownForward
-	case api.IsAgentSocket(a.leadingSource()):
-		text += "have the node's local resolver ask it, or " + ownForward
-	case other.State == api.Active && a.Outcome == api.NXDomain && !hasFailover:
-		text += "give --failover-nxdomain, which takes any records of a later resolver; or list it first in that file, or " + ownForward
-	case other.Source == a.leadingSource():
-		text += "list it first in that file, or " + ownForward
-	case strings.HasPrefix(other.Source, manifest.HostRoot+"/"):
-		text += "let that file lead with --host-file " + sourceName(other.Source)
-	default:
-		text += "keep CoreDNS to its own resolvers with --no-mounts, or " + ownForward
+// unwanted names a resolver that has the wanted answer, which lookup may not see after the rollback.
+func (a answer) unwanted(why string, wanted func(api.Answer) bool) error {
+	got, hint := "a public address", "See what `upstreamsctl lookup "+a.name+"` says"
+	if !a.resolves() {
+		got = snapshot.Failure(a.Answer)
 	}
-	return text + ". To install all the same, add --skip-name " + a.name
-}
-
-// leftovers names what is wrong after an install, and is no reason to roll it back.
-func leftovers(answers []answer, spec stored.Spec) (notes []string) {
-	for _, name := range spec.Names {
-		if all := about(answers, canonical(name)); len(all) > 0 && !slices.ContainsFunc(all, answer.resolves) {
-			notes = append(notes, fmt.Sprintf("%s did not resolve before this command and still does not, so `verify` fails; `upstreamsctl lookup` says why", name))
-		}
+	if i := slices.IndexFunc(a.resolvers, func(r api.ResolverAnswer) bool { return wanted(r.Answer) }); i >= 0 {
+		hint = fmt.Sprintf("%s of %s has the answer: give --failover-nxdomain, let that file lead with --host-file, or give the zone a forward of its own",
+			snapshot.ServerName(a.resolvers[i].Address), sourceName(a.resolvers[i].Source))
 	}
-	for _, file := range spec.Options.HostFiles {
-		lacksIt := func(a answer) bool {
-			return !slices.ContainsFunc(a.resolvers, func(r api.ResolverAnswer) bool { return strings.HasPrefix(sourceName(r.Source), file) })
-		}
-		told := slices.DeleteFunc(slices.Clone(answers), func(a answer) bool { return len(a.resolvers) == 0 })
-		if len(told) > 0 && !slices.ContainsFunc(told, func(a answer) bool { return !lacksIt(a) }) {
-			notes = append(notes, fmt.Sprintf("no replica has a resolver from --host-file %s; is the path right?", file))
-		}
-	}
-	return notes
+	return fmt.Errorf("%s: %s on %s, %s\n%s. To install all the same, add --skip-name %[1]s", a.name, got, a.node, why, hint)
 }

@@ -3,7 +3,6 @@ package preflight
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -14,7 +13,6 @@ import (
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/install"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
-	"example.com/coredns-upstreams/internal/ctl/stored"
 	_ "example.com/coredns-upstreams/test/fixedseed"
 )
 
@@ -62,37 +60,25 @@ func TestCompare(t *testing.T) {
 		"no Internet":               {before(says("a", servfail)), []answer{says("a", servfail)}, ""},
 		"failed by choice":          {failed, []answer{says("a", denied).then(same, public)}, ""},
 		"denied by bad luck":        {random(failed), []answer{says("a", denied).then(same, public).inUse()}, "error: give --failover-nxdomain"},
-		"empty by bad luck":         {random(failed), []answer{says("a", empty).then(same, private)}, "error: list it first"},
+		"empty by bad luck":         {random(failed), []answer{says("a", empty).then(same, private)}, "error: but it resolved before"},
 		"public by bad luck":        {random(resolved), []answer{says("a", public).then(same, tailscale)}, "error: it had a private one before"},
 		"never asked by forward":    {random(failed), []answer{says("a", denied).then(same, denied).then(same, denied).then(same, private)}, ""},
 		"a typo":                    {required(failed), []answer{says("a", denied)}, "error: --name says that it must resolve"},
 		"listed second":             {resolved, []answer{says("a", denied).then(same, public).inUse()}, "error: give --failover-nxdomain"},
 		"listed second, bad luck":   {required(failed), []answer{says("a", denied).then(same, public).inUse()}, "error: give --failover-nxdomain"},
-		"failover does not help":    {resolved, []answer{says("a", empty).then(same, public).inUse()}, "error: answer: list it first"},
-		"a standby":                 {resolved, []answer{says("a", denied).then(same, public)}, "error: answer: list it first"},
-		"in a later file":           {resolved, []answer{says("a", denied).then("/host/etc/resolv.conf", public)}, "error: --host-file /etc/resolv.conf"},
-		"only in the dnsConfig":     {resolved, []answer{says("a", denied).then(etcFile, public)}, "error: --no-mounts"},
-		"nobody knows it":           {resolved, []answer{says("a", public), says("b", servfail)}, "error: SERVFAIL on b, but it resolved before\nNo resolver"},
+		"no records any more":       {resolved, []answer{says("a", empty).then(same, public).inUse()}, "error: but it resolved before"},
+		"a standby":                 {resolved, []answer{says("a", denied).then(same, public)}, "error: 192.0.2.2 of " + resolvedFile + " has the answer"},
+		"in a later file":           {resolved, []answer{says("a", denied).then("/host/etc/resolv.conf", public)}, "error: of /etc/resolv.conf has the answer"},
+		"only in the dnsConfig":     {resolved, []answer{says("a", denied).then(etcFile, public)}, "error: of the pod's own file has the answer"},
+		"nobody knows it":           {resolved, []answer{says("a", public), says("b", servfail)}, "error: SERVFAIL on b, but it resolved before\nSee what `upstreamsctl lookup"},
 		"one site's name":           {required(oneSite), []answer{says("a", public), says("b", denied), says("c", denied)}, ""},
 		"that site has lost it":     {oneSite, []answer{says("a", denied), says("b", public)}, "error: NXDOMAIN on a"},
 		"no pod is on that site":    {oneSite, []answer{says("b", denied), says("c", denied)}, "error: --skip-name " + db},
 		"lost before an interrupt":  {resumed(failed), []answer{says("a", denied)}, "error: it resolved before"},
 		"the outside address":       {before(says("a", private)), []answer{says("a", public).then(same, private)}, "error: it had a private one before"},
-		"the outside one as before": {resolved, []answer{says("a", public).then(same, private)}, "pods get a public address for db.corp.test, although 192.0.2.2 has a private one"},
+		"the outside one as before": {resolved, []answer{says("a", public).then(same, private)}, ""},
 	} {
-		f := test.baseline.compare(test.after, false)
-		got := strings.Join(f.notes, "\n")
-		wantOutcome(t, name, got, errors.Join(slices.Concat(f.lost, f.missing)...), test.want)
-	}
-}
-
-func TestLeftovers(t *testing.T) {
-	spec := stored.Spec{Names: []string{db}, Options: manifest.Options{HostFiles: []string{"/etc/dns/"}}}
-	if got := leftovers([]answer{says("a", denied), says("b", public).then("/host/etc/dns/resolv.conf", public)}, spec); got != nil {
-		t.Errorf("one node has both: %q", got)
-	}
-	if got := leftovers([]answer{says("a", denied)}, spec); len(got) != 2 || !strings.Contains(got[0], db) || !strings.Contains(got[1], "/etc/dns/") {
-		t.Errorf("got %q", got)
+		wantOutcome(t, name, "", errors.Join(test.baseline.compare(test.after)), test.want)
 	}
 }
 
@@ -119,11 +105,11 @@ func TestALostNameNeverPassesAndAnUnchangedOneAlwaysDoes(t *testing.T) {
 			b.answers, after = append(b.answers, old), append(after, now.then("/host"+resolvedFile, replies.Draw(t, "second")))
 			lost = lost || old.resolves() && !now.resolves()
 		}
-		if f := b.compare(after, true); lost && len(f.lost) == 0 {
-			t.Errorf("with failover: %+v", f)
+		if found, _ := b.compare(after); lost && found == nil {
+			t.Error("a lost name has passed")
 		}
-		if f := b.compare(b.answers, false); len(f.lost)+len(f.missing) > 0 {
-			t.Errorf("without a change: %+v", f)
+		if err := errors.Join(b.compare(b.answers)); err != nil {
+			t.Errorf("without a change: %v", err)
 		}
 	})
 }
@@ -140,11 +126,11 @@ func TestNamesThatTheClusterUses(t *testing.T) {
 	add := func(target string) {
 		services = append(services, corev1.Service{Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: target}})
 	}
-	for i := range 20 {
-		add(fmt.Sprintf("db%d.cloud.example", i))
-	}
 	for _, target := range []string{"Intranet.Corp.Test.", "web.default.svc.cluster.local", "192.0.2.1", "short", "$(id).test", "gone.test"} {
 		add(target)
+	}
+	for i := range 20 {
+		add(fmt.Sprintf("db%d.cloud.example", i/2))
 	}
 	images := []string{"registry.corp.test:5000/app@sha256:00", "localhost/app:1", "library/app", "app:1.2", "192.0.2.1:5000/app", "[2001:db8::1]:5000/app", "MINE.test/app"}
 	nodes := []corev1.Node{{Status: corev1.NodeStatus{Images: []corev1.ContainerImage{{Names: images}}}}}
@@ -153,15 +139,14 @@ func TestNamesThatTheClusterUses(t *testing.T) {
 	p.DNS.Instances[0].Template.Spec.Containers = []corev1.Container{{Image: "stock.example/coredns:1"}}
 	p.Spec.Names, p.Spec.SkipNames = []string{"mine.test."}, []string{"GONE.test"}
 
-	names := namesFor(p, services, nodes)
-	b := newBaseline(p, names)
+	b := newBaseline(p, services, nodes)
 	wantOutcome(t, "asked", strings.ReplaceAll(strings.Join(b.names, " "), ".cloud.example", ""), nil,
-		"mine.test db0 intranet.corp.test db1 db2 db3 db4 db5 stock.example registry.corp.test example.com")
+		"mine.test intranet.corp.test db0 db1 db2 db3 db4 db5 db6 stock.example registry.corp.test example.com")
 
 	for name, replies := range map[string][]api.Answer{"intranet.corp.test": {public, public}, "stock.example": {public, denied}, "example.com": {servfail}} {
 		for i, reply := range replies {
 			b.answers = append(b.answers, answer{name: name, node: fmt.Sprint(i), Route: api.Route{Answer: reply}})
 		}
 	}
-	wantOutcome(t, "saved", strings.Join(b.toSave(names), " "), nil, "mine.test intranet.corp.test")
+	wantOutcome(t, "saved", strings.Join(b.verifyNames(p), " "), nil, "mine.test intranet.corp.test")
 }

@@ -50,9 +50,9 @@ func (o observed) addKubeletFiles(opts manifest.Options) (manifest.Options, erro
 }
 
 // checkLead finds a node on which another file has come before kubelet's. That happens where the
-// kubelets read different files, since all pods rank them alike. A --host-file is the user's choice.
+// kubelets read different files, since all pods rank them alike. A --host-file is the user's choice, and an upgrade keeps the order.
 func (o observed) checkLead(answers []answer, opts manifest.Options) error {
-	if len(opts.HostFiles) > 0 {
+	if len(opts.HostFiles) > 0 || o.following {
 		return nil
 	}
 	for _, a := range answers {

@@ -19,46 +19,48 @@ const (
 	fromFlag     = "--name"
 )
 
-// name is one that is asked before and after.
-type name struct{ text, from string }
-
-// namesFor gives the user's names, and then those that the cluster itself uses.
-func namesFor(p install.Proposal, services []corev1.Service, nodes []corev1.Node) (names []name) {
-	add := func(more ...name) {
-		for _, n := range more {
-			same := func(text string) bool { return canonical(text) == canonical(n.text) }
-			if !slices.ContainsFunc(p.Spec.SkipNames, same) && !slices.ContainsFunc(names, func(old name) bool { return same(old.text) }) {
-				names = append(names, name{canonical(n.text), n.from})
-			}
+// newBaseline chooses the names to ask: the user's, and then those that the cluster itself uses.
+func newBaseline(p install.Proposal, services []corev1.Service, nodes []corev1.Node) baseline {
+	b := baseline{from: map[string]string{}, random: !p.Installed && slices.ContainsFunc(p.DNS.Instances, picksAtRandom)}
+	add := func(name, from string) {
+		name = canonical(name)
+		if b.from[name] == "" && !slices.ContainsFunc(p.Spec.SkipNames, func(skipped string) bool { return canonical(skipped) == name }) {
+			b.names, b.from[name] = append(b.names, name), from
 		}
 	}
-	for _, text := range p.Spec.Names {
-		add(name{text, fromFlag})
+	for _, name := range p.Request.Names {
+		b.required = append(b.required, canonical(name))
 	}
-	add(sample(externalNames(services, snapshot.ClusterDomain(p.DNS.Instances[0].Corefile)))...)
-	add(sample(registries(nodes, p.Spec.Options.Image, p.DNS.Instances[0].Image()))...)
+	for _, name := range p.Spec.Names {
+		add(name, fromFlag)
+	}
+	limit, inCluster := len(b.names)+namesOfAKind, "."+snapshot.ClusterDomain(p.DNS.Instances[0].Corefile)
+	for _, s := range services {
+		name := canonical(s.Spec.ExternalName)
+		if len(b.names) < limit && s.Spec.Type == corev1.ServiceTypeExternalName && isDomainName(name) && !strings.HasSuffix(name, inCluster) {
+			add(name, "service/"+s.Name+" in "+s.Namespace)
+		}
+	}
+	limit = len(b.names) + namesOfAKind
+	for _, name := range registries(nodes, p.Spec.Options.Image, p.DNS.Instances[0].Image()) {
+		if len(b.names) < limit && isDomainName(name) {
+			add(name, "an image")
+		}
+	}
 	if !p.Spec.Options.Resolvers.None {
-		add(name{snapshot.DefaultName, "the default"})
+		add(snapshot.DefaultName, "the default")
 	}
 	if p.Resumed {
-		for _, text := range p.Spec.VerifyNames {
-			add(name{text, "the interrupted install"})
-		}
+		b.earlier = p.Spec.VerifyNames
 	}
-	return names
-}
-
-func externalNames(services []corev1.Service, clusterDomain string) (names []name) {
-	for _, service := range services {
-		if text := canonical(service.Spec.ExternalName); service.Spec.Type == corev1.ServiceTypeExternalName && !strings.HasSuffix(text, "."+clusterDomain) {
-			names = append(names, name{text, "service/" + service.Name + " in " + service.Namespace})
-		}
+	for _, name := range b.earlier {
+		add(name, "the interrupted install")
 	}
-	return names
+	return b
 }
 
 // registries goes by the images that the nodes hold, which spares a large cluster a list of all its pods.
-func registries(nodes []corev1.Node, images ...string) (names []name) {
+func registries(nodes []corev1.Node, images ...string) (hosts []string) {
 	for _, node := range nodes {
 		for _, image := range node.Status.Images {
 			images = append(images, image.Names...)
@@ -66,34 +68,17 @@ func registries(nodes []corev1.Node, images ...string) (names []name) {
 	}
 	for _, image := range images {
 		repository, _ := manifest.SplitImage(image)
-		if named, err := reference.WithName(repository); err == nil && reference.Domain(named) != "" {
+		if named, err := reference.WithName(repository); err == nil {
 			host, _, _ := strings.Cut(reference.Domain(named), ":")
-			names = append(names, name{canonical(host), "an image"})
+			hosts = append(hosts, host)
 		}
 	}
-	return names
+	return hosts
 }
 
-// sample keeps what can be asked for. It takes one name of each domain before a second of any,
-// so that many names at one provider do not crowd out a private one.
-func sample(all []name) []name {
-	var first, rest []name
-	names, domains := map[string]bool{}, map[string]bool{}
-	for _, n := range all {
-		labels := strings.Split(n.text, ".")
-		if _, err := netip.ParseAddr(n.text); err == nil || len(labels) < 2 || snapshot.CheckName(n.text) != nil || names[n.text] {
-			continue
-		}
-		domain := strings.Join(labels[len(labels)-2:], ".")
-		if domains[domain] {
-			rest = append(rest, n)
-		} else {
-			first = append(first, n)
-		}
-		names[n.text], domains[domain] = true, true
-	}
-	all = slices.Concat(first, rest)
-	return all[:min(len(all), namesOfAKind)]
+func isDomainName(text string) bool {
+	_, err := netip.ParseAddr(text)
+	return err != nil && strings.Contains(text, ".") && snapshot.CheckName(text) == nil
 }
 
 func canonical(text string) string {

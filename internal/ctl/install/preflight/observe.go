@@ -12,7 +12,7 @@ import (
 // observe asks the kubelets and the running pods which resolvers CoreDNS has. It comes after the names are asked,
 // since stock CoreDNS shows only the resolvers that it has used.
 func (c *checker) observe(ctx context.Context, p install.Proposal) (o observed, err error) {
-	o.clusterDNS = p.ClusterDNS
+	o = observed{clusterDNS: p.ClusterDNS, installed: p.Installed}
 	o.following = p.Installed && !slices.ContainsFunc(p.DNS.Instances, cluster.Instance.WithoutMounts)
 	if c.Cluster != nil {
 		o.keepsForward = slices.ContainsFunc(p.DNS.Instances, cluster.Instance.KeepsForward)
@@ -30,7 +30,7 @@ func (c *checker) observe(ctx context.Context, p install.Proposal) (o observed, 
 		o.replicas = s.Ready()
 		for _, r := range o.replicas {
 			own, from := s.OwnResolvers(r)
-			o.pods = append(o.pods, resolverList{r.Pod.Spec.NodeName, own, from})
+			o.pods = append(o.pods, resolverList{r.Pod.Spec.NodeName, own, from == snapshot.FromPin})
 		}
 	}
 	for _, disk := range p.Disks {

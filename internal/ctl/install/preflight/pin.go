@@ -13,15 +13,12 @@ import (
 	"example.com/coredns-upstreams/internal/resolvers/resolvconf"
 )
 
-const stays = "a forward to " + etcFile + " cannot become upstreams"
-
-const fromFile snapshot.Evidence = "the server's file"
-
 // resolverList is the resolvers that a CoreDNS on some node has now.
 type resolverList struct {
 	node  string
 	addrs []netip.Addr
-	from  snapshot.Evidence
+	// pinned says that they come from its dnsConfig, and not from kubelet.
+	pinned bool
 }
 
 // observed is what is known of the resolvers before an install.
@@ -32,8 +29,8 @@ type observed struct {
 	pods       []resolverList
 	replicas   []snapshot.Replica
 	clusterDNS []netip.Addr
-	// following means that CoreDNS already follows the nodes' files.
-	following bool
+	// installed means that this is an upgrade, and following that CoreDNS has the mounts too.
+	installed, following bool
 	// keepsForward means that some forward cannot be converted, and will have only the pin.
 	keepsForward bool
 }
@@ -54,46 +51,29 @@ func (o observed) choosePin(opts manifest.Options) (manifest.Options, error) {
 	}
 	now := o.now(opts)
 	if !given {
-		opts.Resolvers.Nameservers = o.defaultPin(now, opts)
+		opts.Resolvers.Nameservers = firstThree(o.reachableFirst(byRank(now)))
 	}
 	if len(opts.Resolvers.Nameservers) == 0 {
 		return opts, errors.New("nothing tells which resolvers CoreDNS has now: give a copy of a node's resolver file with --resolv-conf, or --nameserver; " + manifest.NoResolverHint)
 	}
-	pin := o.pin(opts)
+	pin := firstThree(o.usable(opts.Resolvers.Nameservers, opts))
 	if o.following || len(pin) == 0 { // rendering says best why none is usable
 		return opts, nil
 	}
-	if o.keepsForward {
-		guessed := !given && len(o.inFiles()) == 0 && len(now) > 0 && now[0].from == snapshot.FromMetrics
-		if guessed && len(pin) < resolvconf.LibcLimit { // metrics show only the servers that were asked
-			return opts, fmt.Errorf("%s, and would have only %s, which may not be all of its resolvers: give a copy of a node's file with --resolv-conf, or --nameserver", stays, join(pin))
-		}
-		if err := checkPinForForward(now, pin, given); err != nil {
-			return opts, err
-		}
-	}
+	inPin := func(addr netip.Addr) bool { return slices.Contains(pin, addr) }
 	for _, list := range now {
+		// A forward asks any server of the pin on every node, so no guess will do.
+		if o.keepsForward && (!given || !slices.ContainsFunc(list.addrs, inPin)) {
+			return opts, fmt.Errorf("a forward to %s cannot become upstreams, and would have only the pin. CoreDNS on %s has %s: "+
+				"give resolvers that every node has with --nameserver, or install with --no-mounts", etcFile, list.node, join(list.addrs))
+		}
 		for _, addr := range list.addrs {
-			if !slices.Contains(pin, addr) && !o.unreachable(addr) && !o.follows(list, addr, opts) {
+			if !inPin(addr) && !o.unreachable(addr) && !o.follows(list, addr, opts) {
 				return opts, fmt.Errorf("CoreDNS on %s would lose its resolver %s: keep it with --nameserver %[2]s", list.node, addr)
 			}
 		}
 	}
 	return opts, nil
-}
-
-// checkPinForForward holds the pin to what a forward needs, which asks any of it on every node.
-func checkPinForForward(now []resolverList, pin []netip.Addr, given bool) error {
-	other := slices.IndexFunc(now, func(list resolverList) bool { return !overlap(list.addrs, now[0].addrs) })
-	switch {
-	case other >= 0 && !given:
-		return fmt.Errorf("%s, and would use one pin on all nodes; but %s has %s, and %s has %s: give resolvers that every node reaches with --nameserver, or install with --no-mounts",
-			stays, now[0].node, join(now[0].addrs), now[other].node, join(now[other].addrs))
-	case other < 0 && len(now) > 0 && !overlap(pin, now[0].addrs):
-		return fmt.Errorf("%s, and would have only %s instead of %s: keep one with --nameserver", stays, join(pin), join(now[0].addrs))
-	default:
-		return nil
-	}
 }
 
 // follows reports whether a resolver is in the files that the pod will see.
@@ -102,52 +82,40 @@ func (o observed) follows(list resolverList, addr netip.Addr, opts manifest.Opti
 	if node.Read != nil {
 		return slices.ContainsFunc(nodeFiles(opts), func(file string) bool { return slices.Contains(node.Read(file), addr) })
 	}
-	return list.from != snapshot.FromPin && seesFileOf(node, opts)
+	// A dnsConfig of the user's own need not come from the node. Ours did.
+	return (!list.pinned || o.installed) && seesFileOf(node, opts)
 }
 
-// now is the usable part of what the pods tell, or else of what kubelet would give them.
+// now is the usable part of what the pods tell. Metrics show only the servers that were asked, so unless the pods
+// have a pin, what kubelet would give them follows.
 func (o observed) now(opts manifest.Options) (now []resolverList) {
-	for _, lists := range [][]resolverList{o.pods, o.inFiles()} {
-		for _, list := range lists {
-			if list.addrs = o.usable(list.addrs, opts); len(list.addrs) > 0 {
-				now = append(now, list)
-			}
+	add := func(list resolverList) {
+		if list.addrs = o.usable(list.addrs, opts); len(list.addrs) > 0 {
+			now = append(now, list)
 		}
-		if len(now) > 0 {
-			break
+	}
+	for _, list := range o.pods {
+		add(list)
+	}
+	podsTell := len(now) > 0
+	for _, node := range o.nodes {
+		if node.Read != nil && node.ResolvConf != "" && (!podsTell || !now[0].pinned && kubeletFile(node) != "") {
+			add(resolverList{node: node.Name, addrs: firstThree(o.reachableFirst(node.Read(node.ResolvConf)))})
 		}
 	}
 	return now
 }
 
-func (o observed) inFiles() (all []resolverList) {
-	for _, node := range o.nodes {
-		if node.Read != nil && node.ResolvConf != "" {
-			addrs := o.reachableFirst(node.Read(node.ResolvConf))
-			all = append(all, resolverList{node.Name, addrs[:min(len(addrs), resolvconf.LibcLimit)], fromFile})
-		}
-	}
-	return all
-}
-
-// defaultPin takes each node's first resolver before any node's second, so that all keep one if they can.
-// Metrics show only the servers that were asked, so the files may add to them.
-func (o observed) defaultPin(now []resolverList, opts manifest.Options) []netip.Addr {
-	var addrs []netip.Addr
-	for _, lists := range [][]resolverList{now, o.inFiles()} {
-		for rank := range resolvconf.LibcLimit {
-			for _, list := range lists {
-				if rank < len(list.addrs) {
-					addrs = append(addrs, list.addrs[rank])
-				}
+// byRank takes each node's first resolver before any node's second, so that all keep one in the pin if they can.
+func byRank(lists []resolverList) (addrs []netip.Addr) {
+	for rank := range resolvconf.LibcLimit {
+		for _, list := range lists {
+			if rank < len(list.addrs) && !slices.Contains(addrs, list.addrs[rank]) {
+				addrs = append(addrs, list.addrs[rank])
 			}
 		}
-		if len(now) > 0 && now[0].from == snapshot.FromPin {
-			break
-		}
 	}
-	opts.Resolvers.Nameservers = o.reachableFirst(addrs)
-	return o.pin(opts)
+	return addrs
 }
 
 // unreachable reports whether every replica shows that it cannot reach a resolver.
@@ -160,18 +128,13 @@ func (o observed) reachableFirst(addrs []netip.Addr) []netip.Addr {
 	return append(slices.DeleteFunc(slices.Clone(addrs), o.unreachable), last...)
 }
 
-func (o observed) pin(opts manifest.Options) []netip.Addr {
-	addrs := o.usable(opts.Resolvers.Nameservers, opts)
+func firstThree(addrs []netip.Addr) []netip.Addr {
 	return addrs[:min(len(addrs), resolvconf.LibcLimit)]
 }
 
 func (o observed) usable(addrs []netip.Addr, opts manifest.Options) []netip.Addr {
 	usable, _ := manifest.Pinnable(addrs, slices.Concat(o.clusterDNS, opts.ClusterDNS))
 	return usable
-}
-
-func overlap(a, b []netip.Addr) bool {
-	return slices.ContainsFunc(a, func(addr netip.Addr) bool { return slices.Contains(b, addr) })
 }
 
 func join(addrs []netip.Addr) string { return strings.Trim(fmt.Sprint(addrs), "[]") }

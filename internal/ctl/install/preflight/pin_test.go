@@ -31,7 +31,7 @@ func on(file string, pods ...resolverList) observed {
 }
 
 func seen(node, words string) resolverList {
-	return resolverList{node, addrs(words), snapshot.FromEvent}
+	return resolverList{node, addrs(words), false}
 }
 
 func pinned(words string) manifest.Options {
@@ -54,7 +54,9 @@ func TestChoosePin(t *testing.T) {
 	withForward := func(o observed) observed { o.keepsForward = true; return o }
 	two := seen("a", "192.0.2.1 192.0.2.2")
 	sites := on(etcFile, two, seen("b", "192.0.2.3"), seen("c", "192.0.2.4"), seen("d", "192.0.2.5"))
-	installed := on(etcFile, resolverList{"a", two.addrs, snapshot.FromPin})
+	installed := on(etcFile, resolverList{"a", two.addrs, true})
+	installed.installed = true
+	withoutMounts := installed
 	installed.following = true
 	noMounts := pinned("192.0.2.1")
 	noMounts.NoMounts = true
@@ -68,22 +70,27 @@ func TestChoosePin(t *testing.T) {
 		"never the cluster's own":      {on(etcFile, seen("a", "203.0.113.10 169.254.25.10 192.0.2.1")), pinned(""), "192.0.2.1"},
 		"each node keeps one":          {on(etcFile, seen("a", "192.0.2.1 192.0.2.2 192.0.2.3"), seen("b", "192.0.2.4")), pinned(""), "192.0.2.1 192.0.2.4 192.0.2.2"},
 		"four sites":                   {sites, pinned(""), "192.0.2.1 192.0.2.3 192.0.2.4"},
-		"sites and a forward":          {withForward(sites), pinned(""), "error: resolvers that every node reaches"},
-		"sites, a forward and a pin":   {withForward(sites), pinned("192.0.2.9"), "192.0.2.9"},
+		"sites and a forward":          {withForward(sites), pinned(""), "error: resolvers that every node has"},
+		"sites, a forward and a pin":   {withForward(sites), pinned("192.0.2.1"), "error: CoreDNS on b has 192.0.2.3"},
+		"a forward and its resolver":   {withForward(on(etcFile, two)), pinned("192.0.2.1"), "192.0.2.1"},
 		"the server's file":            {withDisk(on(etcFile), "192.0.2.5 127.0.0.1 192.0.2.6 192.0.2.7"), pinned(""), "192.0.2.5 192.0.2.6"},
 		"nothing tells":                {on(etcFile), pinned(""), "error: --resolv-conf"},
 		"nothing tells, but the user":  {on(etcFile), pinned("192.0.2.9"), "192.0.2.9"},
 		"through /var/run":             {on("/var/run/NetworkManager/resolv.conf", two), pinned("192.0.2.1"), "192.0.2.1"},
 		"k3s's fallback":               {on("/var/lib/rancher/k3s/agent/etc/resolv.conf", two), pinned(""), "192.0.2.1 192.0.2.2"},
 		"another last resort":          {on(etcFile, two), pinned("192.0.2.9"), "192.0.2.9"},
-		"other resolvers of a forward": {withForward(on(etcFile, two)), pinned("192.0.2.9"), "error: would have only 192.0.2.9"},
-		"a forward, and only metrics":  {withForward(on(etcFile, resolverList{"a", two.addrs, snapshot.FromMetrics})), pinned(""), "error: may not be all"},
+		"other resolvers of a forward": {withForward(on(etcFile, two)), pinned("192.0.2.9"), "error: would have only the pin"},
+		"a forward, and no pin":        {withForward(on(etcFile, two)), pinned(""), "error: would have only the pin"},
+		"the file adds to the metrics": {withDisk(on(etcFile, seen("a", "192.0.2.2")), "192.0.2.1 192.0.2.2"), pinned(""), "192.0.2.2 192.0.2.1"},
+		"but not to a pin":             {withDisk(on(etcFile, resolverList{"a", two.addrs, true}), "192.0.2.5"), pinned(""), "192.0.2.1 192.0.2.2"},
 		"a site without a resolver":    {on(etcFile, two), manifest.Options{Resolvers: manifest.Resolvers{None: true}}, ""},
 		"no mounts":                    {sites, manifest.Options{NoMounts: true}, ""},
 		"no mounts, and too few":       {on(etcFile, two), noMounts, "error: --nameserver 192.0.2.2"},
 		"an unknown kubelet":           {on("", two), pinned("192.0.2.1"), "error: --nameserver 192.0.2.2"},
 		"gone from the file":           {withDisk(on(etcFile, two), "192.0.2.1"), pinned("192.0.2.1"), "error: --nameserver 192.0.2.2"},
-		"the user's own pin":           {on(etcFile, resolverList{"a", two.addrs, snapshot.FromPin}), pinned("192.0.2.1"), "error: --nameserver 192.0.2.2"},
+		"the user's own pin":           {on(etcFile, resolverList{"a", two.addrs, true}), pinned("192.0.2.1"), "error: --nameserver 192.0.2.2"},
+		"mounts and a new pin":         {withoutMounts, pinned("192.0.2.9"), "192.0.2.9"},
+		"still no mounts, and too few": {withoutMounts, noMounts, "error: --nameserver 192.0.2.2"},
 		"a new pin once installed":     {installed, pinned("192.0.2.9"), "192.0.2.9"},
 	} {
 		opts, err := test.observed.choosePin(test.given)
@@ -119,26 +126,13 @@ func TestKubeletsFileLeads(t *testing.T) {
 	}
 }
 
-func TestTableHasTheAddressesThatAreKnown(t *testing.T) {
-	o := on(etcFile, seen("a", "192.0.2.1"), resolverList{"b", addrs("192.0.2.2"), snapshot.FromMetrics})
-	var text strings.Builder
-	if err := o.table(pinned("192.0.2.1")).Print(&text); err != nil {
-		t.Fatal(err)
-	}
-	got := strings.Join(strings.Fields(text.String()), " ")
-	want := "own file a 192.0.2.1 kubelet's warning own file b 192.0.2.2 CoreDNS's metrics pin every node 192.0.2.1 dnsConfig"
-	if !strings.HasSuffix(got, want) {
-		t.Errorf("got\n%s", &text)
-	}
-}
-
 func TestThePinTakesReachableResolversFirst(t *testing.T) {
 	var listed []netip.Addr
 	for _, text := range []string{"2001:db8::1", "2001:db8::2", "192.0.2.1", "192.0.2.2"} {
 		listed = append(listed, netip.MustParseAddr(text))
 	}
 	pod := &corev1.Pod{Status: corev1.PodStatus{PodIPs: []corev1.PodIP{{IP: "10.42.0.5"}}}}
-	o := observed{replicas: []snapshot.Replica{{Pod: pod}}, pods: []resolverList{{"a", listed[:3], snapshot.FromEvent}}, nodes: []install.Disk{{Name: "a", ResolvConf: etcFile}}}
+	o := observed{replicas: []snapshot.Replica{{Pod: pod}}, pods: []resolverList{{"a", listed[:3], false}}, nodes: []install.Disk{{Name: "a", ResolvConf: etcFile}}}
 	want := func(what, pin string) {
 		opts, err := o.choosePin(manifest.Options{})
 		if got := join(opts.Resolvers.Nameservers); err != nil || got != pin {

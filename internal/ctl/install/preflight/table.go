@@ -8,73 +8,45 @@ import (
 	"strings"
 
 	"example.com/coredns-upstreams/internal/api"
-	"example.com/coredns-upstreams/internal/ctl/manifest"
 	"example.com/coredns-upstreams/internal/ctl/snapshot"
 	"example.com/coredns-upstreams/internal/ctl/term"
 )
 
-type row struct{ when, addresses, from string }
-
-// resolverTable gives the nodes of each row, so that nodes that are alike share one.
-type resolverTable map[row][]string
-
-func (t resolverTable) table() *term.Table {
-	table := term.NewTable("RESOLVERS", "NODE", "ADDRESSES", "FROM")
-	inOrder := func(a, b row) int { return cmp.Or(cmp.Compare(a.when, b.when), cmp.Compare(a.addresses, b.addresses)) }
-	for _, r := range slices.SortedFunc(maps.Keys(t), inOrder) {
-		slices.Sort(t[r])
-		table.Row(term.Plain, r.when, term.Some(slices.Compact(t[r])), r.addresses, r.from)
-	}
-	return table
-}
-
-// table shows the resolvers in the pods' own files, and the pin that will take their place.
-func (o observed) table(opts manifest.Options) *term.Table {
-	t := resolverTable{{"pin", cmp.Or(join(o.pin(opts)), "none"), string(snapshot.FromPin)}: {"every node"}}
-	for _, list := range o.now(opts) {
-		r := row{"own file", join(list.addrs), string(list.from)}
-		t[r] = append(t[r], list.node)
-	}
-	return t.table()
-}
-
-// inUse has each replica's resolvers from the file that leads, in the order in which it asks them.
-func inUse(answers []answer) resolverTable {
-	t := resolverTable{}
+// inUse shows each replica's resolvers from the file that leads, in the order in which it asks them.
+func inUse(answers []answer) *term.Table {
+	type row struct{ addresses, from string }
+	nodes := map[row][]string{}
 	for _, a := range answers {
-		var words []string
+		words, source := []string{}, ""
 		for _, r := range a.leading() {
+			source = sourceName(r.Source)
 			if r.State == api.Active {
 				words = append(words, snapshot.ServerName(r.Address))
 			} else if r.State != api.Skipped {
 				words = append(words, fmt.Sprintf("%s (%s)", snapshot.ServerName(r.Address), r.State))
 			}
 		}
-		// A node's first answer stands for all, since states may change between two.
-		if len(words) > 0 && !slices.Contains(slices.Concat(slices.Collect(maps.Values(t))...), a.node) {
-			r := row{"in use", strings.Join(words, " "), sourceName(a.leadingSource())}
-			t[r] = append(t[r], a.node)
-		}
+		r := row{cmp.Or(strings.Join(words, " "), "unknown"), source}
+		nodes[r] = append(nodes[r], a.node)
 	}
-	return t
+	table := term.NewTable("RESOLVERS", "NODE", "ADDRESSES", "FROM")
+	for _, r := range slices.SortedFunc(maps.Keys(nodes), func(a, b row) int { return cmp.Compare(nodes[a][0], nodes[b][0]) }) {
+		table.Row(term.Plain, "in use", term.Some(nodes[r]), r.addresses, r.from)
+	}
+	return table
 }
 
 // table shows how each name resolves now.
-func (b baseline) table(names []name) *term.Table {
+func (b baseline) table() *term.Table {
 	table := term.NewTable("NAME", "FROM", "NOW")
-	for _, n := range names {
-		all := about(b.answers, n.text)
-		failing := slices.DeleteFunc(slices.Clone(all), answer.resolves)
-		switch {
-		case len(all) == 0:
-			table.Row(term.Plain, n.text, n.from, "could not be asked")
-		case len(failing) == 0:
-			table.Row(term.Plain, n.text, n.from, "resolves")
-		case len(failing) == len(all):
-			table.Row(term.Plain, n.text, n.from, snapshot.Failure(failing[0].Answer))
-		default:
-			table.Row(term.Plain, n.text, n.from, "resolves, but not on "+failing[0].node)
+	for _, name := range b.names {
+		all, now := about(b.answers, name), "resolves"
+		if failing := slices.DeleteFunc(slices.Clone(all), answer.resolves); len(failing) > 0 {
+			now = fmt.Sprintf("%s on %d of %d nodes", snapshot.Failure(failing[0].Answer), len(failing), len(all))
+		} else if len(all) == 0 {
+			now = "could not be asked"
 		}
+		table.Row(term.Plain, name, b.from[name], now)
 	}
 	return table
 }
