@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/coredns-upstreams/internal/ctl/install/admission"
+	"example.com/coredns-upstreams/internal/ctl/install/k3s"
 	"example.com/coredns-upstreams/internal/ctl/install/live"
 )
 
@@ -43,16 +44,18 @@ func runInstall(cmd *cobra.Command, f *installFlags, k *k3sFlags) error {
 			return err
 		}
 	}
-	var diff string
+	var done k3s.Outcome
 	switch {
 	case byPolicy && (k.request.Archives != nil || k.request.From != nil):
 		return usageErrorf("the policy takes its image from a registry, and no --image-archive or --from")
 	case byPolicy:
-		diff, err = admission.Install(cmd.Context(), in, request, k.uninstallEarlier)
+		done.Diff, err = admission.Install(cmd.Context(), in, request, k.uninstallEarlier)
 	case k.used:
-		diff, err = k.install(cmd, in, request)
+		k.request.Request = request
+		done, err = k3s.Install(cmd.Context(), in, k.hosts(), k.request)
+		showServers(in, done.States)
 	default:
-		diff, err = live.Install(cmd.Context(), in, request)
+		done.Diff, err = live.Install(cmd.Context(), in, request)
 	}
 	if err != nil {
 		return err
@@ -66,18 +69,18 @@ func runInstall(cmd *cobra.Command, f *installFlags, k *k3sFlags) error {
 	}
 	switch {
 	case f.dryRun:
-		return errors.Join(f.report(cmd, diff, ""), err)
+		return errors.Join(f.report(cmd, done.Diff, ""), err)
 	case err != nil:
 		return err
 	case request.RollBack:
-		return f.report(cmd, diff, "The unfinished install is rolled back.")
+		return f.report(cmd, done.Diff, "The unfinished install is rolled back.")
 	case k.noWait:
-		return f.report(cmd, diff, "The manifest is written. k3s will apply it; nothing was checked.")
+		return f.report(cmd, done.Diff, "The manifest is written. k3s will apply it; nothing was checked.")
 	case len(in.Left) == 0:
-		return f.report(cmd, diff, "CoreDNS runs upstreams, and every check has passed.")
+		return f.report(cmd, done.Diff, "CoreDNS runs upstreams, and every check has passed.")
 	}
 	for _, finding := range in.Left {
 		in.Progress.Sayf("problem: %s", finding)
 	}
-	return f.report(cmd, diff, "CoreDNS runs upstreams, but the problems above remain.")
+	return f.report(cmd, done.Diff, "CoreDNS runs upstreams, but the problems above remain.")
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/coredns-upstreams/internal/ctl/install"
 	"example.com/coredns-upstreams/internal/ctl/install/k3s"
 	"example.com/coredns-upstreams/internal/ctl/nodefs"
 )
@@ -77,13 +78,9 @@ func (k *k3sFlags) reach(names []string) (hosts []nodefs.Host) {
 	return hosts
 }
 
-// showServers says which server holds what. After a failure, that belongs with the error.
-func showServers(cmd *cobra.Command, states []k3s.ServerState, failed bool) {
-	w := cmd.OutOrStdout()
-	if failed {
-		w = cmd.ErrOrStderr()
-	}
+// showServers says which server holds what, also after a failure.
+func showServers(in *install.Installer, states []k3s.ServerState) {
 	if len(states) > 0 {
-		_ = k3s.StateTable(states).Print(w) // the last line reports an output that fails
+		in.Progress.Table(k3s.StateTable(states))
 	}
 }

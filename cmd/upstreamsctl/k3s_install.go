@@ -3,7 +3,6 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"example.com/coredns-upstreams/internal/ctl/install"
 	"example.com/coredns-upstreams/internal/ctl/install/k3s"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
 )
@@ -60,11 +59,4 @@ install, or upgrades one; flags that are left out keep their values.`,
 		return runInstall(cmd, shared, k)
 	}
 	return cmd
-}
-
-func (k *k3sFlags) install(cmd *cobra.Command, in *install.Installer, request install.Request) (diff string, err error) {
-	k.request.Request = request
-	done, err := k3s.Install(cmd.Context(), in, k.hosts(), k.request)
-	showServers(cmd, done.States, err != nil)
-	return done.Diff, err
 }

@@ -2,8 +2,6 @@ package main
 
 import (
 	"bytes"
-	"cmp"
-	"errors"
 	"io"
 	"os"
 
@@ -20,8 +18,6 @@ type manifestOutput struct {
 	diff   bool
 	// spell gives the forms that only this command has.
 	spell func(before, after *manifest.Stream) (string, error)
-	// redirect, if set, may know a better error for an input that holds no CoreDNS.
-	redirect func(name string, input []byte) error
 }
 
 func addManifestOutput(cmd *cobra.Command, more ...manifest.Form) *manifestOutput {
@@ -38,18 +34,11 @@ func (o *manifestOutput) run(cmd *cobra.Command, args []string, change func(*man
 	if o.object != "" && o.form != manifest.AsPatches {
 		return usageErrorf("--object needs -o strategic")
 	}
-	name, input, err := readInput(cmd, args)
+	before, err := readInput(cmd, args)
 	if err != nil {
 		return err
 	}
-	var after manifest.Result
-	before, err := manifest.Parse(name, input)
-	if err == nil {
-		after, err = change(before)
-	}
-	if o.redirect != nil && (errors.Is(err, manifest.ErrNoCoreDNS) || errors.Is(err, manifest.ErrNoObject)) {
-		err = cmp.Or(o.redirect(name, input), err)
-	}
+	after, err := change(before)
 	if err != nil {
 		return err
 	}
@@ -58,23 +47,33 @@ func (o *manifestOutput) run(cmd *cobra.Command, args []string, change func(*man
 		return err
 	}
 	if bytes.Equal(before.Bytes(), after.Bytes()) && o.form != manifest.AsPolicy {
-		after.Notes = append(after.Notes, name+" is up to date")
+		after.Notes = append(after.Notes, before.Name()+" is up to date")
 	}
 	printNotes(cmd, after.Notes)
 	_, err = io.WriteString(cmd.OutOrStdout(), text)
 	return err
 }
 
-func readInput(cmd *cobra.Command, args []string) (name string, input []byte, err error) {
+func readInput(cmd *cobra.Command, args []string) (*manifest.Stream, error) {
 	if len(args) > 0 && args[0] != "-" {
-		input, err = readUpTo(args[0], manifest.MaxSize+1)
-		return args[0], input, err
+		return readManifests(args[0])
 	}
 	if stdin, ok := cmd.InOrStdin().(*os.File); ok && len(args) == 0 && term.IsTerminal(stdin) {
-		return "", nil, usageErrorf("name a file of manifests, or pipe them in")
+		return nil, usageErrorf("name a file of manifests, or pipe them in")
 	}
-	input, err = io.ReadAll(io.LimitReader(cmd.InOrStdin(), manifest.MaxSize+1))
-	return manifest.Stdin, input, err
+	input, err := io.ReadAll(io.LimitReader(cmd.InOrStdin(), manifest.MaxSize+1))
+	if err != nil {
+		return nil, err
+	}
+	return manifest.Parse(manifest.Stdin, input)
+}
+
+func readManifests(name string) (*manifest.Stream, error) {
+	input, err := readUpTo(name, manifest.MaxSize+1)
+	if err != nil {
+		return nil, err
+	}
+	return manifest.Parse(name, input)
 }
 
 func (o *manifestOutput) render(before, after *manifest.Stream) (string, error) {

@@ -15,7 +15,7 @@ func newPatchCommand() *cobra.Command {
 		Long: `Patch reads CoreDNS's Deployment, ConfigMap and Service, or a Flux HelmRelease of the CoreDNS chart,
 and prints them changed to run upstreams. Comments, key order and everything else stay. It needs no
 cluster and writes no file. For an Argo CD Application, a HelmChartConfig, a kustomization or a values
-file, it prints the command that makes the patch.
+file, it lists the commands that make the patch.
 
 With -o policy it prints MutatingAdmissionPolicies that make the same pods, and the manifests stay as they are.
 
@@ -61,8 +61,8 @@ Without --step, manifests take all three. Values for the chart, and a HelmReleas
 		if request.Options, err = flags.options(cmd); err != nil {
 			return err
 		}
-		output.spell, output.redirect = request.Spell, patch.Redirect
-		return output.run(cmd, args, request.Apply)
+		output.spell = request.Spell
+		return patch.Redirect(output.run(cmd, args, request.Apply))
 	}
 	return cmd
 }

@@ -63,6 +63,7 @@ func TestPatchAndPinRefuse(t *testing.T) {
 		{patchArgs(stockK3s, "--host-file", "/etc/a\nlog"), "", exitUsage, "cannot hold"},
 		{patchArgs(stockK3s, "--host-file", "//"), "", exitUsage, "absolute path"},
 		{patchArgs(stockK3s, "--no-resolver"), "", exitUsage, "no-resolver"},
+		{patchArgs(fluxRelease, "--overlay", scratchFile(t, "{apiVersion: apps/v1, kind: Deployment, metadata: {name: coredns}}")), "", exitFailure, "cannot change it"},
 		{patchArgs(fluxRelease, "-o", "helm-values"), "", exitFailure, "leave out -o"},
 		{patchArgs(), "a: 1\nb: [" + strings.Repeat("1,", 4<<20), exitFailure, "stdin:2: the document has more than 500000"},
 		{patchArgs(stockK3s, "--diff", "-o", "strategic"), "", exitUsage, "diff"},
@@ -119,11 +120,18 @@ func TestThePatchForAHelmReleaseHoldsOnlyItsNewValues(t *testing.T) {
 	}
 }
 
-func TestPatchNamesTheCommandForAValuesFile(t *testing.T) {
-	got := runOnManifests(t, "replicaCount: 2", patchArgs()...)
-	const want = "  helm template coredns CHART -f FILE | upstreamsctl patch -o helm-values FLAGS\n"
-	if got.status != exitFailure || got.stdout != "" || !strings.HasSuffix(got.stderr, want) {
-		t.Errorf("got %+v\nwant %s", got, want)
+func TestPatchNamesTheCommandForWhatAnotherToolRenders(t *testing.T) {
+	for input, render := range map[string]string{
+		"replicaCount: 2":               "helm template coredns CHART -f VALUES",
+		"helmCharts: [{name: coredns}]": "kustomize build --enable-helm FOLDER",
+		"{apiVersion: kustomize.config.k8s.io/v1beta1, kind: Kustomization, resources: [a.yaml]}": "kubectl kustomize FOLDER",
+		"{apiVersion: argoproj.io/v1alpha1, kind: Application, spec: {source: {chart: coredns}}}": "argocd app manifests NAME",
+		"{apiVersion: helm.cattle.io/v1, kind: HelmChartConfig, metadata: {name: rke2-coredns}}":  "rke2-coredns-rke2-coredns -o yaml",
+	} {
+		got := runOnManifests(t, input, patchArgs()...)
+		if got.status != exitFailure || got.stdout != "" || !strings.Contains(got.stderr, render+" | upstreamsctl patch FLAGS -o ") {
+			t.Errorf("%s: got %+v\nwant %s", input, got, render)
+		}
 	}
 }
 

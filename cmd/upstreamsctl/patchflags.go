@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/netip"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -79,8 +80,25 @@ func addPatchFlags(cmd *cobra.Command) *patchFlags {
 	cmd.MarkFlagsMutuallyExclusive("no-resolver", "resolv-conf", "nameserver")
 	cmd.Flags().StringArrayVar(&f.overlays, "overlay", nil, "a `file` of your own strategic-merge patches, to apply on top (repeatable)")
 	cmd.Flags().BoolVar(&f.given.NodeCache, "node-cache", false, "give NodeLocal DNSCache upstreams too, as a sidecar; the caches restart")
-	addNodeAgentFlag(cmd, &f.given.NodeAgent)
+	addChoice(cmd, &f.given.NodeAgent, "node-agent", "",
+		"run an agent on the nodes, so that pods resolve what their node resolves; \"only\" never goes around the node's local resolver. The `mode`", nodeAgentModes...)
+	cmd.Flag("node-agent").NoOptDefVal = string(manifest.WithAgent)
 	return f
+}
+
+var nodeAgentModes = []manifest.NodeAgent{manifest.WithAgent, manifest.OnlyAgent, manifest.NoAgent}
+
+// joinNodeAgentMode lets a space do for the = in --node-agent=only. pflag takes no separate word for a flag
+// whose value may be left out.
+func joinNodeAgentMode(args []string) (joined []string) {
+	for i, arg := range args {
+		if i > 0 && args[i-1] == "--node-agent" && slices.Contains(nodeAgentModes, manifest.NodeAgent(arg)) {
+			joined[len(joined)-1] += "=" + arg
+		} else {
+			joined = append(joined, arg)
+		}
+	}
+	return joined
 }
 
 func (f *patchFlags) options(cmd *cobra.Command) (opts manifest.Options, err error) {
@@ -93,11 +111,7 @@ func (f *patchFlags) options(cmd *cobra.Command) (opts manifest.Options, err err
 		opts.Overlays = []manifest.Overlay{}
 	}
 	for _, name := range f.overlays {
-		data, err := readUpTo(name, manifest.MaxSize+1)
-		if err != nil {
-			return opts, err
-		}
-		overlay, err := manifest.Parse(name, data) // also turns UTF-16 into text that can be saved
+		overlay, err := readManifests(name) // also turns UTF-16 into text that can be saved
 		if err != nil {
 			return opts, err
 		}

@@ -42,7 +42,7 @@ func runUninstall(cmd *cobra.Command, f *stepFlags, k *k3sFlags) error {
 		done.Diff, err = admission.Uninstall(ctx, in, f.dryRun, k.uninstallEarlier)
 	case k.used: // also after an error: it knows better what is wrong
 		done, err = k3s.Uninstall(ctx, in, k.hosts(), k3s.UninstallRequest{DryRun: f.dryRun, OverwriteEdits: k.request.OverwriteEdits})
-		showServers(cmd, done.States, err != nil)
+		showServers(in, done.States)
 	case err == nil:
 		done.Diff, err = live.Uninstall(ctx, in, f.dryRun)
 	}

@@ -3,6 +3,7 @@ package chart
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -19,11 +20,6 @@ const nodeExporter = "prometheus-node-exporter"
 
 var dnsPolicySince = version.MustParseSemantic("4.50.0")
 
-type podDNS struct {
-	DNSPolicy corev1.DNSPolicy     `json:"dnsPolicy"`
-	DNSConfig *corev1.PodDNSConfig `json:"dnsConfig"`
-}
-
 // PinValues are the values that give a workload of the node-exporter chart, alone or as a subchart, the pinned spec.
 // The source is the template's path, if known. The error says why there are none.
 func PinValues(labels map[string]string, source string, template corev1.PodTemplateSpec, pinned *corev1.PodSpec) (map[string]any, error) {
@@ -34,7 +30,8 @@ func PinValues(labels map[string]string, source string, template corev1.PodTempl
 	if olderThan(chartVersion, dnsPolicySince) {
 		return nil, fmt.Errorf("the chart %s has the value dnsPolicy only from %s", nodeExporter, dnsPolicySince)
 	}
-	values, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&podDNS{corev1.DNSNone, pinned.DNSConfig})
+	config, err := runtime.DefaultUnstructuredConverter.ToUnstructured(pinned.DNSConfig)
+	values := fields{"dnsPolicy": string(corev1.DNSNone), "dnsConfig": config}
 	if err == nil && (manifest.Follows(pinned) || manifest.Follows(&template.Spec)) {
 		values["extraHostVolumeMounts"], err = hostMountValues(pinned)
 	}
@@ -42,7 +39,7 @@ func PinValues(labels map[string]string, source string, template corev1.PodTempl
 		return nil, err
 	}
 	if source == "" && template.Labels["jobLabel"] == "node-exporter" { // as kube-prometheus-stack labels it
-		return map[string]any{nodeExporter: values}, nil
+		return fields{nodeExporter: values}, nil
 	}
 	return underSubcharts(source, values), nil
 }
@@ -58,7 +55,7 @@ func hostMountValues(pinned *corev1.PodSpec) ([]any, error) {
 		case len(pinned.Containers)+len(pinned.InitContainers) > 1:
 			return nil, errors.New("the chart's values cannot give the pin's mount to every container")
 		default:
-			mounts = append(mounts, map[string]any{
+			mounts = append(mounts, fields{
 				"name": volume.Name, "hostPath": file.Path, "type": string(corev1.HostPathFileOrCreate), "mountPath": file.Path, "readOnly": true,
 			})
 		}
@@ -69,10 +66,6 @@ func hostMountValues(pinned *corev1.PodSpec) ([]any, error) {
 // PinnedValues spells the values for what pin has made of a chart's output. A comment names each other
 // workload that pin has changed.
 func PinnedValues(before, pinned *manifest.Stream) (string, error) {
-	changes, err := manifest.Changes(before, pinned)
-	if err != nil {
-		return "", err
-	}
 	const instead = "use pin as a post-renderer instead"
 	var text, comments string
 	refusal := fmt.Errorf("%s: no workload comes from the chart %s; %s", before.Name(), nodeExporter, instead)
@@ -91,7 +84,7 @@ func PinnedValues(before, pinned *manifest.Stream) (string, error) {
 			return "", object.Errorf("a release has one %s, and this is a second", nodeExporter)
 		case err == nil:
 			text = yamltext.Render(values)
-		case slices.ContainsFunc(changes, func(c manifest.Change) bool { return c.Ref == object.Ref() }):
+		case !reflect.DeepEqual(original, template):
 			refusal = object.Errorf("%v; %s", err, instead)
 			comments += "# " + printable.Text(fmt.Sprintf("%s is not pinned: %v", object.Ref(), err)) + "\n"
 		}

@@ -15,9 +15,6 @@ const postRenderer = "use patch as Helm's post-renderer, as in docs/helm.md"
 // PatchForValues patches what a chart has rendered, for HelmValues.
 func PatchForValues(in *manifest.Stream, opts manifest.Options, last manifest.Step) (manifest.Result, error) {
 	found, err := manifest.Find(in)
-	if releases, _ := releasesIn(in.Objects()); errors.Is(err, manifest.ErrNoCoreDNS) && len(releases) > 0 {
-		err = releases[0].Errorf("it holds its values itself; leave out -o, and patch writes them there")
-	}
 	if err != nil {
 		return manifest.Result{}, err
 	}
@@ -46,7 +43,7 @@ func patchPod(in *manifest.Stream, chartVersion string, opts manifest.Options, l
 		result.Notes = append(result.Notes, "values change only the pod; first give health a `lameduck 5s` in your servers, or a stopping pod drops queries")
 	}
 	if last == manifest.Image && olderThan(chartVersion, dnsConfigSince) {
-		result.Notes = append(result.Notes, fmt.Sprintf("the chart %s ignores the pin, so DNSConfigForming stays; upgrade it to %s or later", chartVersion, dnsConfigSince))
+		result.Notes = append(result.Notes, fmt.Sprintf("a chart before %s ignores the pin, so DNSConfigForming stays; yours is %s", dnsConfigSince, chartVersion))
 	}
 	return result, nil
 }
@@ -54,23 +51,16 @@ func patchPod(in *manifest.Stream, chartVersion string, opts manifest.Options, l
 // PatchAll patches the workloads of a stream, and its Flux HelmReleases of the CoreDNS chart. Without a
 // step, a workload takes all three and a release stops after image.
 func PatchAll(in *manifest.Stream, opts manifest.Options, last manifest.Step) (manifest.Result, error) {
-	releases, passedOver := releasesIn(in.Objects())
-	result := manifest.Result{Stream: in}
-	_, err := manifest.Find(in)
-	switch noWorkload := errors.Is(err, manifest.ErrNoCoreDNS); {
-	case noWorkload && len(releases) == 0:
-		return result, cmp.Or(passedOver, err)
-	case noWorkload && len(opts.Overlays) > 0:
+	result, err := manifest.Patch(in, opts, cmp.Or(last, manifest.Plugin))
+	switch releases := releasesIn(in.Objects()); {
+	case len(releases) == 0, err != nil && !errors.Is(err, manifest.ErrNoCoreDNS):
+		return result, err
+	case err != nil && len(opts.Overlays) > 0:
 		return result, releases[0].Errorf("an --overlay cannot change it; put such changes in its values")
-	case !noWorkload:
-		if result, err = manifest.Patch(in, opts, cmp.Or(last, manifest.Plugin)); err != nil || len(releases) == 0 {
-			return result, err
-		}
 	}
 	opts.Overlays = nil
-	result.Stream, err = result.Edit(func(objects []*manifest.Object) error {
-		releases, _ := releasesIn(objects)
-		for _, r := range releases {
+	result.Stream, err = cmp.Or(result.Stream, in).Edit(func(objects []*manifest.Object) error {
+		for _, r := range releasesIn(objects) {
 			one, err := r.patch(objects, opts, last)
 			if err != nil {
 				return err

@@ -24,19 +24,16 @@ type release struct {
 	chartVersion string // or a range; empty for the newest
 }
 
-// releasesIn also says that it has passed over a HelmRelease, if it has.
-func releasesIn(objects []*manifest.Object) (releases []release, passedOver error) {
+func releasesIn(objects []*manifest.Object) (releases []release) {
 	for _, object := range objects {
 		if object.GroupVersionKind().GroupKind() != helmRelease {
 			continue
 		}
 		if name, chartVersion := chartOf(object, objects); path.Base(name) == "coredns" {
 			releases = append(releases, release{object, chartVersion})
-		} else {
-			passedOver = object.Errorf("its chart is %.64q, and patch knows only coredns; give the whole HelmRelease, and any object that its chartRef names", name)
 		}
 	}
-	return releases, passedOver
+	return releases
 }
 
 // chartOf follows a chartRef. Where its target is not in the input, only the target's name is known.
@@ -55,11 +52,11 @@ func chartOf(object *manifest.Object, objects []*manifest.Object) (name, chartVe
 
 // patch takes the steps on what the chart would render, and writes what they changed into the inline values.
 func (r release) patch(objects []*manifest.Object, opts manifest.Options, last manifest.Step) (result manifest.Result, err error) {
-	s, err := r.readValues(objects)
+	given, unread, err := r.readValues(objects)
 	if err != nil {
 		return result, err
 	}
-	rendered, err := r.render(s.merged)
+	rendered, err := r.render(given)
 	if err != nil {
 		return result, err
 	}
@@ -72,20 +69,20 @@ func (r release) patch(objects []*manifest.Object, opts manifest.Options, last m
 	for i, note := range result.Notes {
 		result.Notes[i] = r.Ref().String() + ": " + note
 	}
-	return result, r.writeValues(s, result.Stream)
+	return result, r.writeValues(given, unread, result.Stream)
 }
 
-func (r release) writeValues(s sources, patched *manifest.Stream) error {
+func (r release) writeValues(given fields, unread []valuesReference, patched *manifest.Stream) error {
 	found, err := manifest.Find(patched)
 	if err != nil {
 		return err
 	}
 	values, err := podValues(found[0], configVolume)
 	for _, dotted := range slices.Sorted(maps.Keys(values)) {
-		if reflect.DeepEqual(values[dotted], valueAt(s.merged, dotted)) {
+		if reflect.DeepEqual(values[dotted], valueAt(given, dotted)) {
 			continue
 		}
-		if err := r.checkWritable(s, dotted, values[dotted]); err != nil {
+		if err := r.checkWritable(unread, dotted, values[dotted]); err != nil {
 			return err
 		}
 		r.Set(values[dotted], strings.Split("spec.values."+dotted, ".")...)

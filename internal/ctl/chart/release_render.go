@@ -1,7 +1,6 @@
 package chart
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,11 +23,6 @@ var defaultValues = fields{
 // server is an item of the chart's servers, from which it makes the Corefile and the ports. Where the chart
 // takes a number as well as a text, so does this.
 type server struct {
-	Zones []struct {
-		Zone   string `json:"zone"`
-		Scheme string `json:"scheme"`
-	} `json:"zones"`
-	Port     any `json:"port"`
 	HostPort any `json:"hostPort"`
 	Plugins  []struct {
 		Name        string `json:"name"`
@@ -43,11 +37,7 @@ func corefileOf(servers []server) string {
 	}
 	var text strings.Builder
 	for _, s := range servers {
-		var keys []string
-		for _, z := range s.Zones {
-			keys = append(keys, z.Scheme+cmp.Or(z.Zone, "."))
-		}
-		fmt.Fprintln(&text, cmp.Or(strings.Join(keys, " "), ".")+after(":", s.Port), "{")
+		text.WriteString(". {\n") // no step looks at a block's zones
 		for _, p := range s.Plugins {
 			text.WriteString(p.Name + after(" ", p.Parameters))
 			if p.ConfigBlock != "" {

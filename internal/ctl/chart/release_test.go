@@ -1,6 +1,7 @@
 package chart
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
@@ -56,7 +57,9 @@ func TestAHelmReleaseGetsItsValues(t *testing.T) {
 		"no lameduck": {spec: plainChart + strings.Replace(ownServers, ", configBlock: lameduck 5s", "", 1),
 			want: []string{"- {name: health}\n", "note: HelmRelease flux/dns: values change only the pod; first give health"}},
 		"a volume like those of extraSecrets": {spec: plainChart + "  values:\n    extraVolumes:\n    - {name: key, secret: {secretName: key}}\n", want: []string{"secretName: key"}},
-		"fixed addresses":                     {spec: plainChart + strings.Replace(ownServers, "/etc/resolv.conf", "192.0.2.9", 1), want: []string{"are not mounted"}, unwanted: []string{"extraVolume"}},
+		"two servers": {spec: plainChart + ownServers + "    - {zones: [{zone: a.test}], hostPort: 53, plugins: [{name: forward, parameters: . 192.0.2.9}]}\n",
+			want: []string{"path: /run/netconfig", "hostPort"}, unwanted: []string{"maxUnavailable"}},
+		"fixed addresses": {spec: plainChart + strings.Replace(ownServers, "/etc/resolv.conf", "192.0.2.9", 1), want: []string{"are not mounted"}, unwanted: []string{"extraVolume"}},
 		"one pod a node": {spec: plainChart + "  values:\n    affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{}]}}\n",
 			want: []string{"anti-affinity"}, unwanted: []string{"maxUnavailable"}},
 		"no cluster service":  {spec: plainChart + "  values:\n    isClusterService: false\n", want: []string{"forwarded to the cluster's DNS"}, unwanted: []string{"dnsConfig"}},
@@ -64,7 +67,7 @@ func TestAHelmReleaseGetsItsValues(t *testing.T) {
 		"an open range":       {spec: "  chart: {spec: {chart: coredns, version: '>=1.20.0'}}\n", unwanted: []string{"ignores the pin"}},
 		"a chartRef": {spec: "  chartRef: {kind: OCIRepository, name: a}\n---\n" +
 			"{apiVersion: source.toolkit.fluxcd.io/v1, kind: OCIRepository, metadata: {name: a}, spec: {url: 'oci://registry.example/coredns', ref: {tag: 1.45.1}}}\n",
-			want: []string{"1.45.1 ignores the pin"}},
+			want: []string{"stays; yours is 1.45.1"}},
 		"lists from a ConfigMap": {spec: plainChart + fromConfigMap + baseValues("{extraVolumes: [{name: own, emptyDir: {}}], servers: [{plugins: [{name: health}, {name: forward, parameters: . /etc/resolv.conf}]}]}"),
 			want: []string{"    - name: own\n", "first give health"}, unwanted: []string{"\n    servers:"}},
 		"lists that hide a Secret's already": {spec: plainChart + "  valuesFrom: [{kind: Secret, name: s}]\n  values:\n    env: []\n    extraVolumes: []\n    extraVolumeMounts: []\n"},
@@ -98,9 +101,6 @@ func TestWhatAHelmReleaseCannotTakeIsRefused(t *testing.T) {
 		"would override the new image.tag":                       plainChart + "  valuesFrom: [{kind: Secret, name: s, targetPath: image.tag}]\n",
 		"in:8: ConfigMap base: values.yaml:1: not valid YAML":    plainChart + fromConfigMap + baseValues("{a"),
 		"1.30.0 has no value env":                                "  chart: {spec: {chart: coredns, version: 1.30.0}}\n",
-		`its chart is "node-local-dns"`:                          "  chart: {spec: {chart: node-local-dns}}\n",
-		`"other", and patch knows only coredns`:                  "  chartRef: {kind: OCIRepository, name: other}\n",
-		"give the whole HelmRelease":                             "  values: {}\n",
 		"in:6: HelmRelease flux/dns: servers: found string":      plainChart + "  values: {servers: none}\n",
 		"in:1: HelmRelease flux/dns: Deployment dns: spec.conta": plainChart + "  values: {env: {A: b}}\n",
 		"in:1: HelmRelease flux/dns: ConfigMap dns: Corefile":    plainChart + "  values: {servers: [{plugins: [{name: a, parameters: '{'}]}]}\n",
@@ -112,6 +112,14 @@ func TestWhatAHelmReleaseCannotTakeIsRefused(t *testing.T) {
 	}
 	if _, err := patchRelease(releaseHead+plainChart, manifest.Plugin); err == nil || !strings.Contains(err.Error(), "stop at --step image") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestOtherHelmReleasesAreNotPatched(t *testing.T) {
+	for _, spec := range []string{"  chart: {spec: {chart: node-local-dns}}\n", "  chartRef: {kind: OCIRepository, name: other}\n", "  values: {}\n"} {
+		if _, err := patchRelease(releaseHead+spec, ""); !errors.Is(err, manifest.ErrNoCoreDNS) {
+			t.Errorf("%s: got %v", spec, err)
+		}
 	}
 }
 

@@ -1,7 +1,6 @@
 package chart
 
 import (
-	"math"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/version"
@@ -13,16 +12,10 @@ var (
 	dnsConfigSince = version.MustParseSemantic("1.45.2")
 )
 
-// olderThan reports whether a version, or every version of a range such as 1.30.x or ~1.30.0, comes
-// before another. What it cannot read, or is open above, counts as new.
+// olderThan reports whether a version, or the start of a range such as 1.30.x or ~1.30.0, comes before
+// another. What it cannot read, or is open above, counts as new.
 func olderThan(spelled string, other *version.Version) bool {
 	bare := strings.TrimLeft(spelled, "~= ")
 	v, err := version.ParseGeneric(bare)
-	if err != nil || strings.Contains(bare, " ") {
-		return false
-	}
-	if len(v.Components()) < 3 || strings.HasPrefix(spelled, "~") {
-		v = v.WithPatch(math.MaxInt16)
-	}
-	return v.LessThan(other)
+	return err == nil && !strings.Contains(bare, " ") && v.LessThan(other)
 }
