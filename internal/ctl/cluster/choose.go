@@ -126,17 +126,14 @@ func (w Workload) corefileKey() (configMap, key string) {
 	return configMap, key
 }
 
-// kubeletDNS is the nameservers that one kubelet gives its pods. It is empty for a user who may not ask.
-// It is asked once, so that a command keeps to its choice.
-func (c *Client) kubeletDNS(ctx context.Context) []netip.Addr {
-	c.kubelet.once.Do(func() {
-		nodes, _ := c.Nodes(ctx, Query{})
-		if i := slices.IndexFunc(nodes, func(node corev1.Node) bool { return NodeReady(&node) }); i >= 0 {
-			config, _ := c.kubeletConfig(ctx, nodes[i].Name)
-			for _, text := range config.ClusterDNS {
-				c.kubelet.dns = append(c.kubelet.dns, AddressIn(text))
-			}
+// askKubelet gives the nameservers that one kubelet gives its pods. It is empty for a user who may not ask.
+func (c *Client) askKubelet(ctx context.Context) (addrs []netip.Addr) {
+	nodes, _ := c.Nodes(ctx, Query{})
+	if i := slices.IndexFunc(nodes, func(node corev1.Node) bool { return NodeReady(&node) }); i >= 0 {
+		config, _ := c.kubeletConfig(ctx, nodes[i].Name)
+		for _, text := range config.ClusterDNS {
+			addrs = append(addrs, AddressIn(text))
 		}
-	})
-	return c.kubelet.dns
+	}
+	return addrs
 }

@@ -51,17 +51,13 @@ type Client struct {
 	// RecordName is the ConfigMap in which an install of the chosen CoreDNS is saved.
 	RecordName string
 	// Target is what the user named, for printed commands.
-	Target  Target
-	api     kubernetes.Interface
-	config  *rest.Config
-	kubelet *kubeletAnswer
+	Target Target
+	api    kubernetes.Interface
+	config *rest.Config
+	// kubeletDNS asks once, so that a command keeps to its choice.
+	kubeletDNS func() []netip.Addr
 	// only, if set, is the one Deployment that counts as CoreDNS.
 	only string
-}
-
-type kubeletAnswer struct {
-	once sync.Once
-	dns  []netip.Addr
 }
 
 // Connect loads the kubeconfig and makes sure that the API server answers and accepts it.
@@ -81,8 +77,9 @@ func Connect(ctx context.Context, target Target) (*Client, error) {
 	}
 	client := &Client{
 		Namespace: cmp.Or(target.Namespace, DefaultNamespace), RecordName: DefaultRecordName, Target: target,
-		api: api, config: config, kubelet: &kubeletAnswer{},
+		api: api, config: config,
 	}
+	client.kubeletDNS = sync.OnceValue(func() []netip.Addr { return client.askKubelet(ctx) })
 	if _, err := client.getBriefly(ctx, Permission{Verb: "get", Resource: "/version"}, "/version"); err != nil {
 		return nil, err
 	}

@@ -119,14 +119,14 @@ func (c *Client) CoreDNS(ctx context.Context) (DNS, error) {
 	if err != nil {
 		return DNS{}, err
 	}
-	workloads, record, err := candidates{workloads, configMaps, services}.choose(c.Target.CoreDNS, func() []netip.Addr { return c.kubeletDNS(ctx) })
+	workloads, record, err := candidates{workloads, configMaps, services}.choose(c.Target.CoreDNS, c.kubeletDNS)
 	if err != nil {
 		return DNS{}, err
 	}
 	dns, err := assemble(workloads, configMaps, services)
 	dns.Namespace, dns.RecordName = Contents{all, configMaps, services}, record
 	dns.PolicyRecord = dns.Namespace.ConfigMap(record + policyRecordSuffix)
-	dns.Record, dns.NodeCaches = dns.Namespace.ConfigMap(record), NodeCaches(dns.Namespace, func() []netip.Addr { return c.kubeletDNS(ctx) })
+	dns.Record, dns.NodeCaches = dns.Namespace.ConfigMap(record), NodeCaches(dns.Namespace, c.kubeletDNS)
 	return dns, err
 }
 

@@ -160,18 +160,6 @@ func (d DNS) Admitted(policies Policies) (_ DNS, err error) {
 	return d, nil
 }
 
-// AdmittedWorkloads lists those of CoreDNS's namespace, with the templates that the policies make of theirs.
-func (c *Client) AdmittedWorkloads(ctx context.Context) ([]Workload, error) {
-	workloads, errWorkloads := c.Workloads(ctx, c.Here())
-	policies, err := c.Policies(ctx)
-	for i, w := range workloads {
-		if err == nil {
-			workloads[i].Template, err = policies.For(policy.Pods, w.Namespace, w.Name).Admit(w.Template)
-		}
-	}
-	return workloads, errors.Join(errWorkloads, err)
-}
-
 // OfPolicy gives a client whose record is that of an install through the policy.
 func (c *Client) OfPolicy() *Client {
 	other := *c

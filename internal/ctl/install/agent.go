@@ -1,6 +1,7 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/policy"
 )
 
 // The node agent comes before the first pod that needs it, and goes after the last. So both back ends
@@ -34,8 +36,9 @@ type agentChange struct {
 
 // readAgent goes by the pods of the namespace's workloads. Planned ones stand in for the live ones of their names.
 func (in *Installer) readAgent(ctx context.Context, planned []manifest.CoreDNS) (a agentChange, err error) {
-	workloads, err := in.Cluster.AdmittedWorkloads(ctx)
-	if err != nil {
+	workloads, errWorkloads := in.Cluster.Workloads(ctx, in.Cluster.Here())
+	policies, errPolicies := in.Cluster.Policies(ctx)
+	if err := cmp.Or(errWorkloads, errPolicies); err != nil {
 		return a, err
 	}
 	pods := manifest.PodsOf(planned)
@@ -47,7 +50,11 @@ func (in *Installer) readAgent(ctx context.Context, planned []manifest.CoreDNS) 
 		if w.Kind == cluster.KindDaemonSet && w.Name == manifest.AgentName {
 			a.live, objects = &w, append(objects, w.Object)
 		} else if !slices.ContainsFunc(planned, replaced) {
-			pods = append(pods, w.Template.Spec)
+			admitted, err := policies.For(policy.Pods, w.Namespace, w.Name).Admit(w.Template)
+			if err != nil {
+				return a, err
+			}
+			pods = append(pods, admitted.Spec)
 		}
 	}
 	if a.before, err = manifest.FromObjects(objects...); err != nil {

@@ -6,16 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
 	"example.com/coredns-upstreams/internal/ctl/policy"
-	"example.com/coredns-upstreams/internal/ctl/snapshot"
 )
 
 // NodeLocal DNSCache is no part of CoreDNS's objects, so the back ends change it through the API, as they do the agent.
@@ -30,27 +27,6 @@ type cacheChange struct {
 	before, after *manifest.Stream       // of the two
 	policy        *policy.Policy         // nil for none
 	wanted        corev1.PodTemplateSpec // the pods of next, under the policy
-}
-
-// withCaches adds the moves of the caches to a plan, if any spec has had the flag. They get their sidecars
-// after CoreDNS has passed its checks, and lose them first.
-func withCaches(s State, moves []Move) []Move {
-	first, last := moves[0], len(moves)-1
-	had := s.Options.NodeCache || s.Pending != nil && (s.Pending.Options.NodeCache || s.Pending.Obsolete.NodeCache)
-	switch {
-	case s.NoCluster || !had && !first.Spec.Options.NodeCache:
-		return moves
-	case moves[last].Action == Abandon && moves[last].Upgrade:
-		return slices.Insert(moves, 0, Move{Action: FitCaches, Spec: s.Spec})
-	case moves[last].Action == Abandon: // no policy stays, but an earlier install may
-		return slices.Insert(moves, 0, Move{Action: FitCaches, Spec: s.Spec, Level: Stock})
-	case moves[last].Action == Forget:
-		return slices.Insert(moves, 0, Move{Action: FitCaches})
-	}
-	if moves = slices.Insert(moves, last, Move{Action: FitCaches, Spec: first.Spec, Last: true}); first.Spec.Options.NodeCache {
-		moves = slices.Insert(moves, 1, Move{Action: TryCaches})
-	}
-	return moves
 }
 
 func (r *run) readCaches(ctx context.Context, m Move) (changes []cacheChange, err error) {
@@ -106,15 +82,13 @@ func (r *run) previewCaches(ctx context.Context, moves []Move) (err error) {
 	if r.caches, err = r.readCaches(ctx, moves[i]); err == nil && len(r.caches) == 0 && r.asksForCaches {
 		err = fmt.Errorf("--node-cache: %w in the namespace %s", manifest.ErrNoCache, c.Namespace)
 	}
-	have, wanted, errPolicies := r.cachePolicies(ctx, r.caches)
-	diffs := []string{udiff.Unified("policies", "policies", have.YAML(have.Version), wanted.YAML(have.Version))}
+	diff, errPolicies := r.cachePolicyDiff(ctx)
 	for _, cache := range r.caches {
 		if cluster.OwnerOf(&cache.live) != cluster.OwnerNobody && moves[i].Last && manifest.UsesSidecar(&cache.next.Template.Spec) {
 			err = fmt.Errorf("the owner of %s is Helm or k3s, which would undo a patch: put its manifests through `upstreamsctl patch --node-cache`", cache.live)
 		}
-		diffs = append(diffs, manifest.Diff(cache.before, cache.after))
+		diff += manifest.Diff(cache.before, cache.after)
 	}
-	diff := strings.Join(diffs, "")
 	if err = cmp.Or(err, errPolicies); err == nil && diff != "" {
 		r.Progress.Note("the caches restart: " + cluster.CacheRestartCost)
 	}
@@ -127,10 +101,10 @@ func (r *run) previewCaches(ctx context.Context, moves []Move) (err error) {
 // fitCaches holds each DaemonSet's own rollout, which would take a tenth or a fifth of the nodes at once, and go on after a failure.
 func (r *run) fitCaches(ctx context.Context, m Move) error {
 	caches, err := r.readCaches(ctx, m)
-	if err == nil {
-		err = errors.Join(r.Cluster.Delete(ctx, cluster.KindDaemonSet, trialName), r.putCachePolicies(ctx, caches))
+	if err == nil && r.Way == ByPolicy {
+		err = r.putCachePolicies(ctx, caches)
 	}
-	if err != nil {
+	if err = errors.Join(err, r.Cluster.Delete(ctx, cluster.KindDaemonSet, trialName)); err != nil {
 		return err
 	}
 	for _, cache := range caches {
@@ -162,13 +136,7 @@ func (r *run) fitCaches(ctx context.Context, m Move) error {
 	if !m.Last {
 		return nil
 	}
-	return r.AwaitChecks(ctx, func(ctx context.Context) error { // the last check has judged the caches as they were
-		s, err := snapshot.Read(ctx, r.Cluster, snapshot.Everything)
-		if err != nil {
-			return err
-		}
-		return r.Verify(ctx, s)
-	})
+	return r.awaitVerdict(ctx, needed...) // the last check has judged the caches as they were
 }
 
 func (r *run) setStrategy(ctx context.Context, w cluster.Workload, strategy appsv1.DaemonSetUpdateStrategyType, mark string) error {

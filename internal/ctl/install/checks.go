@@ -3,6 +3,7 @@ package install
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"example.com/coredns-upstreams/internal/ctl/cluster"
@@ -37,10 +38,5 @@ func CheckImports(dns cluster.DNS) error {
 
 // IsCorefile reports whether a key of a ConfigMap is the main file of some instance.
 func IsCorefile(dns cluster.DNS, configMap, key string) bool {
-	for _, instance := range dns.Instances {
-		if instance.ConfigMap.GetName() == configMap && instance.Key == key {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(dns.Instances, func(i cluster.Instance) bool { return i.ConfigMap.GetName() == configMap && i.Key == key })
 }

@@ -92,6 +92,9 @@ func PlanInstall(s State, wanted stored.Spec) []Move {
 		return []Move{apply(last)}
 	}
 	moves := []Move{{Action: Begin, Spec: wanted, Obsolete: obsolete, Upgrade: s.Whole}}
+	if wanted.Options.NodeCache {
+		moves = append(moves, Move{Action: TryCaches})
+	}
 	if s.Reached == Stock || !s.Drains {
 		moves = append(moves, apply(manifest.Drain))
 	}
@@ -101,7 +104,7 @@ func PlanInstall(s State, wanted stored.Spec) []Move {
 	for _, step := range levels[Rank(manifest.Image) : Rank(last)+1] {
 		moves = append(moves, apply(step), Move{Action: Check, Step: step, Last: step == last, Spec: wanted})
 	}
-	return withCaches(s, append(moves, Move{Action: Commit}))
+	return slices.Concat(moves, s.fitCaches(Move{Spec: wanted, Last: true}), []Move{{Action: Commit}})
 }
 
 // PlanRollBack leads to what was there before the pending install, whichever command began that.
@@ -109,14 +112,15 @@ func PlanRollBack(s State) ([]Move, error) {
 	if s.Pending == nil {
 		return nil, errors.New("no install is unfinished, so there is nothing to roll back; to remove upstreams, uninstall it")
 	}
-	moves := down(s, RollBack)
-	upgrade := s.Pending.Upgrade && s.Whole // or else the install before it was undone meanwhile
+	moves, caches := down(s, RollBack), Move{Spec: s.Spec, Level: Stock} // no policy stays, but an earlier install may
+	upgrade := s.Pending.Upgrade && s.Whole                              // or else the install before it was undone meanwhile
 	if upgrade {
+		caches.Level = s.Reached
 		for i := range moves {
 			moves[i].Level, moves[i].Upgrade = s.Reached, true
 		}
 	}
-	return withCaches(s, append(moves, Move{Action: Abandon, Upgrade: upgrade})), nil
+	return slices.Concat(s.fitCaches(caches), moves, []Move{{Action: Abandon, Upgrade: upgrade}}), nil
 }
 
 // PlanUninstall leads to stock CoreDNS from any state. The step drain goes last: until the stock image
@@ -126,7 +130,7 @@ func PlanUninstall(s State) []Move {
 	if len(moves) > 0 {
 		moves = slices.Insert(moves, len(moves)-1, Move{Action: CheckServing})
 	}
-	return withCaches(s, append(moves, Move{Action: Forget}))
+	return slices.Concat(s.fitCaches(Move{}), moves, []Move{{Action: Forget}})
 }
 
 // PlanRestore leads back to the state s from an uninstall that has begun the given moves, and failed.
@@ -142,6 +146,17 @@ func PlanRestore(s State, begun []Move) (moves []Move) {
 		}
 	}
 	return moves
+}
+
+// fitCaches is a part of a plan only if some spec has had the flag. The caches get their sidecars after CoreDNS
+// has passed its checks, and lose them first.
+func (s State) fitCaches(m Move) []Move {
+	pending := s.Pending != nil && (s.Pending.Options.NodeCache || s.Pending.Obsolete.NodeCache)
+	if s.NoCluster || !m.Spec.Options.NodeCache && !s.Options.NodeCache && !pending {
+		return nil
+	}
+	m.Action = FitCaches
+	return []Move{m}
 }
 
 // down takes out each step of which something may be left, the last first.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"time"
 
 	"example.com/coredns-upstreams/internal/corefile"
@@ -18,17 +17,14 @@ const (
 	// refreshAnnotation holds a pod's loadedCorefile until it has reloaded, so that a later command can
 	// finish the wait. Any change to a pod also makes kubelet refresh its ConfigMaps.
 	refreshAnnotation = "coredns-upstreams/refresh"
-	// defaultReload is the reload plugin's own interval.
-	defaultReload = 30 * time.Second
-	// kubeletSync is how long a kubelet that missed the annotation takes to refresh by itself.
-	kubeletSync = 90 * time.Second
 	// logLines is how far back a pod's log is read.
 	logLines = 2000
 )
 
-func drains(instance cluster.Instance) bool {
+// corefileOf says whether an instance's Corefile has a lameduck, and whether pods would reload it.
+func corefileOf(instance cluster.Instance) (drains, reloads bool) {
 	file, err := corefile.Parse(instance.Corefile)
-	return err == nil && file.Drains()
+	return err == nil && file.Drains(), err == nil && len(file.Running("reload")) > 0
 }
 
 // source is where a pod shows which Corefile it runs. It is empty if it shows that nowhere.
@@ -71,18 +67,18 @@ func (in *Installer) readLoaded(ctx context.Context, r snapshot.Replica, from so
 }
 
 // loadedBy takes a pod to run its ConfigMap's Corefile, unless an earlier command was still waiting for that.
-func (in *Installer) loadedBy(ctx context.Context, r *replica) loadedCorefile {
-	var saved loadedCorefile
-	if json.Unmarshal([]byte(r.Pod.Annotations[refreshAnnotation]), &saved) == nil && in.reloaded(ctx, r.Replica, saved) != nil {
-		return saved
+func (in *Installer) loadedBy(ctx context.Context, r snapshot.Replica) (loaded loadedCorefile) {
+	if json.Unmarshal([]byte(r.Pod.Annotations[refreshAnnotation]), &loaded) == nil && in.reloaded(ctx, r, loaded) != nil {
+		return loaded
 	}
-	for _, from := range []source{fromMetrics, fromLog} {
-		if loaded, err := in.readLoaded(ctx, r.Replica, from); err == nil {
-			loaded.Lameduck = drains(r.Instance)
-			return loaded
-		}
+	loaded, err := in.readLoaded(ctx, r, fromMetrics)
+	if err != nil {
+		loaded, err = in.readLoaded(ctx, r, fromLog)
 	}
-	return loadedCorefile{Lameduck: drains(r.Instance)}
+	if loaded.Lameduck, _ = corefileOf(r.Instance); err != nil {
+		loaded.Source = ""
+	}
+	return loaded
 }
 
 // reloaded is nil only with proof that the pod runs another Corefile than before.
@@ -102,13 +98,9 @@ func (in *Installer) reloaded(ctx context.Context, r snapshot.Replica, before lo
 	return nil
 }
 
-// reloading makes a move of the step drain, and waits until the pods that stay run its Corefile.
+// reloading makes a move of the step drain, and waits until the pods run its Corefile. The way back waits
+// too, or the next install would take that reload for its own; but nothing bars it.
 func (in *Installer) reloading(ctx context.Context, m Move, apply func() error) error {
-	mark := func(r *replica) error {
-		r.loaded.Time = time.Now()
-		text, _ := json.Marshal(r.loaded)
-		return in.Cluster.SetMetadata(ctx, cluster.KindPod, r.Pod.Name, "annotations", map[string]*string{refreshAnnotation: new(string(text))})
-	}
 	s, err := snapshot.Read(ctx, in.Cluster, snapshot.Pods)
 	if err != nil {
 		return err
@@ -117,8 +109,16 @@ func (in *Installer) reloading(ctx context.Context, m Move, apply func() error) 
 	for _, r := range s.Ready() {
 		replicas = append(replicas, replica{Replica: r})
 	}
+	annotate := func(r *replica, value *string) error {
+		return in.Cluster.SetMetadata(ctx, cluster.KindPod, r.Pod.Name, "annotations", map[string]*string{refreshAnnotation: value})
+	}
+	mark := func(r *replica) error {
+		r.loaded.Time = time.Now()
+		text, _ := json.Marshal(r.loaded)
+		return annotate(r, new(string(text)))
+	}
 	if err := snapshot.ForEach(replicas, func(r *replica) error {
-		r.loaded = in.loadedBy(ctx, r)
+		r.loaded = in.loadedBy(ctx, r.Replica)
 		return mark(r)
 	}); err != nil {
 		return err
@@ -126,66 +126,30 @@ func (in *Installer) reloading(ctx context.Context, m Move, apply func() error) 
 	if err := apply(); err != nil {
 		return err
 	}
-	dns, err := in.Cluster.CoreDNS(ctx)
-	if err != nil {
+	if err := snapshot.ForEach(replicas, mark); err != nil { // now for kubelet
 		return err
 	}
-	stale := slices.DeleteFunc(slices.Clone(replicas), func(r replica) bool {
-		return reloadInterval(r.Instance.Corefile) == 0 || !slices.ContainsFunc(dns.Instances, func(now cluster.Instance) bool {
-			return now.Workload.Ref() == r.Instance.Workload.Ref() && drains(now) != r.loaded.Lameduck
-		})
-	})
-	if err := snapshot.ForEach(stale, mark); err != nil {
-		return err
-	}
-	for _, r := range stale {
-		if err := in.awaitReload(ctx, m, r); err != nil {
-			return err
+	for _, r := range replicas {
+		switch err := in.awaitReload(ctx, r); {
+		case err == nil:
+		case m.Action == Apply || ctx.Err() != nil:
+			return fmt.Errorf("%w\nTo do without this reload, set `lameduck 5s` in the Corefile's health block yourself, and restart CoreDNS", err)
+		default:
+			in.Progress.Note(fmt.Sprintf("pod %s was not seen to reload its Corefile, so it may keep its lameduck until it is replaced", r.Pod.Name))
 		}
 	}
-	return snapshot.ForEach(replicas, func(r *replica) error {
-		return in.Cluster.SetMetadata(ctx, cluster.KindPod, r.Pod.Name, "annotations", map[string]*string{refreshAnnotation: nil})
-	})
+	return snapshot.ForEach(replicas, func(r *replica) error { return annotate(r, nil) })
 }
 
-// awaitReload does not bar the way back, where no later step needs the reload.
-func (in *Installer) awaitReload(ctx context.Context, m Move, r replica) error {
-	pod, interval := r.Pod, reloadInterval(r.Instance.Corefile)
-	what := fmt.Sprintf("%s to reload its Corefile (every %s)", pod.Name, interval)
-	err := in.within(ctx, min(in.Timeout, 2*interval+kubeletSync), what, func(ctx context.Context) error {
-		pods, err := in.Cluster.Pods(ctx, cluster.Query{Namespace: pod.Namespace, Fields: "metadata.name=" + pod.Name})
-		if err != nil || len(pods) == 0 {
-			return err
-		}
-		if pods[0].DeletionTimestamp != nil {
-			return errors.New("it is stopping")
-		}
-		return in.reloaded(ctx, r.Replica, r.loaded)
-	})
-	switch {
-	case err == nil, ctx.Err() != nil:
-		return err
-	case m.Action == Apply:
-		return fmt.Errorf("%w\nTo do without this reload, set `lameduck 5s` in the Corefile's health block yourself, and restart CoreDNS", err)
-	}
-	in.Progress.Note(fmt.Sprintf("pod %s was not seen to reload its Corefile, so it may keep its lameduck until it is replaced", pod.Name))
-	return nil
-}
-
-// reloadInterval is how often the reload plugin looks, but for its jitter. It is 0 without that plugin.
-func reloadInterval(text string) (longest time.Duration) {
-	file, err := corefile.Parse(text)
-	if err != nil {
-		return 0
-	}
-	for _, d := range file.Running("reload") {
-		interval := defaultReload
-		if len(d.Args) > 0 {
-			if given, err := time.ParseDuration(d.Args[0].Text); err == nil {
-				interval = given
+// awaitReload wants nothing of a pod that has gone, or whose lameduck is as its Corefile now says.
+func (in *Installer) awaitReload(ctx context.Context, r replica) error {
+	return in.Until(ctx, r.Pod.Name+" to reload its Corefile", func(ctx context.Context) error {
+		s, err := snapshot.Read(ctx, in.Cluster, snapshot.Pods)
+		for _, now := range s.Replicas {
+			if drains, reloads := corefileOf(now.Instance); now.Pod.Name == r.Pod.Name && reloads && drains != r.loaded.Lameduck {
+				return in.reloaded(ctx, now, r.loaded)
 			}
 		}
-		longest = max(longest, interval)
-	}
-	return longest
+		return err
+	})
 }

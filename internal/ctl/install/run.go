@@ -61,13 +61,14 @@ func (in *Installer) Install(ctx context.Context, b Backend, request Request) (d
 	}
 	b.Propose(&proposal)
 	r.render = proposal.Render
-	if r.spec, err = in.Checks.Before(ctx, proposal); err != nil {
+	spec, err := in.Checks.Before(ctx, proposal)
+	if err != nil {
 		return "", interrupted(ctx, err)
 	}
-	if err := in.checkShadows(proposal, r.spec); err != nil {
+	if err := in.checkShadows(proposal, spec); err != nil {
 		return "", err
 	}
-	err = r.follow(ctx, "step", PlanInstall(state, r.spec))
+	err = r.follow(ctx, "step", PlanInstall(state, spec))
 	if err != nil && ctx.Err() != nil && !request.DryRun {
 		return "", fmt.Errorf("%w, or with --rollback to go back", errInterrupted)
 	}
@@ -86,7 +87,7 @@ func (in *Installer) Uninstall(ctx context.Context, b Backend, dryRun bool) (dif
 	if err != nil {
 		return "", err
 	}
-	r := &run{Installer: in, backend: b, dryRun: dryRun, verifyNames: state.VerifyNames}
+	r := &run{Installer: in, backend: b, dryRun: dryRun}
 	err = r.follow(ctx, "step", PlanUninstall(state))
 	return r.diff, r.undo(ctx, err, func() ([]Move, error) { return PlanRestore(state, r.begun), nil })
 }
@@ -96,7 +97,6 @@ type run struct {
 	*Installer
 	backend Backend
 	dryRun  bool
-	spec    stored.Spec // as the checks gave it
 	diff    string
 	begun   []Move
 	render  func(stored.Spec) (manifest.Result, error)
@@ -105,8 +105,6 @@ type run struct {
 	caches  []cacheChange
 	// asksForCaches says that --node-cache was given, and is not just saved.
 	asksForCaches bool
-	// verifyNames resolved under the install that is being removed.
-	verifyNames []string
 }
 
 // follow previews a plan, and unless this is a dry run, makes its moves.
@@ -151,21 +149,9 @@ func (r *run) undo(ctx context.Context, cause error, back func() ([]Move, error)
 		err = r.take(ctx, "rolling back", r.steps(moves))
 	}
 	if err != nil {
-		return fmt.Errorf("%w\nThe steps could not all be rolled back: %w", cause, unfinished(ctx, cause, err))
+		return fmt.Errorf("%w\nThe steps could not all be rolled back: %w", cause, interrupted(ctx, err))
 	}
 	return fmt.Errorf("%w\nThe steps were rolled back", cause)
-}
-
-// unfinished says why a rollback stopped, without repeating its cause.
-func unfinished(ctx context.Context, cause, err error) error {
-	switch inner := errors.Unwrap(err); {
-	case ctx.Err() != nil:
-		return errors.New("interrupted")
-	case inner != nil && errors.Unwrap(cause) != nil && inner.Error() == errors.Unwrap(cause).Error():
-		return errors.New("the same happened again")
-	default:
-		return err
-	}
 }
 
 func interrupted(ctx context.Context, err error) error {
@@ -219,8 +205,8 @@ func (r *run) move(ctx context.Context, m Move) error {
 		return r.tryCaches(ctx)
 	case m.Action == FitCaches:
 		return r.fitCaches(ctx, m)
-	case m.Action == CheckServing:
-		return r.checkServing(ctx, r.verifyNames)
+	case m.Action == CheckServing: // outside names are now up to the resolvers that kubelet gives stock CoreDNS
+		return r.awaitVerdict(ctx, check.ServicePort, check.ServiceEndpoints, check.FailingName)
 	case m.Step == manifest.Drain:
 		return r.reloading(ctx, m, func() error { return r.backend.Apply(ctx, m) })
 	default:

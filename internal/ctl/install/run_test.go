@@ -1,6 +1,7 @@
 package install
 
 import (
+	"errors"
 	"fmt"
 	"net/netip"
 	"reflect"
@@ -110,7 +111,7 @@ func TestARollbackThatFailsCanBeFinished(t *testing.T) {
 		for _, what := range []fault{failBefore, killUnseen, killAfter} {
 			f := newFake()
 			err := f.run(installImage("new"), map[int]fault{verify: failAfter, verify + 1 + n: what})
-			if !strings.Contains(err.Error(), "could not all be rolled back") || strings.Count(err.Error(), errBroken.Error()) != 1 {
+			if !strings.Contains(err.Error(), "could not all be rolled back") || !errors.Is(err, errBroken) {
 				t.Errorf("%d, %s: %v", n, what, err)
 			}
 			if err = nil; f.saved().Pending != nil {

@@ -23,9 +23,7 @@ func (in *Installer) checkShadows(p Proposal, spec stored.Spec) error {
 	wanted, err := manifest.Find(result.Stream)
 	var problems []string
 	for _, instance := range p.DNS.Instances {
-		i := slices.IndexFunc(wanted, func(c manifest.CoreDNS) bool {
-			return c.Workload.GetKind() == instance.Workload.GetKind() && c.Workload.GetName() == instance.Workload.GetName()
-		})
+		i := slices.IndexFunc(wanted, func(c manifest.CoreDNS) bool { return c.Workload.Ref().Matches(instance.Workload.Ref()) })
 		if i < 0 {
 			continue
 		}

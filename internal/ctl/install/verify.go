@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/miekg/dns"
-
 	"example.com/coredns-upstreams/internal/ctl/check"
 	"example.com/coredns-upstreams/internal/ctl/snapshot"
 )
@@ -42,24 +40,15 @@ func (in *Installer) judge(ctx context.Context, s *snapshot.Snapshot, needed ...
 	return left, err
 }
 
-// checkServing only warns of outside names: the user has asked for stock CoreDNS, with the resolvers that kubelet gives it.
-func (in *Installer) checkServing(ctx context.Context, outside []string) error {
-	var s *snapshot.Snapshot
-	err := in.AwaitChecks(ctx, func(ctx context.Context) (err error) {
-		if s, err = snapshot.Read(ctx, in.Cluster, snapshot.Everything); err == nil && s.DNS.Instances[0].Live.Counts().Wanted > 0 {
-			_, err = in.judge(ctx, s, check.ServicePort, check.ServiceEndpoints, check.FailingName)
+// awaitVerdict gives some checks a moment to pass. A CoreDNS that is scaled to zero has none to pass.
+func (in *Installer) awaitVerdict(ctx context.Context, needed ...check.ID) error {
+	return in.AwaitChecks(ctx, func(ctx context.Context) error {
+		s, err := snapshot.Read(ctx, in.Cluster, snapshot.Everything)
+		if err == nil && s.DNS.Instances[0].Live.Counts().Wanted > 0 {
+			in.Left, err = in.judge(ctx, s, needed...)
 		}
 		return err
 	})
-	if err != nil {
-		return err
-	}
-	for _, a := range snapshot.AskAll(ctx, in.Cluster, s.Ready(), snapshot.Question{Plain: true}, outside...) {
-		if a.Failure() != "" {
-			in.Progress.Note(fmt.Sprintf("stock CoreDNS fails on a name that the install had saved; `upstreamsctl lookup` may say why: %s: %s", a.Name, a.Failure()))
-		}
-	}
-	return nil
 }
 
 // checkHasPlugin wants proof of each pod, since a stock image comes up just as well.
@@ -69,17 +58,14 @@ func (in *Installer) checkHasPlugin(ctx context.Context) error {
 		return err
 	}
 	return snapshot.ForEach(s.Ready(), func(r *snapshot.Replica) error {
-		switch {
+		switch image := r.Instance.Image(); {
 		case r.Version != "":
 			return nil
 		case r.Err == nil:
-			return PermanentError{fmt.Errorf("the image %s is a CoreDNS without the upstreams plugin", r.Instance.Image())}
+			return PermanentError{fmt.Errorf("the image %s is a CoreDNS without the upstreams plugin", image)}
+		default:
+			return fmt.Errorf("nothing shows that the image %s has the upstreams plugin: pod %s does not answer as upstreams, and its metrics cannot be read: %w",
+				image, r.Pod.Name, r.Err)
 		}
-		// An image from before replicas told their state still answers a lookup.
-		if a := snapshot.AskAll(ctx, in.Cluster, []snapshot.Replica{*r}, snapshot.Question{Type: dns.TypeNS}, ".")[0]; a.Err == nil && a.Limited != snapshot.NoLookups {
-			return nil
-		}
-		return fmt.Errorf("nothing shows that the image %s has the upstreams plugin: pod %s does not answer as upstreams, and its metrics cannot be read: %w",
-			r.Instance.Image(), r.Pod.Name, r.Err)
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -39,8 +40,7 @@ func (in *Installer) Until(ctx context.Context, what string, check func(context.
 }
 
 func (in *Installer) within(ctx context.Context, timeout time.Duration, what string, check func(context.Context) error) error {
-	defer in.Progress.endWait()
-	for start := time.Now(); ; {
+	for start, said := time.Now(), ""; ; {
 		err := check(ctx)
 		switch {
 		case err == nil:
@@ -49,8 +49,10 @@ func (in *Installer) within(ctx context.Context, timeout time.Duration, what str
 			return err
 		case time.Since(start) >= timeout:
 			return fmt.Errorf("gave up on %s after %s: %w", what, timeout, err)
+		case err.Error() != said:
+			said = err.Error()
+			in.Progress.Sayf("  waiting for %s: %s", what, strings.ReplaceAll(said, "\n", "; "))
 		}
-		in.Progress.wait(fmt.Sprintf("waiting for %s: %v", what, err), time.Since(start))
 		select {
 		case <-time.After(pollInterval):
 		case <-ctx.Done():
@@ -82,10 +84,10 @@ func (in *Installer) AwaitPods(ctx context.Context, w cluster.Workload, enough i
 	})
 }
 
-// AwaitGone waits until some deleted pods of CoreDNS's namespace have stopped.
+// AwaitGone waits until some deleted pods of CoreDNS's namespace have gone.
 func (in *Installer) AwaitGone(ctx context.Context, labels string) error {
 	return in.Until(ctx, "the old pods to stop", func(ctx context.Context) error {
-		pods, err := in.Cluster.Pods(ctx, cluster.Query{Namespace: in.Cluster.Namespace, Labels: labels, Fields: cluster.NotEnded})
+		pods, err := in.Cluster.Pods(ctx, cluster.Query{Namespace: in.Cluster.Namespace, Labels: labels})
 		if pods = slices.DeleteFunc(pods, cluster.Stranded); len(pods) > 0 {
 			return fmt.Errorf("%d left", len(pods))
 		}

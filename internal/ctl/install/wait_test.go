@@ -31,22 +31,3 @@ func TestAWaitEndsAtItsTimeoutAndSaysEachThingOnce(t *testing.T) {
 		}
 	})
 }
-
-func TestOnATerminalAWaitIsOneLine(t *testing.T) {
-	var said strings.Builder
-	progress := &Progress{out: &said, width: 12}
-	progress.wait("short", time.Second)
-	progress.wait("longer than the line", 2500*time.Millisecond)
-	progress.Sayf("done")
-	if want := "\r\x1b[K  1s short\r\x1b[K  2s longer\r\x1b[Kdone\n"; said.String() != want {
-		t.Errorf("said %q, want %q", said.String(), want)
-	}
-}
-
-func TestReloadInterval(t *testing.T) {
-	for line, want := range map[string]time.Duration{"reload": 30 * time.Second, "reload 8s 1s": 8 * time.Second, "health": 0} {
-		if got := reloadInterval(". {\n" + line + "\n}\n"); got != want {
-			t.Errorf("%s: got %s", line, got)
-		}
-	}
-}

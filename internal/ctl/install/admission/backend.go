@@ -1,13 +1,11 @@
 package admission
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-
-	"github.com/aymanbagabas/go-udiff"
+	"strings"
 
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/install"
@@ -34,11 +32,11 @@ func (b *backend) open(ctx context.Context) error {
 	if err = errors.Join(err, s.BadRecord); err != nil {
 		return err
 	}
-	b.dns, b.record, b.earlier = s.DNS, s.Record, nil
+	b.dns, b.record, b.earlier, b.marks = s.DNS, s.Record, nil, nil
 	for _, r := range s.Ready() {
 		b.marks = append(b.marks, r.Pod.Annotations[policy.MarkAnnotation])
 	}
-	if b.atStart = b.own(b.dns.Policies.Set); b.dns.Record != nil {
+	if b.atStart = b.dns.Policies.Where(b.owns); b.dns.Record != nil {
 		earlier, err := stored.Load(ctx, b.Cluster)
 		if err != nil {
 			return err
@@ -61,17 +59,14 @@ func (b *backend) open(ctx context.Context) error {
 
 func (b *backend) id() string { return b.Cluster.Namespace + "/" + b.Cluster.RecordName }
 
-func (b *backend) own(all policy.Set) policy.Set {
-	return all.Where(func(p policy.Policy) bool {
-		return p.Annotations[policy.InstallAnnotation] == b.id() && stepOf[p.Role()] != ""
-	})
+func (b *backend) owns(p policy.Policy) bool {
+	return p.Annotations[policy.InstallAnnotation] == b.id() && stepOf[p.Role()] != ""
 }
 
 var stepOf = map[policy.Role]manifest.Step{policy.Surge: manifest.Drain, policy.Pods: manifest.Image}
 
 func (b *backend) Read(ctx context.Context) (install.State, error) {
-	s, err := snapshot.Read(ctx, b.Cluster, snapshot.Pods)
-	b.dns = s.DNS
+	err := b.open(ctx)
 	state := install.State{Record: b.record, Reached: install.Stock, Furthest: manifest.Image}
 	if !slices.ContainsFunc(b.dns.Instances, func(i cluster.Instance) bool { return i.Policy == nil }) {
 		state.Reached, state.Whole = manifest.Image, true
@@ -140,7 +135,7 @@ func (b *backend) Preview(ctx context.Context, goal install.Move) (install.Previ
 			b.NoteLosses(ctx, b.dns, b.record.Saved().Options)
 		}
 	}
-	return install.Preview{Diff: udiff.Unified("policies", "policies", b.atStart.YAML(version), wanted.YAML(version))}, err
+	return install.Preview{Diff: install.PolicyDiff(version, b.atStart, wanted)}, err
 }
 
 func (b *backend) Apply(ctx context.Context, m install.Move) error {
@@ -155,20 +150,12 @@ func (b *backend) Apply(ctx context.Context, m install.Move) error {
 		switch w := instance.Live; {
 		case err != nil:
 		case m.Step == manifest.Image:
-			err = b.replacePods(ctx, m, w, marksAfter(m, wanted.For(policy.Pods, w.Namespace, w.Name), b.record))
+			err = b.replacePods(ctx, m, w, wanted.For(policy.Pods, w.Namespace, w.Name).Mark())
 		case wanted.For(policy.Surge, w.Namespace, w.Name) == nil:
 			err = b.restoreStrategy(ctx, w)
 		}
 	}
 	return err
-}
-
-// marksAfter are those that pods may have after a move. The first is that of a new pod.
-func marksAfter(m install.Move, p *policy.Policy, record stored.Record) []string {
-	if m.Action == install.RollBack {
-		return append([]string{p.Mark()}, record.Pending.Marks...)
-	}
-	return []string{p.Mark()}
 }
 
 func (b *backend) save(ctx context.Context, m install.Move) error {
@@ -183,32 +170,18 @@ func (b *backend) save(ctx context.Context, m install.Move) error {
 	return stored.Save(ctx, b.Cluster.OfPolicy(), b.record)
 }
 
-// putPolicies makes those of the move's step as wanted. On the way forward, each new one is tried first.
+// putPolicies makes those of the move's step as wanted, and removes what a killed command has left of its trial.
 func (b *backend) putPolicies(ctx context.Context, m install.Move, wanted policy.Set) error {
-	live, err := b.Cluster.Policies(ctx)
-	if err = cmp.Or(err, b.endTrials(ctx, live)); err != nil {
+	own := func(p policy.Policy) bool {
+		isTrial := p.Role() == policy.Trial && strings.HasPrefix(p.Annotations[policy.InstallAnnotation]+"/", b.id()+"/")
+		return isTrial || b.owns(p) && stepOf[p.Role()] == m.Step
+	}
+	var trial func(policy.Policy) error
+	if m.Action == install.Apply { // the way back leads to policies that have served
+		trial = func(p policy.Policy) error { return b.try(ctx, p, m.Spec) }
+	}
+	if err := b.deleteTrialPods(ctx); err != nil {
 		return err
 	}
-	inStep := func(p policy.Policy) bool { return stepOf[p.Role()] == m.Step }
-	changed := wanted.Where(func(p policy.Policy) bool { return inStep(p) && !slices.ContainsFunc(live.Set, p.Equal) })
-	if m.Action == install.Apply {
-		for _, instance := range b.dns.Instances {
-			if err := b.try(ctx, instance, changed, m.Spec); err != nil {
-				return err
-			}
-		}
-	}
-	for _, p := range changed {
-		b.Progress.Sayf("  putting the policy %s", p.Name)
-		if err := b.Cluster.PutPolicy(ctx, live.Version, p, false); err != nil {
-			return err
-		}
-	}
-	for _, p := range b.own(slices.Concat(live.Set, live.Unbound)).Where(inStep) {
-		if !slices.ContainsFunc(wanted, func(other policy.Policy) bool { return other.Name == p.Name }) {
-			b.Progress.Sayf("  deleting the policy %s", p.Name)
-			err = errors.Join(err, b.Cluster.DeletePolicy(ctx, live.Version, p.Name))
-		}
-	}
-	return err
+	return b.PutPolicies(ctx, wanted.Where(own), own, trial)
 }

@@ -95,6 +95,7 @@ func permissions(c *cluster.Client) []cluster.Permission {
 // Install installs, upgrades or rolls back, and returns the diff of the whole change. An earlier install
 // goes only once every pod comes from the policy, so that no stock pod serves in between.
 func Install(ctx context.Context, in *install.Installer, request install.Request, earlier Earlier) (diff string, err error) {
+	in.Way = install.ByPolicy
 	b := &backend{Installer: in}
 	if err := b.open(ctx); err != nil {
 		return "", err
@@ -109,7 +110,10 @@ func Install(ctx context.Context, in *install.Installer, request install.Request
 			return "", fmt.Errorf("the earlier install could not be taken out afterwards: %w", err)
 		}
 	}
-	diff, err = b.locked(ctx, request.DryRun, install.NodePermissions, func(ctx context.Context) (string, error) { return in.Install(ctx, b, request) })
+	err = in.Locked(ctx, request.DryRun, append(permissions(in.Cluster), install.NodePermissions...), func(ctx context.Context) (err error) {
+		diff, err = in.Install(ctx, b, request)
+		return err
+	})
 	if err == nil && b.earlier == nil && slices.ContainsFunc(b.dns.Instances, hasPatchedTemplate) {
 		in.Progress.Note("your own manifests or values give CoreDNS upstreams too; with the policy in place, you can take that out of them")
 	}
@@ -125,6 +129,7 @@ func Install(ctx context.Context, in *install.Installer, request install.Request
 
 // Uninstall deletes the policies and replaces their pods, and returns the diff of the whole change.
 func Uninstall(ctx context.Context, in *install.Installer, dryRun bool, earlier Earlier) (diff string, err error) {
+	in.Way = install.ByPolicy
 	b := &backend{Installer: in}
 	if err = b.open(ctx); err == nil && b.earlier != nil {
 		diff, err = b.beneathPolicy(ctx, earlier, dryRun)
@@ -132,8 +137,12 @@ func Uninstall(ctx context.Context, in *install.Installer, dryRun bool, earlier 
 	if err != nil {
 		return "", err
 	}
-	own, err := b.locked(ctx, dryRun, nil, func(ctx context.Context) (string, error) { return in.Uninstall(ctx, b, dryRun) })
-	return diff + own, err
+	err = in.Locked(ctx, dryRun, permissions(in.Cluster), func(ctx context.Context) error {
+		own, err := in.Uninstall(ctx, b, dryRun)
+		diff += own
+		return err
+	})
+	return diff, err
 }
 
 // beneathPolicy gives the other back end an Installer of its own, whose client it may narrow.
@@ -144,17 +153,6 @@ func (b *backend) beneathPolicy(ctx context.Context, earlier Earlier, dryRun boo
 	if err != nil && b.earlier.K3s {
 		err = fmt.Errorf("%w\nTo name k3s's servers, give --policy and --ssh to `upstreamsctl k3s install`", err)
 	}
-	return diff, err
-}
-
-func (b *backend) locked(ctx context.Context, dryRun bool, needed []cluster.Permission, work func(context.Context) (string, error)) (diff string, err error) {
-	b.Way = install.ByPolicy
-	err = b.Locked(ctx, dryRun, append(permissions(b.Cluster), needed...), func(ctx context.Context) (err error) {
-		if err = b.open(ctx); err == nil {
-			diff, err = work(ctx)
-		}
-		return err
-	})
 	return diff, err
 }
 

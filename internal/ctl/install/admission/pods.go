@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -13,9 +12,6 @@ import (
 	"example.com/coredns-upstreams/internal/ctl/manifest"
 	"example.com/coredns-upstreams/internal/ctl/policy"
 )
-
-// stopPatience is how long a deleted pod may still hold its place. One on a silent node does so for ever.
-const stopPatience = 30 * time.Second
 
 // pods is one reading of a workload's pods, and of the nodes that would take a new one.
 type pods struct {
@@ -30,9 +26,7 @@ func (b *backend) readPods(ctx context.Context, w cluster.Workload) (pods, error
 	nodes, errNodes := b.Cluster.Nodes(ctx, cluster.Query{Labels: corev1.LabelOSStable + "!=windows"})
 	now := pods{workload: w}
 	now.own = slices.DeleteFunc(own, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil || pod.Labels[retiringLabel] != "" })
-	now.retiring = slices.DeleteFunc(retiring, func(pod corev1.Pod) bool {
-		return pod.DeletionTimestamp != nil && time.Since(pod.DeletionTimestamp.Time) > stopPatience
-	})
+	now.retiring = slices.DeleteFunc(retiring, cluster.Stranded)
 	for _, node := range nodes {
 		cordoned := node.Spec.Unschedulable && w.Kind != cluster.KindDaemonSet
 		if cluster.NodeReady(&node) && !cordoned && cluster.MayRunOn(&w.Template.Spec, &node) {

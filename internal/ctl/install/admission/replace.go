@@ -21,10 +21,14 @@ const retiringLabel = "coredns-upstreams/retiring"
 // atOnce is the grace period of a pod that gets no queries. With none, it would be gone before it has stopped.
 var atOnce = new(int64(1))
 
-// replacePods gives a workload pods with one of the marks, one at a time. A rollout would be a change to the workload,
+// replacePods gives a workload pods with the mark, one at a time. A rollout would be a change to the workload,
 // and would stop a stock pod while it still gets queries. So each old pod loses labels instead: first the one
 // by which its ReplicaSet counts it, and when its successor is ready, those by which the Service finds it.
-func (b *backend) replacePods(ctx context.Context, m install.Move, w cluster.Workload, marks []string) error {
+func (b *backend) replacePods(ctx context.Context, m install.Move, w cluster.Workload, mark string) error {
+	marks := []string{mark}
+	if m.Action == install.RollBack { // the pods from before may stay
+		marks = append(marks, b.record.Pending.Marks...)
+	}
 	now, err := b.readPods(ctx, w)
 	if err != nil {
 		return err
@@ -126,13 +130,10 @@ func (b *backend) retire(ctx context.Context, w cluster.Workload) error {
 	if err := b.deletePods(ctx, now.retiring); err != nil {
 		return err
 	}
-	err = b.Until(ctx, "the old pod to stop", func(ctx context.Context) (err error) {
-		if now, err = b.readPods(ctx, w); err == nil && len(now.retiring) > 0 {
-			err = fmt.Errorf("%s is still there", now.retiring[0].Name)
-		}
+	if err := b.AwaitGone(ctx, retiringLabel+"="+string(w.UID)); err != nil {
 		return err
-	})
-	if err != nil {
+	}
+	if now, err = b.readPods(ctx, w); err != nil {
 		return err
 	}
 	// The scheduler does not see that a pod without labels has made room, so a waiting successor is made anew.

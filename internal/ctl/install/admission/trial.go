@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,19 +20,16 @@ import (
 // trialNodes bounds the trial on a large cluster.
 const trialNodes = 8
 
-// try proves an instance's policies before they match anything real. A bad one would break every new
-// pod, the old ReplicaSet's too.
-func (b *backend) try(ctx context.Context, instance cluster.Instance, policies policy.Set, spec stored.Spec) error {
-	c, w := b.Cluster, instance.Live
-	if p := policies.For(policy.Surge, w.Namespace, w.Name); p != nil {
-		return c.TryPolicy(ctx, b.dns.Policies.Version, *p, func() error { return b.trySurge(ctx, w) })
+// try proves a policy before it matches anything real. A bad one would break every new pod, the old ReplicaSet's too.
+func (b *backend) try(ctx context.Context, p policy.Policy, spec stored.Spec) error {
+	instance := b.dns.Instances[slices.IndexFunc(b.dns.Instances, func(i cluster.Instance) bool {
+		return policy.Set{p}.For(p.Role(), i.Live.Namespace, i.Live.Name) != nil
+	})]
+	if p.Role() == policy.Surge {
+		return b.trySurge(ctx, instance.Live)
 	}
-	if p := policies.For(policy.Pods, w.Namespace, w.Name); p != nil {
-		b.Progress.Sayf("  trying the policy on pods that get no queries")
-		err := c.TryPolicy(ctx, b.dns.Policies.Version, *p, func() error { return b.tryPods(ctx, instance, p.Mark(), spec) })
-		return errors.Join(err, b.deleteTrialPods(context.WithoutCancel(ctx)))
-	}
-	return nil
+	b.Progress.Sayf("  trying the policy on pods that get no queries")
+	return errors.Join(b.tryPods(ctx, instance, p.Mark(), spec), b.deleteTrialPods(context.WithoutCancel(ctx)))
 }
 
 func (b *backend) tryPods(ctx context.Context, instance cluster.Instance, mark string, spec stored.Spec) error {
@@ -128,15 +124,4 @@ func (b *backend) awaitTrialPods(ctx context.Context, instance cluster.Instance)
 func (b *backend) deleteTrialPods(ctx context.Context) error {
 	pods, err := b.trialPods(ctx, "")
 	return errors.Join(err, b.deletePods(ctx, pods))
-}
-
-// endTrials removes what a killed command has left of its trial.
-func (b *backend) endTrials(ctx context.Context, live cluster.Policies) error {
-	err := b.deleteTrialPods(ctx)
-	for _, p := range slices.Concat(live.Set, live.Unbound) {
-		if p.Role() == policy.Trial && strings.HasPrefix(p.Annotations[policy.InstallAnnotation]+"/", b.id()+"/") {
-			err = errors.Join(err, b.Cluster.DeletePolicy(ctx, live.Version, p.Name))
-		}
-	}
-	return err
 }
