@@ -2,9 +2,6 @@ package cluster
 
 import (
 	"context"
-	"encoding/json"
-
-	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // AddOnPermission is what AddOn needs.
@@ -18,14 +15,10 @@ type AddOn struct {
 
 // AddOn reads a k3s AddOn.
 func (c *Client) AddOn(ctx context.Context, name string) (AddOn, error) {
-	result := c.api.CoreV1().RESTClient().Get().AbsPath("/apis/k3s.cattle.io/v1/namespaces", DefaultNamespace, "addons", name).
-		SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx)
-	var object struct{ Spec AddOn }
-	body, err := result.Raw()
-	if err != nil {
-		return AddOn{}, c.explain(result.Error(), AddOnPermission)
+	var object struct {
+		Spec AddOn `json:"spec"`
 	}
-	err = json.Unmarshal(body, &object)
+	err := c.send(ctx, request{Permission: AddOnPermission, name: name}, &object)
 	return object.Spec, err
 }
 

@@ -16,7 +16,7 @@ const apiServerSilence = time.Minute
 // APIServers lists the host names of the API servers that run. Before Kubernetes 1.27 it finds none.
 func (c *Client) APIServers(ctx context.Context) (hostnames []string, err error) {
 	q := Query{Namespace: DefaultNamespace, Labels: "apiserver.kubernetes.io/identity=kube-apiserver"}
-	all, err := list[coordinationv1.Lease](ctx, c, leases, q, c.api.CoordinationV1().Leases(q.Namespace).List)
+	all, err := List[coordinationv1.Lease](ctx, c, q)
 	all = slices.DeleteFunc(all, func(lease coordinationv1.Lease) bool {
 		return lease.Spec.RenewTime == nil || lease.Labels[corev1.LabelHostname] == ""
 	})

@@ -109,7 +109,7 @@ func TestForbiddenNamesThePermission(t *testing.T) {
 		fmt.Fprint(w, `{"kind": "Status", "apiVersion": "v1", "status": "Failure", "reason": "Forbidden", "code": 403,
 			"message": "User \"x\" cannot list resource \"deployments\""}`)
 	})
-	_, err := client.Workloads(t.Context(), client.Here())
+	_, err := client.Workloads(t.Context(), client.Here(), KindDeployment)
 	if want := "missing permission to list deployments.apps in kube-system"; !apierrors.IsForbidden(err) || err.Error() != want {
 		t.Errorf("got %v, want %s", err, want)
 	}

@@ -100,7 +100,7 @@ func (c *Client) CoreDNS(ctx context.Context) (DNS, error) {
 	if c.only != "" && c.Target.CoreDNS != "" && path.Base(c.Target.CoreDNS) != c.only {
 		return DNS{}, fmt.Errorf("this command acts only on deployment/%s; for another CoreDNS, use `upstreamsctl install`", c.only)
 	}
-	all, err := c.Workloads(ctx, c.Here())
+	all, err := c.Workloads(ctx, c.Here(), KindDeployment, KindDaemonSet)
 	if err != nil {
 		return DNS{}, err
 	}
@@ -111,11 +111,11 @@ func (c *Client) CoreDNS(ctx context.Context) (DNS, error) {
 	if len(workloads) == 0 {
 		return DNS{}, fmt.Errorf("%w in the namespace %s; name another with -n", manifest.ErrNoCoreDNS, c.Namespace)
 	}
-	configMaps, err := c.ConfigMaps(ctx, c.Here())
+	configMaps, err := List[corev1.ConfigMap](ctx, c, c.Here())
 	if err != nil {
 		return DNS{}, err
 	}
-	services, err := c.Services(ctx, c.Here())
+	services, err := List[corev1.Service](ctx, c, c.Here())
 	if err != nil {
 		return DNS{}, err
 	}

@@ -38,9 +38,9 @@ func (c *Client) Permission(verb, resource string) Permission {
 
 func (c *Client) permissionOn(verb string, kind Kind) Permission {
 	if kind == KindNode {
-		return Permission{Verb: verb, Resource: kind.resource()}
+		return Permission{Verb: verb, Resource: resourceOf(kind.qualified())}
 	}
-	return c.Permission(verb, kind.resource())
+	return c.Permission(verb, resourceOf(kind.qualified()))
 }
 
 // Require fails with one line that names every one of the permissions that the user lacks.

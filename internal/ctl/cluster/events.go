@@ -14,7 +14,7 @@ import (
 // DNSConfigWarnings gives kubelet's DNSConfigForming message for each pod that has one, by the pod's UID.
 // Events outlive their pods, and a StatefulSet reuses names. An empty namespace means all.
 func (c *Client) DNSConfigWarnings(ctx context.Context, namespace string) (map[types.UID]string, error) {
-	events, err := c.Events(ctx, Query{Namespace: namespace, Fields: "reason=DNSConfigForming,involvedObject.kind=Pod"})
+	events, err := List[corev1.Event](ctx, c, Query{Namespace: namespace, Fields: "reason=DNSConfigForming,involvedObject.kind=Pod"})
 	// After a change on the node, a pod has events with the old servers too.
 	slices.SortStableFunc(events, func(a, b corev1.Event) int { return b.LastTimestamp.Compare(a.LastTimestamp.Time) })
 	started := c.kubeletStarts(ctx)
@@ -33,7 +33,7 @@ func (c *Client) DNSConfigWarnings(ctx context.Context, namespace string) (map[t
 
 // kubeletStarts tells when each node's kubelet last started, as far as the events that may be read do.
 func (c *Client) kubeletStarts(ctx context.Context) map[string]time.Time {
-	events, _ := c.Events(ctx, Query{Namespace: corev1.NamespaceDefault, Fields: "reason=Starting,source=kubelet,involvedObject.kind=Node"})
+	events, _ := List[corev1.Event](ctx, c, Query{Namespace: corev1.NamespaceDefault, Fields: "reason=Starting,source=kubelet,involvedObject.kind=Node"})
 	started := map[string]time.Time{}
 	for _, event := range events {
 		if node := event.InvolvedObject.Name; event.LastTimestamp.After(started[node]) {
@@ -57,7 +57,7 @@ func AppliedNameservers(message string) []netip.Addr {
 
 // lastWarning is the message of the latest warning that has these fields, as far as the user may read events.
 func (c *Client) lastWarning(ctx context.Context, namespace, fields string) string {
-	events, _ := c.Events(ctx, Query{Namespace: namespace, Fields: "type=Warning," + fields})
+	events, _ := List[corev1.Event](ctx, c, Query{Namespace: namespace, Fields: "type=Warning," + fields})
 	var last corev1.Event
 	for _, event := range events {
 		if !event.LastTimestamp.Before(&last.LastTimestamp) {

@@ -4,11 +4,11 @@ import (
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
-	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/tools/pager"
 )
 
@@ -24,37 +24,12 @@ func (c *Client) Here() Query { return Query{Namespace: c.Namespace} }
 
 // Pods lists pods.
 func (c *Client) Pods(ctx context.Context, q Query) ([]corev1.Pod, error) {
-	return list[corev1.Pod](ctx, c, "pods", q, c.api.CoreV1().Pods(q.Namespace).List)
-}
-
-// Events lists events.
-func (c *Client) Events(ctx context.Context, q Query) ([]corev1.Event, error) {
-	return list[corev1.Event](ctx, c, "events", q, c.api.CoreV1().Events(q.Namespace).List)
-}
-
-// Services lists Services.
-func (c *Client) Services(ctx context.Context, q Query) ([]corev1.Service, error) {
-	return list[corev1.Service](ctx, c, "services", q, c.api.CoreV1().Services(q.Namespace).List)
-}
-
-// ConfigMaps lists ConfigMaps.
-func (c *Client) ConfigMaps(ctx context.Context, q Query) ([]corev1.ConfigMap, error) {
-	return list[corev1.ConfigMap](ctx, c, "configmaps", q, c.api.CoreV1().ConfigMaps(q.Namespace).List)
+	return List[corev1.Pod](ctx, c, q)
 }
 
 // Nodes lists nodes.
 func (c *Client) Nodes(ctx context.Context, q Query) ([]corev1.Node, error) {
-	return list[corev1.Node](ctx, c, "nodes", q, c.api.CoreV1().Nodes().List)
-}
-
-// EndpointSlices lists EndpointSlices.
-func (c *Client) EndpointSlices(ctx context.Context, q Query) ([]discoveryv1.EndpointSlice, error) {
-	return list[discoveryv1.EndpointSlice](ctx, c, "endpointslices.discovery.k8s.io", q, c.api.DiscoveryV1().EndpointSlices(q.Namespace).List)
-}
-
-// NetworkPolicies lists NetworkPolicies.
-func (c *Client) NetworkPolicies(ctx context.Context, q Query) ([]networkingv1.NetworkPolicy, error) {
-	return list[networkingv1.NetworkPolicy](ctx, c, "networkpolicies.networking.k8s.io", q, c.api.NetworkingV1().NetworkPolicies(q.Namespace).List)
+	return List[corev1.Node](ctx, c, q)
 }
 
 // ConfigMap gets a ConfigMap of CoreDNS's namespace.
@@ -63,28 +38,38 @@ func (c *Client) ConfigMap(ctx context.Context, name string) (*corev1.ConfigMap,
 	return configMap, c.explain(err, c.Permission("get", "configmaps"))
 }
 
+// List lists the objects of one of Kubernetes' own types.
+func List[Item any](ctx context.Context, c *Client, q Query) ([]Item, error) {
+	kinds, _, err := scheme.Scheme.ObjectKinds(any(new(Item)).(runtime.Object))
+	if err != nil {
+		return nil, err
+	}
+	objects, err := c.list(ctx, kinds[0], q)
+	if err != nil {
+		return nil, err
+	}
+	items := make([]Item, len(objects))
+	for i, object := range objects {
+		items[i] = *any(object).(*Item)
+	}
+	return items, nil
+}
+
 // list reads page by page, so that a large cluster never has to build one large reply.
-func list[Item any, List runtime.Object](ctx context.Context, c *Client, resource string, q Query,
-	page func(context.Context, metav1.ListOptions) (List, error),
-) ([]Item, error) {
+func (c *Client) list(ctx context.Context, kind schema.GroupVersionKind, q Query) ([]runtime.Object, error) {
+	r := request{Permission: Permission{"list", resourceOf(kind), q.Namespace}}
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return page(ctx, options)
+		page, _ := scheme.Scheme.New(kind.GroupVersion().WithKind(kind.Kind + "List")) // each kind has one
+		return page, c.locate(r).VersionedParams(&options, scheme.ParameterCodec).Do(ctx).Into(page)
 	})
 	all, _, err := pages.List(ctx, metav1.ListOptions{LabelSelector: q.Labels, FieldSelector: q.Fields})
 	if err != nil {
-		return nil, c.explain(err, Permission{Verb: "list", Resource: resource, Namespace: q.Namespace})
+		return nil, c.explain(err, r.Permission)
 	}
-	items := make([]Item, 0, meta.LenList(all))
-	err = meta.EachListItem(all, func(object runtime.Object) error {
-		items = append(items, *any(object).(*Item))
-		return nil
-	})
-	return items, err
+	return meta.ExtractList(all)
 }
 
-// HelmReleases lists the Secrets in which Helm keeps the deployed revision of the releases of that name.
-// Flux may keep one in another namespace than the release's.
-func (c *Client) HelmReleases(ctx context.Context, name string) ([]corev1.Secret, error) {
-	q := Query{Labels: "owner=helm,status=deployed,name=" + name}
-	return list[corev1.Secret](ctx, c, "secrets", q, c.api.CoreV1().Secrets(q.Namespace).List)
+func resourceOf(kind schema.GroupVersionKind) string {
+	resource, _ := meta.UnsafeGuessKindToResource(kind) // it is right for the kinds in use here
+	return resource.GroupResource().String()
 }

@@ -59,7 +59,7 @@ func (c *Client) Delete(ctx context.Context, kind Kind, name string) error {
 
 // PatchPermission is what MergePatch needs.
 func (w Workload) PatchPermission() Permission {
-	return Permission{"patch", w.Kind.resource(), w.Namespace}
+	return Permission{"patch", resourceOf(w.Kind.qualified()), w.Namespace}
 }
 
 // MergePatch sends a strategic-merge patch for a workload of any namespace, in the name of a field manager.

@@ -85,10 +85,10 @@ func (c *Client) Policies(ctx context.Context) (found Policies, err error) {
 }
 
 // PutPolicy creates or replaces a policy, and then its binding.
-func (c *Client) PutPolicy(ctx context.Context, version policy.Version, p policy.Policy, dryRun bool) error {
+func (c *Client) PutPolicy(ctx context.Context, version policy.Version, p policy.Policy) error {
 	put := func(resource string, object map[string]any) error {
 		r := policyRequest("patch", resource, version, p.Name)
-		r.body, r.serverSide, r.dryRun = object, true, dryRun
+		r.body, r.serverSide = object, true
 		return c.send(ctx, r, nil)
 	}
 	object, binding := p.Objects(version)
@@ -114,7 +114,7 @@ func policyRequest(verb, resource string, version policy.Version, name string) r
 
 // TryPolicy runs a trial while the policy's Trial is in place.
 func (c *Client) TryPolicy(ctx context.Context, version policy.Version, p policy.Policy, trial func() error) error {
-	err := c.PutPolicy(ctx, version, p.Trial(), false)
+	err := c.PutPolicy(ctx, version, p.Trial())
 	if err == nil {
 		err = trial()
 	}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/client-go/rest"
 )
 
 const fieldManager = "upstreamsctl"
@@ -30,15 +31,19 @@ type request struct {
 	dryRun     bool
 }
 
-// send speaks JSON, and reads the answer into reply unless that is nil.
-func (c *Client) send(ctx context.Context, r request, reply any) error {
+// locate addresses a request. The client of the core group can decode every kind.
+func (c *Client) locate(r request) *rest.Request {
 	resource, group, _ := strings.Cut(r.Resource, ".")
-	call := c.api.CoreV1().RESTClient().Verb(cmp.Or(methods[r.Verb], http.MethodGet)).
-		NamespaceIfScoped(r.Namespace, r.Namespace != "").Resource(resource).Suffix(r.name).
-		Param("fieldManager", cmp.Or(r.manager, fieldManager)).Param("labelSelector", r.labels)
+	call := c.api.CoreV1().RESTClient().Verb(cmp.Or(methods[r.Verb], http.MethodGet))
 	if group != "" {
 		call.AbsPath("/apis", group, cmp.Or(r.version, "v1"))
 	}
+	return call.NamespaceIfScoped(r.Namespace, r.Namespace != "").Resource(resource).Suffix(r.name)
+}
+
+// send speaks JSON, and reads the answer into reply unless that is nil.
+func (c *Client) send(ctx context.Context, r request, reply any) error {
+	call := c.locate(r).Param("fieldManager", cmp.Or(r.manager, fieldManager)).Param("labelSelector", r.labels)
 	if r.dryRun {
 		call.Param("dryRun", metav1.DryRunAll)
 	}

@@ -83,8 +83,6 @@ type Rollout struct {
 	Ready, Stopping int
 	// Starting are the new pods that are not ready.
 	Starting []corev1.Pod
-	// Refused is why the controller cannot create pods.
-	Refused string
 }
 
 // Done reports whether every pod is new and ready, and the old ones are gone.
@@ -107,13 +105,6 @@ func (c *Client) Rollout(ctx context.Context, w Workload) (Rollout, error) {
 			r.Ready++
 		case r.Observed && r.Updated > 0 && revision(pod) == revision(pods[0]):
 			r.Starting = append(r.Starting, pod)
-		}
-	}
-	if d, ok := w.Object.(*appsv1.Deployment); ok {
-		for _, condition := range d.Status.Conditions {
-			if condition.Type == appsv1.DeploymentReplicaFailure {
-				r.Refused = oneLine(condition.Message)
-			}
 		}
 	}
 	return r, cmp.Or(errWorkload, errPods)

@@ -32,8 +32,8 @@ const (
 
 var groups = map[Kind]string{KindDeployment: "apps", KindDaemonSet: "apps", KindStatefulSet: "apps", KindCronJob: "batch"}
 
-func (k Kind) resource() string {
-	return schema.GroupResource{Group: groups[k], Resource: strings.ToLower(string(k)) + "s"}.String()
+func (k Kind) qualified() schema.GroupVersionKind {
+	return schema.GroupVersionKind{Group: groups[k], Version: "v1", Kind: string(k)}
 }
 
 // Workload is an object whose pod template can be changed in place, and takes effect.
@@ -49,53 +49,38 @@ type Workload struct {
 // String names the workload as kubectl does: deployment/coredns.
 func (w Workload) String() string { return strings.ToLower(string(w.Kind)) + "/" + w.Name }
 
-func asWorkloads[T any](items []T) (workloads []Workload) {
-	for i := range items {
-		var w Workload
-		switch o := any(&items[i]).(type) {
-		case *appsv1.Deployment:
-			w = Workload{KindDeployment, o.ObjectMeta, o.Spec.Selector, o.Spec.Template, o}
-		case *appsv1.DaemonSet:
-			w = Workload{KindDaemonSet, o.ObjectMeta, o.Spec.Selector, o.Spec.Template, o}
-		case *appsv1.StatefulSet:
-			w = Workload{KindStatefulSet, o.ObjectMeta, o.Spec.Selector, o.Spec.Template, o}
-		case *batchv1.CronJob:
-			w = Workload{KindCronJob, o.ObjectMeta, nil, o.Spec.JobTemplate.Spec.Template, o}
+func newWorkload(kind Kind, object runtime.Object) Workload {
+	object.GetObjectKind().SetGroupVersionKind(kind.qualified())
+	switch o := object.(type) {
+	case *appsv1.Deployment:
+		return Workload{kind, o.ObjectMeta, o.Spec.Selector, o.Spec.Template, o}
+	case *appsv1.DaemonSet:
+		return Workload{kind, o.ObjectMeta, o.Spec.Selector, o.Spec.Template, o}
+	case *appsv1.StatefulSet:
+		return Workload{kind, o.ObjectMeta, o.Spec.Selector, o.Spec.Template, o}
+	default:
+		cronJob := object.(*batchv1.CronJob)
+		return Workload{kind, cronJob.ObjectMeta, nil, cronJob.Spec.JobTemplate.Spec.Template, o}
+	}
+}
+
+// Workloads lists those of some kinds, kind by kind.
+func (c *Client) Workloads(ctx context.Context, q Query, kinds ...Kind) (workloads []Workload, err error) {
+	for _, kind := range kinds {
+		objects, err := c.list(ctx, kind.qualified(), q)
+		if err != nil {
+			return nil, err
 		}
-		w.Object.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{Group: groups[w.Kind], Version: "v1", Kind: string(w.Kind)})
-		workloads = append(workloads, w)
+		for _, object := range objects {
+			workloads = append(workloads, newWorkload(kind, object))
+		}
 	}
-	return workloads
-}
-
-// Workloads lists Deployments, and then DaemonSets.
-func (c *Client) Workloads(ctx context.Context, q Query) ([]Workload, error) {
-	deployments, err := list[appsv1.Deployment](ctx, c, "deployments.apps", q, c.api.AppsV1().Deployments(q.Namespace).List)
-	if err != nil {
-		return nil, err
-	}
-	daemonSets, err := list[appsv1.DaemonSet](ctx, c, "daemonsets.apps", q, c.api.AppsV1().DaemonSets(q.Namespace).List)
-	return append(asWorkloads(deployments), asWorkloads(daemonSets)...), err
-}
-
-// AllWorkloads also lists StatefulSets and CronJobs.
-func (c *Client) AllWorkloads(ctx context.Context, q Query) ([]Workload, error) {
-	workloads, err := c.Workloads(ctx, q)
-	if err != nil {
-		return nil, err
-	}
-	sets, errSets := list[appsv1.StatefulSet](ctx, c, "statefulsets.apps", q, c.api.AppsV1().StatefulSets(q.Namespace).List)
-	cronJobs, errJobs := list[batchv1.CronJob](ctx, c, "cronjobs.batch", q, c.api.BatchV1().CronJobs(q.Namespace).List)
-	return slices.Concat(workloads, asWorkloads(sets), asWorkloads(cronJobs)), cmp.Or(errSets, errJobs)
+	return workloads, nil
 }
 
 // Reread gives a workload of any namespace as it is now.
 func (c *Client) Reread(ctx context.Context, w Workload) (Workload, error) {
-	list := c.AllWorkloads
-	if w.Kind == KindDeployment || w.Kind == KindDaemonSet { // which an install may list
-		list = c.Workloads
-	}
-	named, err := list(ctx, Query{Namespace: w.Namespace, Fields: "metadata.name=" + w.Name})
+	named, err := c.Workloads(ctx, Query{Namespace: w.Namespace, Fields: "metadata.name=" + w.Name}, w.Kind)
 	if i := slices.IndexFunc(named, func(other Workload) bool { return other.UID == w.UID }); i >= 0 {
 		return named[i], nil
 	}
@@ -106,7 +91,7 @@ func (c *Client) Reread(ctx context.Context, w Workload) (Workload, error) {
 func (c *Client) CreateDaemonSet(ctx context.Context, d *appsv1.DaemonSet) (Workload, error) {
 	var created appsv1.DaemonSet
 	err := c.send(ctx, request{Permission: c.Permission("create", "daemonsets.apps"), body: d}, &created)
-	return asWorkloads([]appsv1.DaemonSet{created})[0], err
+	return newWorkload(KindDaemonSet, &created), err
 }
 
 // NotEnded is the field selector that leaves out the pods that have ended, such as evicted ones.

@@ -36,7 +36,7 @@ type agentChange struct {
 
 // readAgent goes by the pods of the namespace's workloads. Planned ones stand in for the live ones of their names.
 func (in *Installer) readAgent(ctx context.Context, planned []manifest.CoreDNS) (a agentChange, err error) {
-	workloads, errWorkloads := in.Cluster.Workloads(ctx, in.Cluster.Here())
+	workloads, errWorkloads := in.Cluster.Workloads(ctx, in.Cluster.Here(), cluster.KindDeployment, cluster.KindDaemonSet)
 	policies, errPolicies := in.Cluster.Policies(ctx)
 	if err := cmp.Or(errWorkloads, errPolicies); err != nil {
 		return a, err

@@ -14,38 +14,28 @@ import (
 // NoteLosses warns, before an uninstall, of what stock CoreDNS will do worse. It does not refuse: the
 // user has asked for stock, and which resolvers kubelet will pass on cannot be seen from here.
 func (in *Installer) NoteLosses(ctx context.Context, dns cluster.DNS, saved manifest.Options) {
-	if in.Way != BeneathPolicy && slices.ContainsFunc(dns.Instances, func(i cluster.Instance) bool { return i.Applied(manifest.Image) }) {
-		in.Progress.Note(lostSettings(dns, saved)...)
-		if s, err := snapshot.Read(ctx, in.Cluster, snapshot.States); err == nil { // pods that cannot be read are a reason to uninstall
-			in.Progress.Note(badResolvers(s)...)
-		}
+	if in.Way == BeneathPolicy || !slices.ContainsFunc(dns.Instances, func(i cluster.Instance) bool { return i.Applied(manifest.Image) }) {
+		return
 	}
-}
-
-func lostSettings(dns cluster.DNS, saved manifest.Options) (notes []string) {
-	for _, route := range dns.CacheRoutes(".") {
-		if route.ToCoreDNS {
-			notes = append(notes, "NodeLocal DNSCache sends outside names to CoreDNS. Where the nodes list the cache as a resolver, "+
-				"stock CoreDNS would loop: undo that first, in the ConfigMap "+route.Cache.ConfigMap)
-		}
+	if slices.ContainsFunc(dns.CacheRoutes("."), func(r cluster.Route) bool { return r.ToCoreDNS }) {
+		in.Progress.Note("NodeLocal DNSCache sends outside names to CoreDNS. Where the nodes list the cache as a resolver, stock CoreDNS would loop: undo that first")
 	}
 	if saved.FailoverNXDOMAIN {
-		notes = append(notes, "the install's `failover NXDOMAIN` goes too, so names that only some of the resolvers know will fail, at times or always")
+		in.Progress.Note("the install's `failover NXDOMAIN` goes too, so names that only some of the resolvers know will fail, at times or always")
 	}
 	if saved.NodeAgent.Wanted() {
-		notes = append(notes, "the node agent goes too, so pods lose the nodes' VPN routes and TLS")
+		in.Progress.Note("the node agent goes too, so pods lose the nodes' VPN routes and TLS")
 	}
-	return notes
-}
-
-func badResolvers(s *snapshot.Snapshot) (notes []string) {
+	s, err := snapshot.Read(ctx, in.Cluster, snapshot.States)
+	if err != nil { // pods that cannot be read are a reason to uninstall
+		return
+	}
 	harm := map[check.ID]string{check.DownServer: "send queries to it, which then wait or fail", check.LoopingServer: "exit on the loop"}
 	for _, f := range check.Installed(s).Findings {
 		if harm[f.Check] != "" {
-			notes = append(notes, fmt.Sprintf("%s: %s If it is among the node's first three, stock CoreDNS will %s; `upstreamsctl doctor` gives the fix", f.Object, f.Problem, harm[f.Check]))
+			in.Progress.Note(fmt.Sprintf("%s: %s If it is among the node's first three, stock CoreDNS will %s", f.Object, f.Problem, harm[f.Check]))
 		}
 	}
-	return notes
 }
 
 // StillRuns says how CoreDNS runs upstreams after an uninstall, and how to end that. It is empty if it does not.

@@ -32,7 +32,7 @@ func (in *Installer) PutPolicies(ctx context.Context, wanted policy.Set, own fun
 	}
 	for _, p := range changed {
 		in.Progress.Sayf("  putting the policy %s", p.Name)
-		if err := c.PutPolicy(ctx, live.Version, p, false); err != nil {
+		if err := c.PutPolicy(ctx, live.Version, p); err != nil {
 			return err
 		}
 	}

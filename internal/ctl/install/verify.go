@@ -17,19 +17,19 @@ var needed = []check.ID{
 }
 
 // Verify gives the verdict of every other command on a snapshot of Everything. What it lets pass, it keeps in Left.
-func (in *Installer) Verify(ctx context.Context, s *snapshot.Snapshot) (err error) {
-	in.Left, err = in.judge(ctx, s, needed...)
-	return err
+func (in *Installer) Verify(ctx context.Context, s *snapshot.Snapshot) error {
+	return in.judge(ctx, s, needed)
 }
 
-func (in *Installer) judge(ctx context.Context, s *snapshot.Snapshot, needed ...check.ID) (left []check.Finding, err error) {
+func (in *Installer) judge(ctx context.Context, s *snapshot.Snapshot, needed []check.ID) (err error) {
+	in.Left = nil
 	s.Record.Pending = nil // it is this command's own
 	s.AskExpected(ctx, in.Cluster)
 	for _, f := range check.Installed(s).Findings {
 		if f.Fault && slices.Contains(needed, f.Check) {
 			err = errors.Join(err, fmt.Errorf("%s of %s: %s", f.Check, f.Object, f.Problem))
 		} else if f.Fault || f.Check == check.NodeLocalBypass || f.Check == check.NewerCoreDNS {
-			left = append(left, f)
+			in.Left = append(in.Left, f)
 		}
 	}
 	for _, a := range s.Expected {
@@ -37,7 +37,7 @@ func (in *Installer) judge(ctx context.Context, s *snapshot.Snapshot, needed ...
 			err = errors.Join(err, fmt.Errorf("cannot ask pod %s: %w", a.Replica.Pod.Name, a.Err))
 		}
 	}
-	return left, err
+	return err
 }
 
 // awaitVerdict gives some checks a moment to pass. A CoreDNS that is scaled to zero has none to pass.
@@ -45,7 +45,7 @@ func (in *Installer) awaitVerdict(ctx context.Context, needed ...check.ID) error
 	return in.AwaitChecks(ctx, func(ctx context.Context) error {
 		s, err := snapshot.Read(ctx, in.Cluster, snapshot.Everything)
 		if err == nil && s.DNS.Instances[0].Live.Counts().Wanted > 0 {
-			in.Left, err = in.judge(ctx, s, needed...)
+			err = in.judge(ctx, s, needed)
 		}
 		return err
 	})

@@ -74,7 +74,7 @@ func (in *Installer) AwaitPods(ctx context.Context, w cluster.Workload, enough i
 		if r.Wanted = min(r.Wanted, enough); err != nil || r.Done() {
 			return err
 		}
-		why := errors.New(cmp.Or(r.Refused, "rolling out"))
+		why := errors.New("waiting for its controller")
 		for _, pod := range r.Starting {
 			if why = broken.Why(ctx, in.Cluster, &pod); errors.As(why, new(PermanentError)) {
 				return why

@@ -24,7 +24,7 @@ func Examine(ctx context.Context, c *cluster.Client, s *snapshot.Snapshot) (chec
 	if err != nil {
 		return report, err
 	}
-	events, err := c.Events(ctx, cluster.Query{Fields: "reason=FailedMount,involvedObject.kind=Pod"})
+	events, err := cluster.List[corev1.Event](ctx, c, cluster.Query{Fields: "reason=FailedMount,involvedObject.kind=Pod"})
 	report.Findings = append(report.Findings, inv.failedMounts(events)...)
 	return report, err
 }

@@ -61,8 +61,9 @@ func read(ctx context.Context, c *cluster.Client, s *snapshot.Snapshot) (inv *In
 	if inv.Pods, err = c.Pods(ctx, cluster.Query{Fields: cluster.NotEnded}); err != nil {
 		return nil, err
 	}
-	if inv.Everywhere, err = c.AllWorkloads(ctx, cluster.Query{}); apierrors.IsForbidden(err) {
-		inv.Everywhere, inv.Unlisted = nil, err
+	inv.Everywhere, err = c.Workloads(ctx, cluster.Query{}, cluster.KindDeployment, cluster.KindDaemonSet, cluster.KindStatefulSet, cluster.KindCronJob)
+	if apierrors.IsForbidden(err) {
+		inv.Unlisted = err
 	} else if err != nil {
 		return nil, err
 	}

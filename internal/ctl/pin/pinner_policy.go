@@ -44,7 +44,7 @@ func (p Pinner) changePolicy(ctx context.Context, dns cluster.DNS, item Item) er
 	if err := p.Cluster.TryPolicy(ctx, version, *item.policy, pins); err != nil {
 		return err
 	}
-	if err := p.Cluster.PutPolicy(ctx, version, *item.policy, false); err != nil {
+	if err := p.Cluster.PutPolicy(ctx, version, *item.policy); err != nil {
 		return err
 	}
 	pod.Labels = nil

@@ -12,6 +12,8 @@ import (
 	"io"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
 )
@@ -34,7 +36,8 @@ func readRelease(ctx context.Context, c *cluster.Client, w *cluster.Workload) (r
 	if w.Annotations[cluster.HelmRelease] == "" {
 		return release{}, errNoManifest
 	}
-	secrets, err := c.HelmReleases(ctx, w.Annotations[cluster.HelmRelease])
+	// Flux may keep the deployed revision in another namespace than the release's.
+	secrets, err := cluster.List[corev1.Secret](ctx, c, cluster.Query{Labels: "owner=helm,status=deployed,name=" + w.Annotations[cluster.HelmRelease]})
 	for _, secret := range secrets {
 		var r release
 		text, err := unpack(string(secret.Data["release"]))

@@ -114,8 +114,8 @@ func Read(ctx context.Context, c *cluster.Client, detail Detail) (s *Snapshot, e
 func (s *Snapshot) readSurroundings(ctx context.Context, c *cluster.Client) error {
 	var errs [4]error
 	s.Nodes, errs[0] = c.Nodes(ctx, cluster.Query{})
-	s.Endpoints, errs[1] = c.EndpointSlices(ctx, c.Here())
-	s.Policies, errs[2] = c.NetworkPolicies(ctx, c.Here())
+	s.Endpoints, errs[1] = cluster.List[discoveryv1.EndpointSlice](ctx, c, c.Here())
+	s.Policies, errs[2] = cluster.List[networkingv1.NetworkPolicy](ctx, c, c.Here())
 	s.Warnings, errs[3] = c.DNSConfigWarnings(ctx, c.Namespace)
 	for _, err := range errs {
 		if apierrors.IsForbidden(err) {

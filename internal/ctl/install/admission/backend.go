@@ -42,7 +42,7 @@ func (b *backend) open(ctx context.Context) error {
 			return err
 		}
 		b.earlier = &earlier
-	} else if owner, _ := b.dns.Instances[0].Owner(); owner == cluster.OwnerK3s && hasPatchedTemplate(b.dns.Instances[0]) {
+	} else if owner, _ := b.dns.Instances[0].Owner(); owner == cluster.OwnerK3s && b.dns.Instances[0].Live.Template.Annotations[manifest.FormatAnnotation] != "" {
 		b.earlier = &stored.Record{K3s: true} // --no-wait leaves no record
 	}
 	if b.dns.PolicyRecord == nil { // an earlier install's options carry over
@@ -117,10 +117,6 @@ func (b *backend) wanted(m install.Move) (policy.Set, error) {
 
 func (b *backend) Preview(ctx context.Context, goal install.Move) (install.Preview, error) {
 	wanted, err := b.wanted(goal)
-	version := b.dns.Policies.Version
-	for _, p := range wanted {
-		err = errors.Join(err, b.Cluster.PutPolicy(ctx, version, p, true))
-	}
 	for _, instance := range b.dns.Instances {
 		w := instance.Live
 		if now, errPods := b.readPods(ctx, w); goal.Action != install.RollBack && len(now.without([]string{wanted.For(policy.Pods, w.Namespace, w.Name).Mark()})) > 0 {
@@ -135,7 +131,7 @@ func (b *backend) Preview(ctx context.Context, goal install.Move) (install.Previ
 			b.NoteLosses(ctx, b.dns, b.record.Saved().Options)
 		}
 	}
-	return install.Preview{Diff: install.PolicyDiff(version, b.atStart, wanted)}, err
+	return install.Preview{Diff: install.PolicyDiff(b.dns.Policies.Version, b.atStart, wanted)}, err
 }
 
 func (b *backend) Apply(ctx context.Context, m install.Move) error {

@@ -83,10 +83,6 @@ func read(ctx context.Context, in *install.Installer) (*snapshot.Snapshot, error
 
 func isChanged(i cluster.Instance) bool { return i.Patched() || i.Applied(manifest.Plugin) }
 
-func hasPatchedTemplate(i cluster.Instance) bool {
-	return i.Live.Template.Annotations[manifest.FormatAnnotation] != ""
-}
-
 func permissions(c *cluster.Client) []cluster.Permission {
 	return append(cluster.PolicyPermissions(), c.Permission("create", "pods"), c.Permission("delete", "pods"), c.Permission("create", "pods/binding"),
 		cluster.Permission{Verb: "list", Resource: "nodes"})
@@ -114,9 +110,6 @@ func Install(ctx context.Context, in *install.Installer, request install.Request
 		diff, err = in.Install(ctx, b, request)
 		return err
 	})
-	if err == nil && b.earlier == nil && slices.ContainsFunc(b.dns.Instances, hasPatchedTemplate) {
-		in.Progress.Note("your own manifests or values give CoreDNS upstreams too; with the policy in place, you can take that out of them")
-	}
 	if err != nil || !moves || request.DryRun {
 		return diff + removal, err
 	}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 )
 
@@ -29,7 +31,7 @@ func checkPatchable(dns cluster.DNS) error {
 // distributionNotes say what the cluster's own tools will do to an install.
 func (b *backend) distributionNotes(ctx context.Context, dns cluster.DNS) (notes []string) {
 	query := cluster.Query{Namespace: cluster.DefaultNamespace, Fields: "metadata.name=kubeadm-config"}
-	if found, _ := b.Cluster.ConfigMaps(ctx, query); len(found) > 0 {
+	if found, _ := cluster.List[corev1.ConfigMap](ctx, b.Cluster, query); len(found) > 0 {
 		notes = append(notes, cluster.KubeadmNote)
 	}
 	if slices.ContainsFunc(dns.Instances, func(i cluster.Instance) bool { return i.Template.Annotations["createdby"] == "kubespray" }) {

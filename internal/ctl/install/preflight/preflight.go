@@ -74,7 +74,7 @@ func (c *checker) takeBaseline(ctx context.Context, p install.Proposal) error {
 	if c.nodes, err = c.Cluster.Nodes(ctx, cluster.Query{Labels: corev1.LabelOSStable + "!=windows"}); err != nil {
 		return err
 	}
-	services, err := c.Cluster.Services(ctx, cluster.Query{})
+	services, err := cluster.List[corev1.Service](ctx, c.Cluster, cluster.Query{})
 	if err != nil {
 		c.Progress.Note("the names of ExternalName Services are not checked: " + err.Error())
 	}
