@@ -52,7 +52,7 @@ func TestAHelmReleaseGetsItsValues(t *testing.T) {
 			unwanted: []string{" servers:", "config-volume", "maxSurge", "pullPolicy"}},
 		"null values": {spec: plainChart + "  values:\n", want: []string{"dnsPolicy: None"}},
 		"its own servers": {spec: plainChart + ownServers,
-			want:     []string{"# ours", "- {name: OWN, value: x}", "value: 203.0.113.10,169", ownServers[strings.Index(ownServers, "    servers:"):]},
+			want:     []string{"# ours", "- {name: OWN, value: x}", "value: 203.0.113.10,169", "lameduck 5s}\n      - name: forward # outside\n        parameters: . /etc/resolv.conf\n"},
 			unwanted: []string{"note:"}},
 		"no lameduck": {spec: plainChart + strings.Replace(ownServers, ", configBlock: lameduck 5s", "", 1),
 			want: []string{"- {name: health}\n", "note: HelmRelease flux/dns: values change only the pod; first give health"}},
