@@ -131,7 +131,7 @@ func TestK3sNewServerUndoesTheInstall(t *testing.T) {
 	load := startLoad(t, k.Cluster, harness.DNS)
 	wantExit(t, k.Upstreamsctl(install...), 1, "these were not given: node4")
 	k.finding("node4 lacks our files")
-	wantExit(t, k.paste(k.finding("the cluster's server node4 was not given", status...)), 0)
+	wantExit(t, k.paste(k.finding("these were not given: node4", status...)), 0)
 	k.wantInstalled()
 	wantNoInterruption(t, load.Stop(), 2)
 }

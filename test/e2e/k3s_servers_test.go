@@ -106,7 +106,7 @@ func TestK3sMixedServers(t *testing.T) {
 
 	load := startLoad(t, m.Cluster, harness.DNS)
 	installed := m.on([]*standin.Server{m.plain, m.docker, m.etcd, m.agentless}, "install", "--image-archive", archive)
-	wantExit(t, installed, 0, "node2 runs k3s with --docker", "node3 runs only etcd", "node4 (node4) is no node", "--disable=coredns")
+	wantExit(t, installed, 0, "CoreDNS will not run on node2, node4, which", "--disable=coredns")
 	wantNoInterruption(t, load.Stop(), 2)
 	m.wantInstalled()
 	m.wantImageOn("v2", m.plain, m.etcd)
@@ -122,12 +122,12 @@ func TestK3sMixedServers(t *testing.T) {
 func (m mixedLab) refusesWrongServers(archive string) {
 	folders, foreign, objects := m.folders(true), m.foreign.Files(), dnsObjects(m.Cluster)
 	mixedUp := []*standin.Server{m.plain, m.foreign, m.agentless}
-	const refusal = "node5 (node2) is not of the cluster that the kubeconfig names"
+	const refusal = "node5 (node2) is of another cluster"
 	wantExit(m.t, m.on(mixedUp, "install", "--image-archive", archive), 1, refusal)
 	wantExit(m.t, m.on(m.Servers, "install", "--image-archive", archive, "--agent", m.foreign.Name), 1, refusal)
 	wantExit(m.t, m.on(mixedUp, "uninstall"), 1, refusal)
 	wantExit(m.t, m.on(mixedUp, "status"), 1, refusal)
-	wantExit(m.t, m.on(mixedUp, "install", "--image", harness.Image, "--no-wait"), 1, "node1 and node5 are of different clusters")
+	wantExit(m.t, m.on(mixedUp, "install", "--image", harness.Image, "--no-wait"), 1, refusal)
 	wantExit(m.t, m.on(m.Servers[:2], "install", "--image-archive", archive), 1, "these were not given: node4")
 
 	m.plain.StartWith(standin.Docker)
@@ -216,7 +216,7 @@ func (m mixedLab) leavesADisabledCoreDNS() {
 	}
 	m.agentless.StartWith(standin.Agentless, standin.DisableCoreDNS)
 	for _, command := range []string{"status", "install", "uninstall"} {
-		wantExit(m.t, m.on(nil, command), 1, "node4 runs k3s with --disable=coredns, and node1 does not")
+		wantExit(m.t, m.on(nil, command), 1, "node4 runs k3s with --disable=coredns")
 	}
 	m.plain.StartWith(standin.DisableCoreDNS)
 	m.docker.StartWith(standin.Docker, standin.DisableCoreDNS)
@@ -238,7 +238,7 @@ func (m mixedLab) leavesADisabledCoreDNS() {
 	if objects := dnsObjects(m.Cluster); strings.Contains(objects, "upstreams") {
 		m.t.Errorf("the uninstall has left\n%s", objects)
 	}
-	wantExit(m.t, m.ctl("install", "--image", harness.Image), 1, "k3s does not manage CoreDNS", "`upstreamsctl install`")
+	wantExit(m.t, m.ctl("install", "--image", harness.Image), 1, "runs k3s with --disable=coredns", "`upstreamsctl install`")
 }
 
 // The first release saved neither its servers nor its labels.
@@ -251,7 +251,10 @@ func TestReleasedArchiveOnK3s(t *testing.T) {
 	wantExit(t, k.Run("", old, k.args("install", "--image-archive", archives)...), 0)
 
 	folders, pods := k.folders(true), dnsPodNames(k.Cluster)
-	wantExit(t, k.paste(k.finding("If that node rejoins the cluster, CoreDNS cannot run on it")), 0)
+	wantExit(t, k.ctl("install"), 0)
+	if traces := strings.Join(k.imageTraces(k.Servers...), "\n"); strings.Count(traces, "zz-coredns-upstreams-image-") != len(k.Servers) {
+		t.Errorf("not every label is saved:\n%s", traces)
+	}
 	wantExit(t, k.on(nil, "status"), 0)
 	k.wantFolders(true, folders)
 	if now := dnsPodNames(k.Cluster); !slices.Equal(now, pods) {

@@ -163,7 +163,7 @@ func (k k3sLab) outlastsRebuiltServers(archives string) {
 	}
 	rebuild(k.Servers[2])
 	k.awaitVerdict(1, "these servers lack: node3")
-	wantExit(k.t, k.ctl("install"), 0, "archive from node1 to node3")
+	wantExit(k.t, k.ctl("install"), 0, "archive on node3")
 	wantWhole()
 
 	// The manual seeds it with the archive, before k3s starts.
@@ -182,7 +182,7 @@ func (k k3sLab) outlastsRebuiltServers(archives string) {
 	k.Kubectl("-n", dnsNamespace, "delete", "pods", "-l", dnsPods)
 	k.awaitVerdict(1, "It is not ready (Pending: no node takes it")
 	k.awaitVerdict(1, "--image-archive FOLDER")
-	wantExit(k.t, k.ctl("install"), 1, "no node has the archive", "--image-archive")
+	wantExit(k.t, k.ctl("install"), 1, "no node would have the image", "--image-archive")
 	wantExit(k.t, k.ctl("install", "--image-archive", archives), 0)
 	wantWhole()
 }

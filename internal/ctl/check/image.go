@@ -25,7 +25,7 @@ func (s facts) serversWithoutImage(instance cluster.Instance) []Finding {
 	delete(anywhere.NodeSelector, label)
 	var lacking []string
 	for _, node := range s.Nodes {
-		if label != "" && node.Labels[label] == "" && cluster.IsServer(node) && cluster.K3sOwnRuntimeFlag(&node) == "" && cluster.MayRunOn(anywhere, &node) {
+		if label != "" && node.Labels[label] == "" && cluster.IsServer(node) && cluster.ImportsArchives(&node) && cluster.MayRunOn(anywhere, &node) {
 			lacking = append(lacking, node.Name)
 		}
 	}

@@ -13,16 +13,11 @@ type AddOn struct {
 	Checksum string `json:"checksum"`
 }
 
-// AddOn reads a k3s AddOn.
+// AddOn reads a k3s AddOn. It is empty if there is none.
 func (c *Client) AddOn(ctx context.Context, name string) (AddOn, error) {
 	var object struct {
 		Spec AddOn `json:"spec"`
 	}
 	err := c.send(ctx, request{Permission: AddOnPermission, name: name}, &object)
-	return object.Spec, err
-}
-
-// AddOnWarning is what k3s said when it last failed to apply an AddOn, which may have been an earlier file.
-func (c *Client) AddOnWarning(ctx context.Context, name string) string {
-	return c.lastWarning(ctx, DefaultNamespace, "involvedObject.kind=Addon,involvedObject.name="+name)
+	return object.Spec, ignoreNotFound(err)
 }

@@ -17,15 +17,13 @@ const apiServerSilence = time.Minute
 func (c *Client) APIServers(ctx context.Context) (hostnames []string, err error) {
 	q := Query{Namespace: DefaultNamespace, Labels: "apiserver.kubernetes.io/identity=kube-apiserver"}
 	all, err := List[coordinationv1.Lease](ctx, c, q)
-	all = slices.DeleteFunc(all, func(lease coordinationv1.Lease) bool {
-		return lease.Spec.RenewTime == nil || lease.Labels[corev1.LabelHostname] == ""
-	})
 	for _, lease := range all {
-		gone := slices.ContainsFunc(all, func(other coordinationv1.Lease) bool {
-			return other.Spec.RenewTime.Sub(lease.Spec.RenewTime.Time) > apiServerSilence
-		})
-		if !gone {
-			hostnames = append(hostnames, lease.Labels[corev1.LabelHostname])
+		name, renewed := lease.Labels[corev1.LabelHostname], lease.Spec.RenewTime
+		outlives := func(other coordinationv1.Lease) bool {
+			return other.Spec.RenewTime != nil && other.Spec.RenewTime.Sub(renewed.Time) > apiServerSilence
+		}
+		if name != "" && renewed != nil && !slices.ContainsFunc(all, outlives) {
+			hostnames = append(hostnames, name)
 		}
 	}
 	return hostnames, err

@@ -23,8 +23,7 @@ const ImageLabelPrefix = "coredns-upstreams/image-"
 // IsServer leaves out a k3s node that runs only etcd: it applies no manifests.
 func IsServer(node corev1.Node) bool {
 	_, controlPlane := node.Labels["node-role.kubernetes.io/control-plane"]
-	_, master := node.Labels["node-role.kubernetes.io/master"]
-	return controlPlane || master
+	return controlPlane
 }
 
 // K3sFlags is k3s's command line. It is nil where it is not known.
@@ -38,8 +37,8 @@ func K3sFlagsOf(node *corev1.Node) (flags K3sFlags) {
 	return flags
 }
 
-// Values lists what a flag was given each time, under any of its names. A switch has an empty value, or true or false.
-func (f K3sFlags) Values(names ...string) (values []string) {
+// values lists what a flag was given each time, under any of its names. A switch has an empty value, or true or false.
+func (f K3sFlags) values(names ...string) (values []string) {
 	for i, word := range f {
 		name, value, joined := strings.Cut(strings.TrimLeft(word, "-"), "=")
 		if !strings.HasPrefix(word, "-") || !slices.Contains(names, name) {
@@ -55,28 +54,21 @@ func (f K3sFlags) Values(names ...string) (values []string) {
 
 // last is the value that counts, of a flag that is not a list.
 func (f K3sFlags) last(names ...string) string {
-	values := append([]string{""}, f.Values(names...)...)
+	values := append([]string{""}, f.values(names...)...)
 	return values[len(values)-1]
 }
 
 // Disables reports whether --disable names an add-on.
 func (f K3sFlags) Disables(addOn string) bool {
-	items := strings.Split(strings.Join(f.Values("disable"), ","), ",")
+	items := strings.Split(strings.Join(f.values("disable"), ","), ",")
 	return slices.ContainsFunc(items, func(item string) bool { return strings.TrimSpace(item) == addOn })
 }
 
-// K3sOwnRuntimeFlag is the flag by which a node does without k3s's containerd, which alone imports archives.
-func K3sOwnRuntimeFlag(node *corev1.Node) string {
-	switch flags := K3sFlagsOf(node); {
-	case node == nil:
-		return ""
-	case strings.HasPrefix(node.Status.NodeInfo.ContainerRuntimeVersion, "docker://"), flags.Values("docker") != nil && flags.last("docker") != "false":
-		return "--docker"
-	case flags.last("container-runtime-endpoint") != "":
-		return "--container-runtime-endpoint"
-	default:
-		return ""
-	}
+// ImportsArchives reports whether there is a node, and it runs k3s's own containerd.
+func ImportsArchives(node *corev1.Node) bool {
+	flags := K3sFlagsOf(node)
+	docker := flags.values("docker") != nil && flags.last("docker") != "false"
+	return node != nil && !docker && flags.last("container-runtime-endpoint") == ""
 }
 
 // K3sConfigOf is the node's configuration file, which need not exist.

@@ -7,10 +7,9 @@ import (
 	"fmt"
 	"path"
 	"strconv"
-	"strings"
 )
 
-// draftName starts with a dot and has no known extension, so k3s ignores it.
+// draftName starts with a dot and has no known extension, so k3s ignores it. The next write replaces one that was left.
 const draftName = ".upstreamsctl-draft"
 
 // Sum is a SHA-256 in hex. The zero value stands for a file that is not there.
@@ -77,15 +76,9 @@ func (s *Shell) Remove(file string, old Replacing) error {
 	return err
 }
 
-// ListPrefixed names the files of a folder whose names begin with prefix.
-func (s *Shell) ListPrefixed(dir, prefix string) ([]string, error) {
-	said, err := s.on("list", dir, nil, "names", prefix)
-	return strings.FieldsFunc(said, func(r rune) bool { return r == '\n' }), err
-}
-
-// RemovePrefixed removes the files of a folder whose names begin with prefix.
-func (s *Shell) RemovePrefixed(dir, prefix string) error {
-	_, err := s.on("remove files in", dir, nil, "sweep", prefix)
+// RemovePrefixed removes the files whose paths begin with prefix.
+func (s *Shell) RemovePrefixed(prefix string) error {
+	_, err := s.on("remove", prefix, nil, "sweep")
 	return err
 }
 
@@ -95,9 +88,9 @@ func (s *Shell) Touch(file string) error {
 	return err
 }
 
-// CheckFolder gives nil for a folder that is there, and fs.ErrNotExist for one that is not.
-func (s *Shell) CheckFolder(dir string) error {
-	_, err := s.on("open", dir, nil, "folder")
+// Stat gives nil for a path that is there, and fs.ErrNotExist for one that is not.
+func (s *Shell) Stat(file string) error {
+	_, err := s.on("open", file, nil, "exists")
 	return err
 }
 
@@ -107,13 +100,9 @@ func (s *Shell) CreateFolder(dir string) error {
 	return err
 }
 
-// Lock keeps other shells from locking the folder until this one ends, however it ends. It clears away
-// the draft of one that was cut off.
+// Lock keeps other shells from locking the folder until this one ends, however it ends.
 func (s *Shell) Lock(dir string) error {
-	if _, err := s.on("lock", dir, nil, "lock"); err != nil {
-		return err
-	}
-	_, err := s.on("remove", path.Join(dir, draftName), nil, "rm -f")
+	_, err := s.on("lock", dir, nil, "lock")
 	return err
 }
 

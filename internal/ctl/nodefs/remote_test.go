@@ -72,11 +72,9 @@ func TestBackupsNeverReplaceEachOther(t *testing.T) {
 	lab.Must(t, shell.Write(Private, file, []byte("two"), Replacing{SumOf(nil), ".bak"}))
 	lab.Must(t, shell.Remove(file, Replacing{SumOf([]byte("two")), ".bak"}))
 	wantFiles(t, dir, map[string]string{"f.bak": "", "f.bak+": "two"})
-	for prefix, want := range map[string][]string{"f.bak": {"f.bak", "f.bak+"}, "*": nil} {
-		if names, err := shell.ListPrefixed(dir, prefix); err != nil || !slices.Equal(names, want) {
-			t.Errorf("%s: listed %q, %v", prefix, names, err)
-		}
-	}
+	lab.Must(t, shell.RemovePrefixed(dir+"/*"))
+	lab.Must(t, shell.RemovePrefixed(file+".bak+"))
+	wantFiles(t, dir, map[string]string{"f.bak": ""})
 	if _, err := shell.Read(file); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("read a removed file: %v", err)
 	}
@@ -121,7 +119,7 @@ func TestTheShellOutlivesAFailedWrite(t *testing.T) {
 	if err := shell.Write(Private, dir+"/absent/f", []byte(commands), Replacing{}); err == nil {
 		t.Error("wrote into a missing folder")
 	}
-	if err := shell.CheckFolder(dir + "/absent"); !errors.Is(err, fs.ErrNotExist) {
+	if err := shell.Stat(dir + "/absent"); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("got %v", err)
 	}
 	wantFiles(t, dir, nil)
@@ -130,13 +128,14 @@ func TestTheShellOutlivesAFailedWrite(t *testing.T) {
 func TestOneShellAtATimeHoldsAFolder(t *testing.T) {
 	dir, first, second := t.TempDir(), open(t), open(t)
 	lab.Must(t, first.Lock(dir))
-	if err := second.Lock(dir); !errors.Is(err, ErrLocked) {
+	if err := second.Lock(dir); err == nil || !strings.Contains(err.Error(), "another upstreamsctl is working on it") {
 		t.Errorf("got %v", err)
 	}
 	lab.Must(t, os.WriteFile(filepath.Join(dir, draftName), []byte("half"), 0o600))
 	lab.Must(t, first.process.Process.Kill())
 	lab.Must(t, second.Lock(dir))
-	wantFiles(t, dir, nil)
+	lab.Must(t, second.Write(Private, dir+"/f", []byte("new"), Replacing{}))
+	wantFiles(t, dir, map[string]string{"f": "new"})
 }
 
 func TestAHostIsNeverAnOption(t *testing.T) {

@@ -14,11 +14,11 @@ get() {
 	base64 <"$1"
 }
 
-# folder PATH
-folder() {
-	[ -d "$1" ] && return
+# exists PATH
+exists() {
+	[ -e "$1" ] && return
 	# A folder that we may not look into must not pass for a missing one.
-	said=$(ls -d "$1/" 2>&1)
+	said=$(ls -d "$1" 2>&1)
 	case $said in *"No such file"*) return 44 ;; esac
 	echo "$said"
 	return 1
@@ -61,23 +61,17 @@ remove() {
 	unchanged "$1" "$2" && backup "$1" "$3" && rm -f "$1"
 }
 
-# names FOLDER PREFIX
-names() {
-	for name in "$1/$2"*; do
-		[ ! -f "$name" ] || printf '%s\n' "${name##*/}"
-	done
-}
-
-# sweep FOLDER PREFIX
+# sweep PREFIX
 sweep() {
-	rm -f "$1/$2"*
+	rm -f "$1"*
 }
 
 # lock PATH: the lock is on the folder itself, so it leaves no file, and it ends with this shell.
 lock() {
 	command exec 9<"$1" || return
 	# A command that was killed a moment ago may still be letting go.
-	flock -n 9 || { sleep 1 && flock -n 9; } || return 45
+	flock -n 9 || { sleep 1 && flock -n 9; } ||
+		{ echo "another upstreamsctl is working on it, or the same server was given twice" && return 1; }
 }
 
 for tool in base64 flock sha256sum; do

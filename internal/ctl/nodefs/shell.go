@@ -12,7 +12,7 @@ import (
 	"io"
 	"io/fs"
 	"os/exec"
-	"strconv"
+	"regexp"
 	"strings"
 	"time"
 )
@@ -23,21 +23,17 @@ var serveScript string
 const (
 	// bootstrap is all that the login's own shell sees, be it bash, fish or csh. Whatever comes from
 	// the user follows on standard input.
-	bootstrap = `read -r size && eval "$(head -c "$size")"`
-	replyEnd  = "upstreamsctl:"
-
-	statusMissing = 44
-	statusLocked  = 45
+	bootstrap     = `read -r size && eval "$(head -c "$size")"`
+	statusMissing = "44"
 
 	// exitGrace is how long a shell gets to clean up after its input has ended.
 	exitGrace = 2 * time.Second
 )
 
+var replyEnd = regexp.MustCompile(`^upstreamsctl:([0-9]+)\s*$`)
+
 // sshOptions make an unreachable or vanished host known within ten seconds.
 var sshOptions = []string{"-T", "-o", "ConnectTimeout=8", "-o", "ServerAliveInterval=3", "-o", "ServerAliveCountMax=3"}
-
-// ErrLocked means that another shell holds the folder.
-var ErrLocked = errors.New("another upstreamsctl is working on it, or the same server was given twice")
 
 // Host is a node to reach.
 type Host struct {
@@ -89,37 +85,27 @@ type Shell struct {
 func Open(ctx context.Context, host Host) (*Shell, error) {
 	ctx, stop := context.WithCancel(ctx)
 	argv := host.command()
-	s := &Shell{Host: host, process: exec.CommandContext(ctx, argv[0], argv[1:]...), stop: stop}
-	if err := s.start(); err != nil {
+	process := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	in, inErr := process.StdinPipe()
+	out, outErr := process.StdoutPipe()
+	s := &Shell{Host: host, process: process, stop: stop, in: in, out: bufio.NewReader(out)}
+	process.Stderr = &s.stderr
+	process.Cancel = func() error { return in.Close() }
+	process.WaitDelay = exitGrace
+	if err := cmp.Or(inErr, outErr, process.Start()); err != nil {
 		stop()
 		return nil, fmt.Errorf("%s: %w", host, err)
 	}
-	return s, nil
-}
-
-func (s *Shell) start() (err error) {
-	if s.in, err = s.process.StdinPipe(); err != nil {
-		return err
-	}
-	out, err := s.process.StdoutPipe()
-	if err != nil {
-		return err
-	}
-	s.out = bufio.NewReader(out)
-	s.process.Stderr = &s.stderr
-	s.process.Cancel = s.in.Close
-	s.process.WaitDelay = exitGrace
-	if err := s.process.Start(); err != nil {
-		return err
-	}
-	_, _ = fmt.Fprintf(s.in, "%d\n%s", len(serveScript), serveScript) // the reply tells more than a broken pipe
-	if _, err := s.reply(); err != nil {                              // it also passes over what a login prints
-		return err
-	}
+	_, _ = fmt.Fprintf(in, "%d\n%s", len(serveScript), serveScript) // the reply tells more than a broken pipe
+	_, _ = s.reply()                                                // it passes over what a login prints; if the shell has ended, call says why
 	said, err := s.call(nil, "uname -n && uname -m && { cat /etc/machine-id 2>/dev/null || true; }")
+	if err != nil {
+		s.Close()
+		return nil, fmt.Errorf("%s: %w", host, err)
+	}
 	s.Machine.Hostname, said, _ = strings.Cut(said, "\n")
 	s.Machine.Hardware, s.Machine.ID, _ = strings.Cut(said, "\n")
-	return err
+	return s, nil
 }
 
 // Close logs out, which lets go of the lock.
@@ -135,9 +121,6 @@ func (s *Shell) Close() {
 
 // call runs a function of serve.sh, or a program, and gives it body to read.
 func (s *Shell) call(body []byte, function string, args ...string) (string, error) {
-	if s.ended != nil {
-		return "", s.ended
-	}
 	words := []string{function}
 	for _, arg := range args {
 		if strings.ContainsAny(arg, "\n\x00") {
@@ -147,7 +130,7 @@ func (s *Shell) call(body []byte, function string, args ...string) (string, erro
 	}
 	if _, err := io.Copy(s.in, io.MultiReader(strings.NewReader(strings.Join(words, " ")+"\n"), bytes.NewReader(body))); err != nil {
 		s.Close() // the other side would wait for the rest
-		return "", fmt.Errorf("%w (%w)", s.ended, err)
+		return "", s.ended
 	}
 	return s.reply()
 }
@@ -160,31 +143,22 @@ func (s *Shell) reply() (string, error) {
 			s.Close()
 			return "", s.ended
 		}
-		digits, isEnd := strings.CutPrefix(strings.TrimSpace(line), replyEnd)
-		status, err := strconv.Atoi(digits)
-		if !isEnd || err != nil {
+		end := replyEnd.FindStringSubmatch(line)
+		if end == nil {
 			output.WriteString(line)
 			continue
 		}
-		switch said := strings.TrimSpace(output.String()); status {
-		case 0:
+		switch said, status := strings.TrimSpace(output.String()), end[1]; {
+		case status == "0":
 			return said, nil
-		case statusMissing:
+		case status == statusMissing:
 			return "", fs.ErrNotExist
-		case statusLocked:
-			return "", ErrLocked
+		case strings.Contains(said, "Permission denied") && !s.Sudo:
+			return "", errors.New(said + "; log in as root, or give --sudo")
 		default:
-			return "", s.failure(said, status)
+			return "", errors.New(cmp.Or(said, "exit status "+status))
 		}
 	}
-}
-
-func (s *Shell) failure(said string, status int) error {
-	said = cmp.Or(strings.ReplaceAll(said, "\n", "; "), "exit status "+strconv.Itoa(status))
-	if strings.Contains(said, "Permission denied") && !s.Sudo {
-		said += "; log in as root, or give --sudo"
-	}
-	return errors.New(said)
 }
 
 // Quote makes text one word of a POSIX shell, and leaves a plain word as it is.

@@ -59,7 +59,7 @@ func TestFindArchives(t *testing.T) {
 
 func TestAnyTagGivesALabelAndAFileName(t *testing.T) {
 	for _, image := range []string{"a:v1_", "a:" + strings.Repeat("v", 128), "host:5000/a"} {
-		if version := (&Archives{image: image}).version(); len(version) != 12 || strings.Contains(version, "/") {
+		if version := strings.TrimPrefix((&Archives{image: image}).label(), labelPrefix); len(version) != 12 || strings.Contains(version, "/") {
 			t.Errorf("%s gives %q", image, version)
 		}
 	}
@@ -73,7 +73,7 @@ func TestOneArchiveMayHaveAnyName(t *testing.T) {
 	if archives, err := FindArchives(file); err != nil || len(archives.byArch) != 1 || archives.byArch["arm64"] != file {
 		t.Errorf("got %v, %v", archives, err)
 	}
-	if _, err := FindArchives(os.DevNull); err == nil || !strings.Contains(err.Error(), "neither a file nor a folder") {
+	if _, err := FindArchives(os.DevNull); err == nil || !strings.Contains(err.Error(), "not a directory") {
 		t.Errorf("got %v", err)
 	}
 }

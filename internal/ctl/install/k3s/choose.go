@@ -8,50 +8,38 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
+	"example.com/coredns-upstreams/internal/ctl/install"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
 	"example.com/coredns-upstreams/internal/ctl/nodefs"
 )
 
-// checkFolders refuses folders in which a write would lose somebody's work.
-func checkFolders(servers []*server, seeding, overwriteEdits bool) error {
-	for _, s := range servers {
+// checkServers refuses to work on only some servers, or where a write would lose somebody's work.
+func (b *backend) checkServers() error {
+	if err := b.checkAllGiven(); err != nil {
+		return err
+	}
+	for _, s := range b.servers {
 		switch {
-		case s.missing && !seeding:
+		case s.missing && b.request.From == nil:
 			return fmt.Errorf("%s has no folder %s: name it with --manifests-dir, or seed a server that has never run with --no-wait --from FILE", s, s.dir)
 		case s.ours == nil && s.skipSum != "" && s.skipSum != nodefs.SumOf([]byte(skipText)):
 			return fmt.Errorf("%s has a %s that is not ours, so its CoreDNS comes from another file; move your edits to an --overlay, and remove both", s, skipName)
-		case s.ours.edited() && !overwriteEdits:
+		case s.ours.edited() && !b.request.OverwriteEdits:
 			return fmt.Errorf("%s on %s was edited by hand:\n%sPut what should last in an --overlay, and give --overwrite-edits; a backup is kept", ourName, s, s.ours.edits())
 		}
 	}
 	return nil
 }
 
-// readable lists the generated files that can be read, the oldest first, and of one spec the last step last.
-func readable(servers []*server) (files []*Generated) {
+// newest goes by the serial, and then by the step. It is nil where nothing is installed.
+func newest(servers []*server) (file *Generated) {
 	for _, s := range servers {
-		if s.ours.hasSpec() {
-			files = append(files, s.ours)
+		if s.ours.hasSpec() && (file == nil || cmp.Or(s.ours.Spec.Serial-file.Spec.Serial, install.Rank(s.ours.Step)-install.Rank(file.Step)) >= 0) {
+			file = s.ours
 		}
 	}
-	slices.SortStableFunc(files, func(a, b *Generated) int {
-		return cmp.Or(cmp.Compare(a.Spec.Serial, b.Spec.Serial), cmp.Compare(slices.Index(manifest.Steps, a.Step), slices.Index(manifest.Steps, b.Step)))
-	})
-	return files
+	return file
 }
-
-// newest is nil where nothing is installed.
-func newest(servers []*server) *Generated {
-	if files := readable(servers); len(files) > 0 {
-		return files[len(files)-1]
-	}
-	return nil
-}
-
-// baseChange is a difference between two coredns.yaml. A status leaves out the diff.
-type baseChange struct{ problem, diff string }
-
-func (e baseChange) Error() string { return e.problem + ":\n" + e.diff }
 
 // commonBase is the coredns.yaml of all servers that have one, and empty if none has.
 func commonBase(servers []*server) (base string, err error) {
@@ -61,8 +49,8 @@ func commonBase(servers []*server) (base string, err error) {
 			return "", err
 		}
 		if base = having[0].base; s.base != base {
-			problem := fmt.Sprintf("%s differs between %s and %s; upgrade or restart k3s until they agree", baseName, having[0], s)
-			return "", baseChange{problem, udiff.Unified(having[0].String(), s.String(), base, s.base)}
+			return "", fmt.Errorf("%s differs between %s and %s; upgrade or restart k3s until they agree:\n%s",
+				baseName, having[0], s, udiff.Unified(having[0].String(), s.String(), base, s.base))
 		}
 	}
 	return base, nil
@@ -100,20 +88,20 @@ func chooseBase(servers []*server, from *From, acceptBase bool) (base string, pr
 	case previous == nil:
 		return base, nil, nil
 	case base != "" && base != previous.Spec.Base && !acceptBase:
-		problem := "k3s has written another " + baseName + " since the install; --accept-base goes on from it, and edits of yours that it undoes belong in an --overlay"
-		return "", nil, baseChange{problem, udiff.Unified("installed", "now", previous.Spec.Base, base)}
+		return "", nil, fmt.Errorf("k3s has written another %s since the install; --accept-base goes on from it, and edits of yours that it undoes belong in an --overlay:\n%s",
+			baseName, udiff.Unified("installed", "now", previous.Spec.Base, base))
 	}
 	return cmp.Or(base, previous.Spec.Base), previous, nil
 }
 
 // checkLiveCorefile refuses to apply over a Corefile that was edited in the cluster.
-func checkLiveCorefile(live string, servers []*server, others ...*Generated) error {
+func (b *backend) checkLiveCorefile() error {
 	var texts []string
-	files := append(readable(servers), slices.DeleteFunc(others, func(file *Generated) bool { return file == nil })...)
-	for _, s := range servers {
-		texts = append(texts, s.base)
+	files := []*Generated{b.working, b.previous}
+	for _, s := range b.servers {
+		texts, files = append(texts, s.base), append(files, s.ours)
 	}
-	for _, file := range files {
+	for _, file := range slices.DeleteFunc(files, func(file *Generated) bool { return !file.hasSpec() }) {
 		texts = append(texts, file.Spec.Base)
 		for _, step := range manifest.Steps { // an interrupted command may have written what k3s has not applied yet
 			if other, err := generate(file.Spec, step); err == nil {
@@ -122,7 +110,7 @@ func checkLiveCorefile(live string, servers []*server, others ...*Generated) err
 		}
 		texts = append(texts, file.body)
 	}
-	expected := ""
+	live, expected := b.dns.Instances[0].Corefile, ""
 	for _, text := range texts {
 		if found, ok := findIn(text); ok {
 			if expected = found.Corefile; strings.TrimSpace(expected) == strings.TrimSpace(live) {

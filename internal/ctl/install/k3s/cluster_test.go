@@ -78,16 +78,24 @@ func TestAFailedUpgradeReturnsToWhatServes(t *testing.T) {
 		written        []string
 		given, serving string
 	}{
-		"a plain upgrade":                   {[]string{imageV1}, imageV2, imageV1},
-		"interrupted, and run again":        {[]string{imageV1, imageV2}, imageV2, imageV1},
-		"interrupted, and another is tried": {[]string{imageV1, imageV2}, imageV3, imageV1},
-		"a finished upgrade stays":          {[]string{imageV1, imageV2}, imageV2, imageV2},
+		"a plain upgrade":          {[]string{imageV1}, imageV2, imageV1},
+		"a finished upgrade stays": {[]string{imageV1, imageV2}, imageV2, imageV2},
+		"from the last of several": {[]string{imageV1, imageV2}, imageV3, imageV2},
 	} {
 		c := newStuckCluster(t, test.serving, test.written...)
 		_, err := Install(t.Context(), c.installer(), c.hosts(), withOptions(manifest.Options{Image: test.given}))
 		if got := imageIn(c.held()); err == nil || !strings.HasPrefix(err.Error(), "step image: gave up") || got != test.serving {
 			t.Errorf("%s: the server holds %s after %v", name, got, err)
 		}
+	}
+}
+
+func TestAnUpgradeWithoutARecordCannotBeRolledBack(t *testing.T) {
+	c := newStuckCluster(t, imageV1, imageV1, imageV2)
+	held := c.held()
+	_, err := Install(t.Context(), c.installer(), c.hosts(), InstallRequest{Request: install.Request{RollBack: true}})
+	if !strings.Contains(fmt.Sprint(err), "nothing to roll back") || c.held() != held {
+		t.Errorf("the server holds %s after %v", imageIn(c.held()), err)
 	}
 }
 

@@ -1,10 +1,10 @@
 package k3s
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path"
 	"slices"
@@ -18,117 +18,73 @@ import (
 	"example.com/coredns-upstreams/internal/ctl/term"
 )
 
-// imagesDir is where k3s looks for archives.
-func (f *fleet) imagesDir() (string, bool) {
-	dir, ok := dataDir(f.dir)
-	return path.Join(dir, "agent/images"), ok
-}
-
-func archiveFor(label string) string {
-	return copyPrefix + strings.TrimPrefix(label, labelPrefix) + ".tar"
-}
-
-// importers are the nodes that can take an archive. leftOut says of each other one why it cannot.
-func (f *fleet) importers() (nodes []*node, leftOut []string) {
-	for _, n := range f.all() {
-		clusterNode := nodeOf(f.nodes, n.Machine)
-		switch flag := cluster.K3sOwnRuntimeFlag(clusterNode); {
-		case clusterNode == nil && f.nodes != nil:
-			leftOut = append(leftOut, fmt.Sprintf("%s (%s) is no node of the cluster, as with --disable-agent", n, n.Machine.Hostname))
-		case flag != "":
-			leftOut = append(leftOut, fmt.Sprintf("%s runs k3s with %s, and so imports no archives", n, flag))
-		default:
-			nodes = append(nodes, n)
-		}
-	}
-	return nodes, leftOut
-}
-
-// holders are the importers on which the image that a label stands for was put.
-func (f *fleet) holders(label string) []*node {
-	dir, known := f.imagesDir()
-	if !known || label == "" {
-		return nil
-	}
-	nodes, _ := f.importers()
-	return slices.DeleteFunc(nodes, func(n *node) bool {
-		names, _ := n.ListPrefixed(dir, archiveFor(label))
-		return !slices.Contains(names, archiveFor(label))
-	})
-}
-
-// copySteps put the image on each node and then label it. They are not rolled back: a k3s that imports
-// only when it starts needs the archive to stay. Without --image-archive they give a new or rebuilt node the
-// archive of another, and fix a label that is lost or was never saved.
-func (b *backend) copySteps(label string) (steps []install.Step, err error) {
-	dir, known := b.imagesDir()
-	archives, file := b.request.Archives, path.Join(dir, archiveFor(label))
-	switch {
-	case archives != nil && !known:
-		return nil, errors.New("--image-archive finds agent/images from a --manifests-dir that ends in server/manifests")
-	case label == "" || !known:
-		return nil, nil
-	}
-	nodes, leftOut := b.importers()
-	holders := b.holders(label)
-	for _, n := range nodes {
-		arch := architectures[n.Machine.Hardware]
-		i := slices.IndexFunc(holders, func(other *node) bool { return architectures[other.Machine.Hardware] == arch })
-		switch {
-		case archives != nil && archives.byArch[arch] == "":
-			return nil, fmt.Errorf("%s holds no archive for %s, which is %s", archives.source, n, n.Machine.Hardware)
-		case archives != nil:
-			steps = append(steps, b.give("archive", n, file, func() ([]byte, error) { return os.ReadFile(archives.byArch[arch]) }))
-		case slices.Contains(holders, n):
-			if n.labelProblems(nodeOf(b.nodes, n.Machine), label) != nil {
-				steps = append(steps, install.Step{Name: "label " + n.String(), Take: func(ctx context.Context) error { return b.label(ctx, n) }})
-			}
-		case i >= 0:
-			steps = append(steps, b.give("archive from "+holders[i].String(), n, file, func() ([]byte, error) { return holders[i].Read(file) }))
-		case b.Cluster != nil && !slices.ContainsFunc(b.nodes, func(node corev1.Node) bool { return node.Labels[label] == labelValue }):
-			return nil, fmt.Errorf("no node has the archive of the image %s, so CoreDNS cannot run: give it with --image-archive", b.spec.Options.Image)
-		default:
-			b.Progress.Note(fmt.Sprintf("%s lacks the archive of the image %s, so CoreDNS cannot run there; give it with --image-archive", n, b.spec.Options.Image))
-		}
-	}
-	if archives == nil {
-		return steps, nil
-	}
-	if len(steps) == 0 {
-		return nil, fmt.Errorf("no node would have the image: %s. Name a node that runs k3s's own containerd with --agent; "+
-			"or load the archive on every node yourself, as with `docker load`, and give --image %s", strings.Join(leftOut, "; "), archives.image)
-	}
-	b.noteWhereItRuns(label, leftOut)
-	return steps, nil
-}
-
-func (b *backend) noteWhereItRuns(label string, leftOut []string) {
-	for _, reason := range leftOut {
-		b.Progress.Note(reason + "; it gets no archive, and CoreDNS will not run there")
-	}
-	var others []string
-	for _, clusterNode := range b.nodes {
-		if !b.reaches(clusterNode) && clusterNode.Labels[label] != labelValue {
-			others = append(others, clusterNode.Name)
-		}
-	}
-	if len(others) > 0 {
-		b.Progress.Note("CoreDNS will not run on " + term.Some(others) + ", which will lack the archive; to change that, give --agent for each")
-	}
-	if b.Cluster == nil {
-		b.Progress.Note(fmt.Sprintf("CoreDNS will run only on nodes with the label %s=%s: k3s sets it at its next start, or set it with kubectl", label, labelValue))
-	} else {
-		b.Progress.Note("a k3s from before January 2025 imports archives only when it starts; if the image is not found, restart k3s and run this again")
-	}
-}
+const (
+	// archivePrefix marks the archives that we have put on a node, and may remove. k3s imports what is in that folder.
+	archivePrefix = "agent/images/upstreamsctl-image-"
+	// dropInPrefix follows the name of k3s's configuration. It sorts last, because a later file's node-label would replace the list.
+	dropInPrefix = ".d/zz-coredns-upstreams-image-"
+)
 
 func (f *fleet) reaches(clusterNode corev1.Node) bool {
 	return slices.ContainsFunc(f.all(), func(n *node) bool { return f.nameOf(n) == clusterNode.Name })
 }
 
-// give puts an archive on a node, and then labels it.
-func (b *backend) give(what string, n *node, file string, read func() ([]byte, error)) install.Step {
-	return install.Step{Name: what + " to " + n.String(), Take: func(ctx context.Context) error {
+// copySteps put the image on each node and then label it. They are not rolled back: a k3s that imports
+// only when it starts needs the archive to stay. Without --image-archive, a new or rebuilt node gets that of another.
+func (b *backend) copySteps(label string) (steps []install.Step, err error) {
+	given, file := b.request.Archives, b.inDataDir(archivePrefix+strings.TrimPrefix(label, labelPrefix)+".tar")
+	switch {
+	case given != nil && file == "":
+		return nil, errors.New("--image-archive finds agent/images from a --manifests-dir that ends in server/manifests")
+	case label == "" || file == "":
+		return nil, nil
+	}
+	var lacking []string
+	for _, n := range b.all() {
+		imports := b.Cluster == nil || cluster.ImportsArchives(b.nodeOf(n.Machine))
+		switch read := b.archiveFor(n, file); {
+		case imports && read != nil:
+			steps = append(steps, install.Step{Name: "archive on " + n.String(), Take: func(ctx context.Context) error { return b.give(ctx, n, file, read) }})
+		case imports && given != nil:
+			return nil, fmt.Errorf("%s holds no archive for %s, which is %s", given.source, n, n.Machine.Hardware)
+		default:
+			lacking = append(lacking, n.String())
+		}
+	}
+	labelled := func(clusterNode corev1.Node) bool { return clusterNode.Labels[label] == labelValue }
+	if b.Cluster != nil && len(steps) == 0 && (given != nil || !slices.ContainsFunc(b.nodes, labelled)) {
+		return nil, fmt.Errorf("no node would have the image. Give --image-archive, and with --agent a node that runs k3s's own containerd; "+
+			"or load the archive on every node yourself, as with `docker load`, and give --image %s", b.spec.Options.Image)
+	}
+	for _, clusterNode := range b.nodes {
+		if !b.reaches(clusterNode) && !labelled(clusterNode) {
+			lacking = append(lacking, clusterNode.Name)
+		}
+	}
+	if len(lacking) > 0 {
+		b.Progress.Note("CoreDNS will not run on " + term.Some(lacking) + ", which will lack the archive; " +
+			"--image-archive copies it to each server and --agent that runs k3s's own containerd")
+	}
+	return steps, nil
+}
+
+// archiveFor gives what reads the archive of a node's architecture, or nil if there is none.
+func (b *backend) archiveFor(n *node, file string) func() ([]byte, error) {
+	arch, given := architectures[n.Machine.Hardware], b.request.Archives
+	if given != nil && given.byArch[arch] != "" {
+		return func() ([]byte, error) { return os.ReadFile(given.byArch[arch]) }
+	}
+	for _, holder := range b.all() {
+		if given == nil && architectures[holder.Machine.Hardware] == arch && holder.Stat(file) == nil {
+			return func() ([]byte, error) { return holder.Read(file) }
+		}
+	}
+	return nil
+}
+
+// give goes on where the label cannot be saved, as on a read-only /etc: the install works all the same.
+func (b *backend) give(ctx context.Context, n *node, file string, read func() ([]byte, error)) error {
+	if b.request.Archives != nil || n.Stat(file) != nil {
 		content, err := read()
 		if err == nil {
 			err = n.Ensure(nodefs.Private, file, content)
@@ -136,49 +92,47 @@ func (b *backend) give(what string, n *node, file string, read func() ([]byte, e
 		if err != nil {
 			return err
 		}
-		return b.label(ctx, n)
-	}}
+	}
+	clusterNode, label := b.nodeOf(n.Machine), b.spec.NodeLabel
+	if err := n.saveLabel(cluster.K3sConfigOf(clusterNode), label); err != nil {
+		b.Progress.Note(fmt.Sprintf("%v. If that node rejoins the cluster, CoreDNS cannot run on it, unless k3s has --node-label %s=%s", err, label, labelValue))
+	}
+	if clusterNode == nil {
+		b.Progress.Note(fmt.Sprintf("CoreDNS will run only on nodes with the label %s=%s: k3s sets it at its next start, or set it with kubectl", label, labelValue))
+	} else if clusterNode.Labels[label] != labelValue {
+		return b.Cluster.SetMetadata(ctx, cluster.KindNode, clusterNode.Name, "labels", map[string]*string{label: new(labelValue)})
+	}
+	return nil
 }
 
-// label goes on where the label cannot be saved, as on a read-only /etc: the install works all the same.
-func (b *backend) label(ctx context.Context, n *node) error {
-	clusterNode, label := nodeOf(b.nodes, n.Machine), b.spec.NodeLabel
-	b.Progress.Note(labelRisk(n.saveLabel(clusterNode, label), clusterNode, label)...)
-	if clusterNode == nil || clusterNode.Labels[label] == labelValue {
+// saveLabel makes k3s set the label whenever it starts: a node that is deleted and rejoins, or is renamed, has no others.
+func (n *node) saveLabel(config, label string) error {
+	// The path is from the Node, which must not be able to point us at a folder such as /etc/cron.d.
+	if !path.IsAbs(config) || !slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(path.Ext(config))) {
+		return fmt.Errorf("%s: k3s's configuration, %q, is not a .yaml file with a full path", n, config)
+	}
+	// Without the plus it would replace the user's labels.
+	text := fmt.Sprintf("# Written by upstreamsctl: this node holds CoreDNS's image.\nnode-label+:\n- %q\n", label+"="+labelValue)
+	// Public, since `k3s kubectl` reads the configuration for every user.
+	return n.Ensure(nodefs.Public, config+dropInPrefix+strings.TrimPrefix(label, labelPrefix)+".yaml", []byte(text))
+}
+
+// sweep removes the archives and labels that copySteps have left.
+func (b *backend) sweep(ctx context.Context) error {
+	archives := b.inDataDir(archivePrefix)
+	if archives == "" {
 		return nil
 	}
-	return b.Cluster.SetMetadata(ctx, cluster.KindNode, clusterNode.Name, "labels", map[string]*string{label: new(labelValue)})
-}
-
-func imageLabels(node corev1.Node) []string {
-	return slices.DeleteFunc(slices.Collect(maps.Keys(node.Labels)), func(label string) bool { return !strings.HasPrefix(label, labelPrefix) })
-}
-
-// sweepSteps remove the archives and labels that copySteps have left.
-func (b *backend) sweepSteps(ctx context.Context) ([]install.Step, error) {
-	dir, ok := b.imagesDir()
-	labelled := slices.ContainsFunc(b.nodes, func(node corev1.Node) bool { return len(imageLabels(node)) > 0 })
-	copied := func(n *node) bool {
-		names, _ := n.ListPrefixed(dir, copyPrefix)
-		return len(names) > 0
-	}
-	if !ok || !labelled && !slices.ContainsFunc(b.all(), copied) {
-		return nil, nil
-	}
-	return []install.Step{{Name: "archives", Take: func(ctx context.Context) error { return b.sweep(ctx, dir) }}}, b.Cluster.Require(ctx, labelPermission)
-}
-
-func (b *backend) sweep(ctx context.Context, dir string) error {
 	for _, n := range b.all() {
-		if err := n.RemovePrefixed(dropInDir(nodeOf(b.nodes, n.Machine)), dropInPrefix); err != nil {
-			return err
-		}
-		if err := n.RemovePrefixed(dir, copyPrefix); err != nil {
+		if err := cmp.Or(n.RemovePrefixed(cluster.K3sConfigOf(b.nodeOf(n.Machine))+dropInPrefix), n.RemovePrefixed(archives)); err != nil {
 			return err
 		}
 	}
 	for _, node := range b.nodes {
-		for _, label := range imageLabels(node) {
+		for label := range node.Labels {
+			if !strings.HasPrefix(label, labelPrefix) {
+				continue
+			}
 			if !b.reaches(node) {
 				b.Progress.Note(fmt.Sprintf("the node %s keeps its archive and its label; to remove them, run this again with every --ssh, and with --agent", node.Name))
 			} else if err := b.Cluster.SetMetadata(ctx, cluster.KindNode, node.Name, "labels", map[string]*string{label: nil}); err != nil {

@@ -2,6 +2,8 @@ package k3s
 
 import (
 	"context"
+	"path"
+	"strings"
 	"time"
 
 	"example.com/coredns-upstreams/internal/ctl/nodefs"
@@ -14,6 +16,8 @@ type Hosts struct {
 	Dir             string
 	// Unnamed says that the user has named no server: Servers is this machine, unless an install has saved others.
 	Unnamed, DirGiven bool
+	// savedAgents may hold an archive, or may have gone.
+	savedAgents []nodefs.Host
 }
 
 // fleet is every node that a command works on.
@@ -23,9 +27,31 @@ type fleet struct {
 	servers []*server
 	agents  []*node
 	dir     string
-	// unread are the servers that were given and could not be read. Only a status goes on without them.
-	unread []string
-	shells []*nodefs.Shell
+	shells  []*nodefs.Shell
+}
+
+// open logs in to the hosts one after the other, since each may ask for a password. It tells of each that
+// it cannot read, or that is of another cluster.
+func (f *fleet) open(ctx context.Context, hosts Hosts, lock bool) (states []ServerState, failures []error) {
+	f.dir = hosts.Dir
+	for _, host := range hosts.Servers {
+		s := &server{dir: f.dir, backup: ".bak-" + time.Now().UTC().Format("20060102T150405Z")}
+		var err error
+		if s.node, err = f.logIn(ctx, host); err == nil {
+			err = s.read(lock)
+		}
+		if err != nil {
+			states, failures = append(states, ServerState{Server: host.String(), State: stateUnknown}), append(failures, err)
+		} else {
+			states, f.servers = append(states, s.state()), append(f.servers, s)
+		}
+	}
+	for _, host := range hosts.Agents {
+		if err := f.addAgent(ctx, host); err != nil {
+			failures = append(failures, err)
+		}
+	}
+	return states, append(failures, f.sortOut()...)
 }
 
 // logIn keeps the shell until the fleet is closed.
@@ -35,18 +61,30 @@ func (f *fleet) logIn(ctx context.Context, host nodefs.Host) (*node, error) {
 		return nil, err
 	}
 	f.shells = append(f.shells, shell)
-	return &node{shell, readAuthority(shell, f.dir)}, nil
+	n := &node{shell, f.readAuthority(shell)}
+	if f.nodes == nil && f.authorities == nil && n.authority != nil { // without a cluster, the first machine speaks for it
+		f.authorities = [][]byte{n.authority}
+	}
+	return n, nil
 }
 
-func (f *fleet) addServer(ctx context.Context, host nodefs.Host, lock bool) (err error) {
-	s := &server{dir: f.dir, backup: backupMark + time.Now().UTC().Format("20060102T150405Z")}
-	if s.node, err = f.logIn(ctx, host); err != nil {
+func (f *fleet) addAgent(ctx context.Context, host nodefs.Host) error {
+	agent, err := f.logIn(ctx, host)
+	if err != nil {
 		return err
 	}
-	if err = s.read(lock); err == nil {
-		f.servers = append(f.servers, s)
+	if err = f.checkMember(agent, false); err == nil {
+		f.agents = append(f.agents, agent)
 	}
 	return err
+}
+
+// inDataDir gives a path under k3s's --data-dir. It is empty unless the manifests folder tells where that is.
+func (f *fleet) inDataDir(name string) string {
+	if dir, ok := strings.CutSuffix(path.Clean(f.dir), "server/manifests"); ok {
+		return dir + name
+	}
+	return ""
 }
 
 func (f *fleet) all() (nodes []*node) {

@@ -33,19 +33,22 @@ type Outcome struct {
 
 // Install installs, upgrades or rolls back. Without a Cluster it writes the last step at once.
 func Install(ctx context.Context, in *install.Installer, hosts Hosts, request InstallRequest) (Outcome, error) {
-	needed := slices.Clone(install.NodePermissions)
-	if request.Archives != nil {
-		needed, request.Options.Image = append(needed, labelPermission), request.Archives.image
-	}
 	b := &backend{Installer: in, request: request}
 	defer b.close()
-	if err := b.open(ctx, hosts, needed...); err != nil {
-		return Outcome{}, err
-	}
-	return b.outcome(b.install(ctx))
+	return b.outcome(b.install(ctx, hosts))
 }
 
-func (b *backend) install(ctx context.Context) (diff string, err error) {
+func (b *backend) install(ctx context.Context, hosts Hosts) (diff string, err error) {
+	needed := slices.Clone(install.NodePermissions)
+	if b.request.Archives != nil {
+		needed, b.request.Options.Image = append(needed, labelPermission), b.request.Archives.image
+	}
+	if err := b.open(ctx, hosts, needed...); err != nil {
+		return "", err
+	}
+	if err := cmp.Or(b.checkManaged(), b.checkServers()); err != nil {
+		return "", err
+	}
 	if !b.request.RollBack {
 		if b.base, b.previous, err = chooseBase(b.servers, b.request.From, b.request.AcceptBase); err != nil {
 			return "", err
@@ -56,7 +59,7 @@ func (b *backend) install(ctx context.Context) (diff string, err error) {
 	}
 	b.record.Hosts = b.remember(b.record.Hosts)
 	if diff, err = b.Install(ctx, b, b.request.Request); err == nil && b.previous == nil && !b.request.RollBack {
-		b.Progress.Note(disableNote)
+		b.Progress.Note("before you ever start k3s with --disable=coredns, run `upstreamsctl k3s uninstall`: that flag does not disable " + ourName)
 	}
 	return diff, err
 }
@@ -66,20 +69,19 @@ func Uninstall(ctx context.Context, in *install.Installer, hosts Hosts, request 
 	b := &backend{Installer: in}
 	b.request.DryRun, b.request.OverwriteEdits = request.DryRun, request.OverwriteEdits
 	defer b.close()
-	err := b.open(ctx, hosts, cluster.Permission{Verb: "list", Resource: "nodes"})
-	if disabled, ok := errors.AsType[disabledError](err); ok && disabled.other == nil {
-		outcome, err := b.outcome(b.removeDisabled(ctx))
-		outcome.Disabled = true
-		return outcome, err
+	if err := b.open(ctx, hosts, cluster.Permission{Verb: "list", Resource: "nodes"}); err != nil {
+		return Outcome{}, err
 	}
-	if err != nil {
+	if b.disabledEverywhere() {
+		return b.outcome(b.removeDisabled(ctx))
+	}
+	if err := cmp.Or(b.checkManaged(), b.checkServers()); err != nil {
 		return Outcome{}, err
 	}
 	return b.outcome(in.Uninstall(ctx, b, request.DryRun))
 }
 
-// open reads and locks every server, so that none is written to unless all can be. It makes sure that they are the
-// ones that decide on the cluster's CoreDNS. The logins are one after the other, since each may ask for a password.
+// open reads and locks every server, so that none is written to unless all can be.
 func (b *backend) open(ctx context.Context, hosts Hosts, needed ...cluster.Permission) (err error) {
 	if b.Cluster != nil && !b.request.DryRun {
 		if err := b.Require(ctx, append(needed, cluster.AddOnPermission)...); err != nil {
@@ -87,35 +89,31 @@ func (b *backend) open(ctx context.Context, hosts Hosts, needed ...cluster.Permi
 		}
 	}
 	if b.Cluster != nil {
-		record, _ := stored.Load(ctx, b.Cluster) // readCluster reports it, once the servers are locked
-		if hosts, err = hosts.recallHere(record.Hosts, b.Progress); err != nil {
+		b.Cluster = b.Cluster.Only(deploymentName) // the namespace may hold a CoreDNS of the user's own, too
+		if b.members, err = readMembers(ctx, b.Cluster); err != nil {
+			return err
+		}
+		record, _ := stored.Load(ctx, b.Cluster) // it is read again once the servers are locked
+		if hosts, err = hosts.recall(record.Hosts, b.Progress); err != nil {
 			return err
 		}
 	}
-	b.dir = hosts.Dir
-	for _, host := range hosts.Servers {
-		if err := b.addServer(ctx, host, !b.request.DryRun); err != nil {
-			return err
+	if _, failures := b.fleet.open(ctx, hosts, !b.request.DryRun); len(failures) > 0 {
+		return errors.Join(failures...)
+	}
+	for _, host := range hosts.savedAgents {
+		if err := b.addAgent(ctx, host); err != nil {
+			b.Progress.Note("going on without an agent of the last install: " + err.Error())
 		}
 	}
-	for _, host := range hosts.Agents {
-		agent, err := b.logIn(ctx, host)
-		if err != nil {
-			return err
-		}
-		b.agents = append(b.agents, agent)
+	if b.previous = newest(b.servers); b.Cluster != nil {
+		b.record, err = stored.Load(ctx, b.Cluster)
 	}
-	b.previous = newest(b.servers)
-	if b.Cluster == nil {
-		err = b.checkOneCluster()
-	} else {
-		err = b.readCluster(ctx, hosts)
-	}
-	return cmp.Or(err, checkFolders(b.servers, b.request.From != nil, b.request.OverwriteEdits))
+	return err
 }
 
 func (b *backend) outcome(diff string, err error) (Outcome, error) {
-	outcome := Outcome{Diff: diff}
+	outcome := Outcome{Diff: diff, Disabled: b.disabledEverywhere()}
 	if err == nil && !b.request.DryRun || b.wrote {
 		for _, s := range b.servers {
 			outcome.States = append(outcome.States, s.state())

@@ -1,7 +1,9 @@
 package k3s
 
 import (
+	"cmp"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -52,16 +54,16 @@ func TestCheckMembers(t *testing.T) {
 		s.folder = folder{missing: true}
 		return s
 	}
-	const foreign = "is not of the cluster that the kubeconfig names: "
+	const foreign = "is of another cluster"
 	for name, test := range map[string]struct {
 		plant   func(*fleet, *members)
 		want    string
 		servers int
 	}{
 		"all is well":     {plant: func(*fleet, *members) {}, servers: 2},
-		"a perfect twin":  {plant: func(f *fleet, _ *members) { f.servers[1].authority = theirs }, want: "b (b) " + foreign + "its server-ca.crt"},
-		"a shared CA":     {plant: func(f *fleet, _ *members) { f.servers[1].Machine.ID = "other" }, want: "another machine ID"},
-		"no CA to go by":  {plant: func(f *fleet, m *members) { f.servers[1], m.authorities = running("x"), nil }, want: "x (x) " + foreign + "no node has"},
+		"a perfect twin":  {plant: func(f *fleet, _ *members) { f.servers[1].authority = theirs }, want: "b (b) " + foreign},
+		"a shared CA":     {plant: func(f *fleet, _ *members) { f.servers[1].Machine.ID = "other" }, want: "b (b) " + foreign},
+		"no CA to go by":  {plant: func(f *fleet, m *members) { f.servers[1], m.authorities = running("x"), nil }, want: "x (x) " + foreign},
 		"names alone fit": {plant: func(_ *fleet, m *members) { m.authorities = nil }, servers: 2},
 		"a foreign agent": {plant: func(f *fleet, _ *members) {
 			f.agents = []*node{running("etcd").node}
@@ -74,10 +76,11 @@ func TestCheckMembers(t *testing.T) {
 		"agentless for another": {plant: func(f *fleet, m *members) {
 			f.servers[1], m.apiServers = running("c"), append(m.apiServers, "c")
 		}, want: "were not given: b;"},
-		"etcd only":             {plant: func(f *fleet, _ *members) { f.servers = append(f.servers, withoutFolder("etcd")) }, servers: 2},
-		"etcd only, agentless":  {plant: func(f *fleet, _ *members) { f.servers = append(f.servers, withoutFolder("c")) }, servers: 2},
-		"etcd only for another": {plant: func(f *fleet, _ *members) { f.servers[1] = withoutFolder("etcd") }, want: "were not given: b;"},
-		"etcd only, alone":      {plant: func(f *fleet, _ *members) { f.servers = []*server{withoutFolder("etcd")} }, want: "were not given: a, b;"},
+		"etcd only":                   {plant: func(f *fleet, _ *members) { f.servers = append(f.servers, withoutFolder("etcd")) }, servers: 2},
+		"etcd only, agentless":        {plant: func(f *fleet, _ *members) { f.servers = append(f.servers, withoutFolder("c")) }, servers: 2},
+		"etcd only for another":       {plant: func(f *fleet, _ *members) { f.servers[1] = withoutFolder("etcd") }, want: "were not given: b;"},
+		"a former server for another": {plant: func(f *fleet, _ *members) { f.servers[1] = running("etcd") }, want: "were not given: b;"},
+		"etcd only, alone":            {plant: func(f *fleet, _ *members) { f.servers = []*server{withoutFolder("etcd")} }, want: "were not given: a, b;"},
 		"a new machine": {plant: func(f *fleet, _ *members) {
 			f.servers = append(f.servers, withoutFolder("new"))
 			f.servers[2].authority = nil
@@ -92,7 +95,11 @@ func TestCheckMembers(t *testing.T) {
 		test.plant(f, &m)
 		given := len(f.all())
 		f.members = m
-		_, err := f.checkMembers()
+		failures := f.sortOut()
+		for _, agent := range f.agents {
+			failures = append(failures, f.checkMember(agent, false))
+		}
+		err := cmp.Or(errors.Join(failures...), f.checkAllGiven())
 		if test.want != "" && !strings.Contains(fmt.Sprint(err), test.want) ||
 			test.want == "" && (err != nil || len(f.servers) != test.servers || len(f.all()) != given) {
 			t.Errorf("%s: got %d servers of %d nodes, and %v", name, len(f.servers), len(f.all()), err)

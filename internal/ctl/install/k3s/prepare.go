@@ -40,9 +40,6 @@ func (b *backend) specFor(wanted stored.Spec) Spec {
 	base, _ := parseBase(baseName, b.base) // rendering reports it
 	spec := Spec{Serial: saved.Serial, Base: b.base, Options: wanted.Options, ClusterIP: cmp.Or(b.liveClusterIP(base), saved.ClusterIP, base.clusterIP)}
 	spec.LeaveForward = !b.previous.writesDirective()
-	if spec.ClusterIP != base.clusterIP {
-		b.Progress.Note("the Service keeps its clusterIP " + spec.ClusterIP.String() + ", although " + baseName + " says " + base.clusterIP.String())
-	}
 	if b.request.Archives != nil {
 		spec.NodeLabel = b.request.Archives.label()
 	} else if spec.Options.Image == saved.Options.Image {
@@ -59,7 +56,7 @@ func (b *backend) specFor(wanted stored.Spec) Spec {
 
 func (b *backend) Preview(ctx context.Context, goal install.Move) (preview install.Preview, err error) {
 	if b.Cluster != nil && !b.request.OverwriteEdits {
-		if err := checkLiveCorefile(b.dns.Instances[0].Corefile, b.servers, b.previous, b.working); err != nil {
+		if err := b.checkLiveCorefile(); err != nil {
 			return preview, err
 		}
 	}
@@ -69,17 +66,15 @@ func (b *backend) Preview(ctx context.Context, goal install.Move) (preview insta
 			preview.First, err = b.copySteps(b.spec.NodeLabel)
 		}
 	case goal.Level == install.Stock:
-		if err = b.checkWayBack(); err == nil && goal.Action == install.Remove {
-			if b.previous != nil {
-				b.NoteLosses(ctx, b.dns, b.previous.Spec.Options)
-			}
-			if !b.request.DryRun {
-				preview.Last, err = b.sweepSteps(ctx)
-			}
-		}
+		err = b.checkWayBack()
 	}
 	if err != nil {
 		return preview, err
+	}
+	if goal.Action == install.Remove {
+		if preview.Last = []install.Step{{Name: "archives", Take: b.sweep}}; b.previous != nil {
+			b.NoteLosses(ctx, b.dns, b.previous.Spec.Options)
+		}
 	}
 	file, err := b.fileFor(goal)
 	preview.Diff, preview.HasAgent = b.diffTo(file), true
@@ -105,9 +100,6 @@ func (b *backend) prepare(wanted stored.Spec, last manifest.Step) error {
 	}
 	if err := cmp.Or(install.CheckRunsUpstreams(final), checkNothingReplaced(inForce, final.Stream)); err != nil {
 		return err
-	}
-	if b.Cluster == nil && b.previous != nil && b.previous.Spec.Options.NodeAgent.Wanted() && !wanted.Options.NodeAgent.Wanted() {
-		b.Progress.Note("k3s leaves the node agent running; when CoreDNS has restarted: kubectl -n kube-system delete daemonset/" + manifest.AgentName)
 	}
 	b.Progress.Note(final.Notes...)
 	return nil

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"net/netip"
 	"path"
-	"slices"
 
 	"example.com/coredns-upstreams/internal/ctl/manifest"
 	"example.com/coredns-upstreams/internal/ctl/nodefs"
@@ -25,8 +24,8 @@ const (
 	// ourName is the same AddOn as baseName, which ends at the first dot, so the objects keep their owner.
 	ourName  = "coredns.upstreams.yaml"
 	skipText = "Written by upstreamsctl: k3s applies " + ourName + " instead of " + baseName + ".\n"
-	// backupMark stands between a file's name and the time at which it was replaced.
-	backupMark = ".bak-"
+	// otherStagedName is a file that k3s writes beside coredns.yaml.
+	otherStagedName = "rolebindings.yaml"
 )
 
 // folder is what a server's manifests folder holds. A Sum is empty for a file that is not there.
@@ -61,7 +60,7 @@ type node struct {
 func (s *server) path(name string) string { return path.Join(s.dir, name) }
 
 func (s *server) read(lock bool) error {
-	err := s.CheckFolder(s.dir)
+	err := s.Stat(s.dir + "/")
 	if s.missing = errors.Is(err, fs.ErrNotExist); s.missing {
 		return nil
 	}
@@ -74,8 +73,7 @@ func (s *server) read(lock bool) error {
 	base, baseErr := s.readIfThere(baseName, &s.baseSum)
 	ours, ourErr := s.readIfThere(ourName, &s.ourSum)
 	_, skipErr := s.readIfThere(skipName, &s.skipSum)
-	other, _ := s.Sum(s.path(otherStagedName))
-	if s.staged = other != ""; s.baseSum != "" {
+	if s.staged = s.Stat(s.path(otherStagedName)) == nil; s.baseSum != "" {
 		s.base = clean(base)
 	}
 	if err := cmp.Or(baseErr, ourErr, skipErr); err != nil || s.ourSum == "" {
@@ -96,21 +94,11 @@ func (s *server) readIfThere(name string, sum *nodefs.Sum) ([]byte, error) {
 	return content, err
 }
 
-// lastBackup is what the last command to change our file found there. It is nil unless that can be read.
-func (s *server) lastBackup() *Generated {
-	names, _ := s.ListPrefixed(s.dir, ourName+backupMark)
-	if len(names) == 0 {
-		return nil
+// hold makes the server apply file, or its base if that is nil. If it holds the file already, a touch makes k3s look again.
+func (s *server) hold(file *Generated) error {
+	if file == nil {
+		return s.release()
 	}
-	content, _ := s.Read(s.path(slices.Max(names)))
-	if file, _ := parseGenerated(content); file.hasSpec() {
-		return file
-	}
-	return nil
-}
-
-// hold makes the server apply file instead of its base. With touch it does so even if it holds the file already.
-func (s *server) hold(file *Generated, touch bool) error {
 	if s.missing {
 		// The folder above will hold the cluster's keys. k3s makes it private only if it creates it itself.
 		if err := errors.Join(s.CreateFolder(path.Dir(path.Clean(s.dir))), s.CreateFolder(s.dir), s.Lock(s.dir)); err != nil {
@@ -127,10 +115,7 @@ func (s *server) hold(file *Generated, touch bool) error {
 	if s.ourSum != file.sum() {
 		return s.replace(file)
 	}
-	if touch {
-		return s.Touch(s.path(ourName))
-	}
-	return nil
+	return s.Touch(s.path(ourName))
 }
 
 // release makes the server apply its base again. In this order, no interruption leaves a base that k3s

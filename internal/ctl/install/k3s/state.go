@@ -1,13 +1,13 @@
 package k3s
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/install"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
 	"example.com/coredns-upstreams/internal/ctl/stored"
@@ -26,19 +26,24 @@ func (b *backend) Read(ctx context.Context) (state install.State, err error) {
 	if b.record.Format != 0 || slices.ContainsFunc(b.servers, func(s *server) bool { return s.skipSum != "" || s.ours != nil }) {
 		state.Furthest = manifest.Drain
 	}
-	pods, err := b.Cluster.PodsOf(ctx, b.dns.Instances[0].Live)
-	for _, file := range readable(b.servers) {
-		state.Furthest = install.Later(state.Furthest, file.Step)
-		// An interrupted command may have left our pod stopping, which needs its lameduck and its image.
-		if slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return pod.Annotations[manifest.FormatAnnotation] != "" }) {
-			state.Furthest = install.Later(state.Furthest, manifest.Image)
+	for _, s := range b.servers {
+		if s.ours.hasSpec() {
+			state.Furthest = install.Later(state.Furthest, s.ours.Step)
 		}
+	}
+	// An interrupted command may have left our pod stopping, which needs its lameduck and its image.
+	pods, err := b.Cluster.PodsOf(ctx, b.dns.Instances[0].Live)
+	if newest(b.servers) != nil && slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return pod.Annotations[manifest.FormatAnnotation] != "" }) {
+		state.Furthest = install.Later(state.Furthest, manifest.Image)
 	}
 	return state, err
 }
 
 // recall completes the record from the servers' files, which alone know of --no-wait and of the first release.
 func (b *backend) recall(ctx context.Context) (err error) {
+	if _, err := b.Read(ctx); err != nil {
+		return err
+	}
 	r := &b.record
 	r.K3s = true
 	switch {
@@ -48,7 +53,7 @@ func (b *backend) recall(ctx context.Context) (err error) {
 		}
 	case r.Pending != nil, b.previous == nil, b.Cluster == nil:
 	case install.StateOf(b.dns).Whole:
-		if b.working, err = b.serving(ctx); b.working.sum() != b.previous.sum() {
+		if b.working = cmp.Or(newest(b.servers), b.previous); b.working.sum() != b.previous.sum() { // --from names another
 			r.Options, r.Pending = b.working.Spec.Options, &stored.Pending{Spec: r.Spec, Upgrade: true}
 		}
 	case r.Options.Image == "": // no install was ever verified
@@ -61,25 +66,5 @@ func (b *backend) recall(ctx context.Context) (err error) {
 	if *saved = (manifest.Options{}); b.previous != nil {
 		*saved = b.previous.Spec.Options
 	}
-	return err
-}
-
-// serving is the whole install whose image serves. After an interrupted upgrade, only a backup may hold that.
-func (b *backend) serving(ctx context.Context) (*Generated, error) {
-	pods, err := b.Cluster.PodsOf(ctx, b.dns.Instances[0].Live)
-	pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !cluster.PodReady(&pod) })
-	files := readable(b.servers)
-	for _, s := range b.servers {
-		files = append(files, s.lastBackup())
-	}
-	files = slices.DeleteFunc(append(files, b.previous), func(file *Generated) bool { return !file.whole() })
-	if err != nil || len(files) == 0 {
-		return b.previous, err
-	}
-	if len(pods) == 0 {
-		return files[0], nil
-	}
-	// A rollout that is stuck has not replaced the oldest pod.
-	oldest := slices.MinFunc(pods, func(a, b corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
-	return files[max(0, slices.IndexFunc(files, func(file *Generated) bool { return imageIn(file.body) == cluster.ImageOf(&oldest) }))], nil
+	return nil
 }

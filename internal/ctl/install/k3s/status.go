@@ -6,10 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"strings"
 
 	"example.com/coredns-upstreams/internal/ctl/check"
 	"example.com/coredns-upstreams/internal/ctl/cluster"
@@ -39,51 +37,43 @@ type statusRow struct {
 	Fix     string `json:"fix"`
 }
 
-// survey is all that a status is made of. What comes from the cluster is empty if that is out of reach.
-type survey struct {
-	fleet
-	target  cluster.Target
-	applied nodefs.Sum
-	noAddOn bool
-}
-
 // ReadStatus reports what it cannot reach as findings, and goes on with the rest.
-func ReadStatus(ctx context.Context, target cluster.Target, hosts Hosts, progress *install.Progress) (status Status, err error) {
-	s, record := survey{target: target}, stored.Record{}
-	defer s.close()
-	var found check.Report
+func ReadStatus(ctx context.Context, target cluster.Target, hosts Hosts, progress *install.Progress) (Status, error) {
+	var f fleet
+	defer f.close()
+	status, record := Status{Servers: []ServerState{}, Findings: []statusRow{}}, stored.Record{}
 	client, clusterErr := cluster.Connect(ctx, target)
 	if clusterErr == nil {
 		record, _ = stored.Load(ctx, client) // the checks report a bad one
 		snap, err := snapshot.ReadAll(ctx, client.Only(deploymentName))
 		if err == nil {
-			found = check.Installed(snap)
+			found := check.Installed(snap)
+			for _, fault := range found.Faults() {
+				status.Findings = append(status.Findings, statusRow{fault.Object + ": " + fault.Problem, fault.Fixes[0].Command})
+			}
+			status.Notes = found.Remarks()
+			if status.byPolicy = snap.ByPolicy() && !record.K3s; status.byPolicy {
+				return status, nil
+			}
 		}
-		if err == nil && snap.ByPolicy() && !record.K3s {
-			return Status{Servers: []ServerState{}, Findings: faultRows(found), Notes: found.Remarks(), byPolicy: true}, nil
-		}
-		clusterErr = cmp.Or(s.askCluster(ctx, client), err)
+		f.members, clusterErr = readMembers(ctx, client)
+		clusterErr = cmp.Or(clusterErr, err)
 	}
-	if hosts, err = hosts.recallHere(record.Hosts, progress); err != nil {
+	hosts, err := hosts.recall(record.Hosts, progress)
+	if err != nil {
 		return status, err
 	}
-	states, unread := s.readServers(ctx, hosts)
-	status = Status{Servers: states, Applied: s.applied, Findings: []statusRow{}, Notes: found.Remarks()}
-	for _, err := range append(unread, clusterErr) {
+	states, failures := f.open(ctx, hosts, false)
+	status.Servers, status.Applied = states, nodefs.Sum(f.addOn.Checksum)
+	if len(failures) == 0 {
+		status.Findings = append(status.Findings, f.findings(target)...)
+	}
+	for _, err := range append(failures, clusterErr) {
 		if err != nil {
 			status.Findings = append(status.Findings, statusRow{Problem: err.Error()})
 		}
 	}
-	status.Findings = append(append(status.Findings, s.findings()...), faultRows(found)...)
 	return status, nil
-}
-
-func faultRows(found check.Report) []statusRow {
-	rows := []statusRow{}
-	for _, fault := range found.Faults() {
-		rows = append(rows, statusRow{fault.Object + ": " + fault.Problem, fault.Fixes[0].Command})
-	}
-	return rows
 }
 
 // Print says each fix once, after the problems that it ends.
@@ -112,25 +102,14 @@ func Examine(ctx context.Context, c *cluster.Client, snap *snapshot.Snapshot) (r
 	if owner, _ := instance.Owner(); owner != cluster.OwnerK3s || snap.ByPolicy() || !snap.Record.K3s && !instance.Patched() {
 		return report, nil
 	}
-	s, again := survey{target: c.Target}, c.Target.Upstreamsctl("k3s", "status")
-	defer s.close()
-	hostname, _ := os.Hostname()
-	hosts, err := Hosts{Servers: []nodefs.Host{{}}, Dir: DefaultDir, Unnamed: true}.recall(snap.Record.Hosts, hostname)
-	if err = cmp.Or(err, s.askCluster(ctx, c)); err == nil {
-		for i := range hosts.Servers {
-			hosts.Servers[i].Batch = true
-		}
-		if _, unread := s.readServers(ctx, hosts); len(unread) > 0 {
-			err = unread[0]
-		} else if !slices.ContainsFunc(s.servers, func(one *server) bool { return !one.missing }) {
-			err = fmt.Errorf("%s has no folder %s", hosts.Servers[0], hosts.Dir)
-		}
-	}
-	if err != nil {
+	var f fleet
+	defer f.close()
+	again := c.Target.Upstreamsctl("k3s", "status")
+	if err := f.openUnasked(ctx, c, snap.Record.Hosts); err != nil {
 		report.Notes = []string{fmt.Sprintf("k3s's servers were not checked (%v); `%s` does that, on a server or with --ssh", err, again)}
 		return report, ctx.Err()
 	}
-	for _, row := range s.findings() {
+	for _, row := range f.findings(c.Target) {
 		report.Findings = append(report.Findings, check.Finding{
 			Check: check.K3sServers, Object: "addon/" + addOnName, Problem: "On k3s's servers: " + row.Problem + ".",
 			Cost:  "CoreDNS lacks k3s's changes, or loses the install when a server starts.",
@@ -140,118 +119,84 @@ func Examine(ctx context.Context, c *cluster.Client, snap *snapshot.Snapshot) (r
 	return report, nil
 }
 
-func (s *survey) askCluster(ctx context.Context, client *cluster.Client) (err error) {
-	if s.members, err = readMembers(ctx, client); err != nil {
+func (f *fleet) openUnasked(ctx context.Context, c *cluster.Client, saved stored.Hosts) (err error) {
+	if f.members, err = readMembers(ctx, c); err != nil {
 		return err
 	}
-	addOn, err := client.AddOn(ctx, addOnName)
-	if s.applied = nodefs.Sum(addOn.Checksum); apierrors.IsNotFound(err) {
-		s.noAddOn, err = true, nil
+	hosts, err := Hosts{Servers: []nodefs.Host{{Batch: true}}, Dir: DefaultDir, Unnamed: true}.recall(saved, install.NewProgress(io.Discard))
+	if err != nil {
+		return err
 	}
-	return err
+	_, failures := f.open(ctx, hosts, false)
+	if !slices.ContainsFunc(f.servers, func(s *server) bool { return !s.missing }) {
+		failures = append(failures, fmt.Errorf("%s has no folder %s", hosts.Servers[0], hosts.Dir))
+	}
+	return cmp.Or(failures...)
 }
 
-// readServers also tells of each that it cannot read, or that is of another cluster.
-func (s *survey) readServers(ctx context.Context, hosts Hosts) (states []ServerState, unread []error) {
-	s.dir = hosts.Dir
-	for _, host := range hosts.Servers {
-		if err := s.addServer(ctx, host, false); err != nil {
-			s.unread, unread = append(s.unread, host.SSH), append(unread, err)
-			states = append(states, ServerState{Server: host.String(), State: stateUnknown})
-		} else {
-			states = append(states, s.servers[len(s.servers)-1].state())
+// findings all have one fix, so that none stumbles over another.
+func (f *fleet) findings(target cluster.Target) (findings []statusRow) {
+	if err := f.checkManaged(); err != nil {
+		return []statusRow{{Problem: err.Error()}}
+	}
+	_, _, baseErr := chooseBase(f.servers, nil, false)
+	installed := newest(f.servers)
+	problems := []error{f.checkAllGiven(), baseErr}
+	for _, s := range f.servers {
+		problems = append(problems, s.checkHolds(installed))
+	}
+	if applied := nodefs.Sum(f.addOn.Checksum); installed != nil && applied != "" && !slices.ContainsFunc(f.servers, func(s *server) bool { return s.ourSum == applied }) {
+		problems = append(problems, errors.New("the file that k3s applied last is not ours"))
+	}
+	for _, err := range problems {
+		if err != nil {
+			withoutDiff, _, _ := strings.Cut(err.Error(), ":\n")
+			findings = append(findings, statusRow{withoutDiff, target.Upstreamsctl(f.repair(installed)...)})
 		}
-	}
-	if len(s.nodes) == 0 {
-		return states, unread
-	}
-	_, foreign := s.sortOut()
-	s.agents = nil // the printed fix names only servers
-	return states, append(unread, foreign...)
-}
-
-func (s *survey) findings() (findings []statusRow) {
-	if len(s.servers) == 0 {
-		return nil
-	}
-	if disabled, ok := errors.AsType[disabledError](checkEnabled(s.servers, s.nodes)); ok {
-		finding := statusRow{Problem: disabled.Error()}
-		if disabled.installed && disabled.other == nil {
-			finding.Fix = s.command("uninstall")
-		}
-		return []statusRow{finding}
-	}
-	if s.noAddOn {
-		findings = append(findings, statusRow{Problem: errNoAddOn.Error()})
-	}
-	installed := newest(s.servers)
-	problems, flags := s.folderProblems(installed), []string{}
-	_, _, err := chooseBase(s.servers, nil, false)
-	if change, ok := errors.AsType[baseChange](err); ok {
-		problems, flags = append(problems, change.problem), append(flags, "--accept-base")
-	} else if err != nil {
-		problems = append(problems, err.Error())
-	}
-	if slices.ContainsFunc(s.servers, func(one *server) bool { return one.ours.edited() }) {
-		flags = append(flags, "--overwrite-edits")
-	}
-	if installed == nil {
-		flags = append(flags, "--image", "IMAGE")
-	} else {
-		for _, n := range s.holders(installed.Spec.NodeLabel) {
-			if node := nodeOf(s.nodes, n.Machine); node != nil {
-				problems = append(problems, n.labelProblems(node, installed.Spec.NodeLabel)...)
-			}
-		}
-	}
-	// One command fixes them all, so no finding's fix stumbles over another finding.
-	fix := s.command("install", flags...)
-	for _, problem := range problems {
-		findings = append(findings, statusRow{problem, fix})
 	}
 	return findings
 }
 
-func (s *survey) folderProblems(installed *Generated) (problems []string) {
-	for _, name := range s.leftOut() {
-		problems = append(problems, fmt.Sprintf("the cluster's server %s was not given; without our files it undoes the install whenever it starts", name))
+func (s *server) checkHolds(installed *Generated) error {
+	switch {
+	case s.ours.edited():
+		return fmt.Errorf("%s on %s was edited by hand; put what should last in an --overlay", ourName, s)
+	case installed == nil:
+		return fmt.Errorf("upstreams is not installed on %s", s)
+	case s.ours == nil || s.skipSum == "":
+		return fmt.Errorf("%s lacks our files, so it undoes the install whenever it starts", s)
+	case !s.ours.whole():
+		return fmt.Errorf("%s holds the step %s: an install or an uninstall was interrupted, or is running", s, s.ours.Step)
+	case s.ourSum != installed.sum():
+		return fmt.Errorf("%s holds another %s than the newest, and applies it whenever it starts", s, ourName)
 	}
-	if !slices.ContainsFunc(s.servers, func(one *server) bool { return one.ours != nil }) {
-		return append(problems, "upstreams is not installed")
-	}
-	for _, one := range s.servers {
-		switch {
-		case one.ours.edited():
-			problems = append(problems, fmt.Sprintf("%s on %s was edited by hand; put what should last in an --overlay", ourName, one))
-		case one.ours == nil || one.skipSum == "":
-			problems = append(problems, fmt.Sprintf("%s lacks our files, so it undoes the install whenever it starts", one))
-		case !one.ours.whole():
-			problems = append(problems, fmt.Sprintf("%s holds the step %s: an install or an uninstall was interrupted, or is running", one, one.ours.Step))
-		case one.ourSum != installed.sum():
-			problems = append(problems, fmt.Sprintf("%s holds another %s than the newest, and applies it whenever it starts", one, ourName))
-		}
-	}
-	if s.applied != "" && !slices.ContainsFunc(s.servers, func(one *server) bool { return one.ourSum == s.applied }) {
-		problems = append(problems, "the file that k3s applied last is not ours")
-	}
-	return problems
+	return nil
 }
 
-func (s *survey) command(verb string, flags ...string) string {
-	words, others := []string{"k3s", verb}, s.leftOut()
-	for _, one := range s.servers {
-		if one.SSH != "" || len(others) > 0 { // this machine is then one of several, all reached by ssh
-			words = append(words, "--ssh", cmp.Or(one.SSH, one.Machine.Hostname))
+// repair gives the words of the command that brings every server in line.
+func (f *fleet) repair(installed *Generated) []string {
+	words, others := []string{"k3s", "install"}, f.leftOut()
+	for _, s := range f.servers {
+		if s.SSH != "" || len(others) > 0 { // this machine is then one of several, all reached by ssh
+			words = append(words, "--ssh", cmp.Or(s.SSH, s.Machine.Hostname))
 		}
 	}
-	for _, name := range slices.Concat(s.unread, others) {
+	for _, name := range others {
 		words = append(words, "--ssh", name)
 	}
-	if s.servers[0].Sudo {
+	if slices.ContainsFunc(f.servers, func(s *server) bool { return s.Sudo }) {
 		words = append(words, "--sudo")
 	}
-	if s.dir != DefaultDir {
-		words = append(words, "--manifests-dir", s.dir)
+	if f.dir != DefaultDir {
+		words = append(words, "--manifests-dir", f.dir)
 	}
-	return s.target.Upstreamsctl(append(words, flags...)...)
+	if slices.ContainsFunc(f.servers, func(s *server) bool { return s.ours.edited() }) {
+		words = append(words, "--overwrite-edits")
+	}
+	if installed == nil {
+		words = append(words, "--image", "IMAGE")
+	} else if slices.ContainsFunc(f.servers, func(s *server) bool { return s.base != "" && s.base != installed.Spec.Base }) {
+		words = append(words, "--accept-base")
+	}
+	return words
 }

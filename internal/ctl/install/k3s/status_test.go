@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
 	"example.com/coredns-upstreams/internal/ctl/nodefs"
 )
@@ -35,34 +36,36 @@ func TestFindings(t *testing.T) {
 	const install = "upstreamsctl k3s install --ssh a --ssh 'b c'"
 
 	for _, test := range []struct {
-		plant        func(*survey)
+		plant        func(*fleet)
 		problem, fix string
 	}{
-		{func(*survey) {}, "", ""},
-		{func(s *survey) { s.nodes[1].Name = "renamed" }, "", ""},
-		{func(s *survey) { s.nodes = append(s.nodes, corev1.Node{}) }, "", ""},
-		{func(s *survey) { s.nodes = append(s.nodes, serverNode("new")) }, "server new was not given", install + " --ssh new"},
-		{func(s *survey) { s.servers[1].skipSum = "" }, "b c lacks our files", install},
-		{func(s *survey) { hold(s.servers[1], spec, manifest.Image) }, "b c holds the step image", install},
-		{func(s *survey) { hold(s.servers[1], newer, manifest.Plugin) }, "a holds another", install},
-		{func(s *survey) { s.servers[1].ours.body += "#" }, "edited by hand", install + " --overwrite-edits"},
-		{func(s *survey) { s.apiServers = []string{"a", "b c", "agentless"} }, "server agentless was not given", install + " --ssh agentless"},
-		{func(s *survey) { disable(s.servers...) }, "brings CoreDNS back", "upstreamsctl k3s uninstall --ssh a --ssh 'b c'"},
-		{func(s *survey) { disable(s.servers[1]) }, "b c runs k3s with --disable=coredns, and a does not", ""},
-		{func(s *survey) { s.applied = "other" }, "applied last is not ours", install},
-		{func(s *survey) { s.servers[0].base += "#\n" }, "differs between a and b c", install + " --accept-base"},
-		{func(s *survey) { s.servers[0].base = "" }, "it has no ServiceAccount", install},
-		{func(s *survey) { s.servers[0].base += "#\n"; s.servers[1].base += "#\n" }, "has written another", install + " --accept-base"},
+		{func(*fleet) {}, "", ""},
+		{func(s *fleet) { s.nodes[1].Name = "renamed" }, "", ""},
+		{func(s *fleet) { s.nodes = append(s.nodes, corev1.Node{}) }, "", ""},
+		{func(s *fleet) { s.nodes = append(s.nodes, serverNode("new")) }, "were not given: new;", install + " --ssh new"},
+		{func(s *fleet) { s.servers[1].skipSum = "" }, "b c lacks our files", install},
+		{func(s *fleet) { hold(s.servers[1], spec, manifest.Image) }, "b c holds the step image", install},
+		{func(s *fleet) { hold(s.servers[1], newer, manifest.Plugin) }, "a holds another", install},
+		{func(s *fleet) { s.servers[1].ours.body += "#" }, "edited by hand", install + " --overwrite-edits"},
+		{func(s *fleet) { s.apiServers = []string{"a", "b c", "agentless"} }, "were not given: agentless;", install + " --ssh agentless"},
+		{func(s *fleet) { disable(s.servers...) }, "brings CoreDNS back", ""},
+		{func(s *fleet) { disable(s.servers[1]) }, "b c runs k3s with --disable=coredns", ""},
+		{func(s *fleet) { s.addOn = cluster.AddOn{} }, "has no AddOn", ""},
+		{func(s *fleet) { s.addOn.Source = "/own/coredns.yml" }, "takes CoreDNS from /own/coredns.yml", ""},
+		{func(s *fleet) { s.addOn.Checksum = "other" }, "applied last is not ours", install},
+		{func(s *fleet) { s.servers[0].base += "#\n" }, "differs between a and b c", install + " --accept-base"},
+		{func(s *fleet) { s.servers[0].base = "" }, "it has no ServiceAccount", install},
+		{func(s *fleet) { s.servers[0].base += "#\n"; s.servers[1].base += "#\n" }, "has written another", install + " --accept-base"},
 	} {
-		s := survey{fleet: fleet{dir: DefaultDir}}
+		s := fleet{dir: DefaultDir}
 		for _, name := range []string{"a", "b c"} {
 			one := &server{node: someNode(name)}
 			hold(one, spec, manifest.Plugin)
 			s.servers = append(s.servers, one)
-			s.nodes, s.applied = append(s.nodes, serverNode(name)), one.ourSum
+			s.nodes, s.addOn = append(s.nodes, serverNode(name)), cluster.AddOn{Source: ourName, Checksum: string(one.ourSum)}
 		}
 		test.plant(&s)
-		got := s.findings()
+		got := s.findings(cluster.Target{})
 		if test.problem == "" && len(got) > 0 ||
 			test.problem != "" && (len(got) != 1 || !strings.Contains(got[0].Problem, test.problem) || got[0].Fix != test.fix) {
 			t.Errorf("got %q, want %q with %q", got, test.problem, test.fix)

@@ -25,30 +25,23 @@ type backend struct {
 // Install installs, upgrades or rolls back, and returns the diff of the whole change.
 func Install(ctx context.Context, in *install.Installer, request install.Request) (diff string, err error) {
 	b := &backend{Installer: in, given: request.Options}
-	err = b.locked(ctx, request.DryRun, install.NodePermissions, func(ctx context.Context) (err error) {
-		diff, err = in.Install(ctx, b, request)
-		return err
-	})
-	return diff, err
+	return b.locked(ctx, request.DryRun, install.NodePermissions, func(ctx context.Context) (string, error) { return in.Install(ctx, b, request) })
 }
 
 // Uninstall takes out of the live objects what Install put in, and returns the diff of the whole change.
 func Uninstall(ctx context.Context, in *install.Installer, dryRun bool) (diff string, err error) {
 	b := &backend{Installer: in}
-	err = b.locked(ctx, dryRun, nil, func(ctx context.Context) (err error) {
-		diff, err = in.Uninstall(ctx, b, dryRun)
+	return b.locked(ctx, dryRun, nil, func(ctx context.Context) (string, error) { return in.Uninstall(ctx, b, dryRun) })
+}
+
+func (b *backend) locked(ctx context.Context, dryRun bool, needed []cluster.Permission, work func(context.Context) (string, error)) (diff string, err error) {
+	err = b.Locked(ctx, dryRun, needed, func(ctx context.Context) (err error) {
+		if err = b.open(ctx, dryRun); err == nil {
+			diff, err = work(ctx)
+		}
 		return err
 	})
 	return diff, err
-}
-
-func (b *backend) locked(ctx context.Context, dryRun bool, needed []cluster.Permission, work func(context.Context) error) error {
-	return b.Locked(ctx, dryRun, needed, func(ctx context.Context) error {
-		if err := b.open(ctx, dryRun); err != nil {
-			return err
-		}
-		return work(ctx)
-	})
 }
 
 func (b *backend) open(ctx context.Context, dryRun bool) error {

@@ -1,9 +1,7 @@
 package live
 
 import (
-	"maps"
 	"reflect"
-	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -18,8 +16,8 @@ type fields = map[string]any
 
 // newChange is false when the objects differ in nothing that a user sets.
 func newChange(step manifest.Step, before, after *unstructured.Unstructured) (stored.Change, bool) {
-	change := stored.Change{Step: step, Kind: cluster.Kind(before.GetKind()), Name: before.GetName()}
-	change.Before, change.After = differing(settable(before), settable(after))
+	was, became := settable(before), settable(after)
+	change := stored.Change{Step: step, Kind: cluster.Kind(before.GetKind()), Name: before.GetName(), Before: unlike(was, became), After: unlike(became, was)}
 	return change, len(change.Before)+len(change.After) > 0
 }
 
@@ -36,58 +34,36 @@ func settable(object *unstructured.Unstructured) fields {
 // isWhole names the mappings whose fields are valid only together.
 func isWhole(key string) bool { return key == "strategy" || key == "updateStrategy" }
 
-// differing strips what two mappings have in common. A list item keeps the field that names it.
-func differing(before, after fields) (was, became fields) {
-	was, became = fields{}, fields{}
-	for _, key := range keysOf(before, after) {
-		a, b := before[key], after[key]
-		if reflect.DeepEqual(a, b) {
+// unlike gives what a mapping has, and the other has not.
+func unlike(own, other fields) fields {
+	rest := fields{}
+	for key, value := range own {
+		if value == nil || reflect.DeepEqual(value, other[key]) {
 			continue
 		}
-		if x, y, ok := both[fields](a, b); ok && !isWhole(key) {
-			a, b = differing(x, y)
-		} else if x, y, ok := both[[]any](a, b); ok && named(key, x, y) {
-			a, b = differingItems(key, x, y)
+		if x, y, ok := both[fields](value, other[key]); ok && !isWhole(key) {
+			value = unlike(x, y)
+		} else if x, y, ok := both[[]any](value, other[key]); ok && named(key, x, y) {
+			value = unlikeItems(key, x, y)
 		}
-		set(was, key, a)
-		set(became, key, b)
+		rest[key] = value
 	}
-	return was, became
+	return rest
 }
 
-// differingItems keeps the names of the other items too where one is removed, so that it can return to its place.
-func differingItems(list string, before, after []any) (was, became []any) {
-	was, became = []any{}, []any{}
-	names := namesOf(list, before, after)
-	for _, name := range names {
-		a, b := item(list, before, name), item(list, after, name)
-		if reflect.DeepEqual(a, b) && len(names) == len(after) {
-			continue
-		}
-		if x, y, ok := both[fields](a, b); ok {
-			x, y = differing(x, y)
-			x[nameField(list)], y[nameField(list)] = name, name
-			a, b = x, y
-		}
-		was, became = appendSet(was, a), appendSet(became, b)
+// unlikeItems keeps every item's name, so that one that was removed can return to its place.
+func unlikeItems(list string, own, other []any) []any {
+	rest := []any{}
+	for _, name := range namesOf(list, own) {
+		part := unlike(item(list, own, name), item(list, other, name))
+		part[nameField(list)] = name
+		rest = append(rest, part)
 	}
-	return was, became
+	return rest
 }
 
 func both[T any](a, b any) (x, y T, ok bool) {
 	x, isX := a.(T)
 	y, isY := b.(T)
 	return x, y, isX && isY
-}
-
-func keysOf(a, b fields) []string {
-	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
-	slices.Sort(keys)
-	return slices.Compact(keys)
-}
-
-func set(mapping fields, key string, value any) {
-	if mapping[key] = value; value == nil {
-		delete(mapping, key)
-	}
 }

@@ -2,7 +2,6 @@ package live
 
 import (
 	"encoding/json"
-	"io"
 	"math/rand/v2"
 	"net/netip"
 	"os"
@@ -54,13 +53,12 @@ func installOn(objects *manifest.Stream, opts manifest.Options) (*manifest.Strea
 	return objects, must(stored.Parse(string(must(json.Marshal(record))))).Changes
 }
 
-func uninstallFrom(objects *manifest.Stream, changes []stored.Change, notes io.Writer) *manifest.Stream {
+func uninstallFrom(objects *manifest.Stream, changes []stored.Change) *manifest.Stream {
 	b := backend{record: stored.Record{Changes: changes}}
 	for _, step := range slices.Backward(manifest.Steps) {
 		dns := cluster.DNS{Objects: objects, Instances: []cluster.Instance{{CoreDNS: must(manifest.Find(objects))[0]}}}
 		result := must(b.wanted(dns, install.Move{Action: install.Remove, Step: step}))
 		objects = result.Stream
-		install.NewProgress(notes).Note(result.Notes...)
 	}
 	return objects
 }
@@ -107,9 +105,9 @@ func TestUninstallKeepsEditsMadeBetweenUpgrades(t *testing.T) {
 			edit := edits[random.IntN(len(edits))]
 			live, want = overlaid(live, edit), overlaid(want, edit)
 		}
-		once := uninstallFrom(live, changes, io.Discard)
+		once := uninstallFrom(live, changes)
 		wantSame(t, once, want)
-		wantSame(t, uninstallFrom(once, changes, io.Discard), want) // as after an interruption
+		wantSame(t, uninstallFrom(once, changes), want) // as after an interruption
 	}
 }
 
@@ -124,18 +122,14 @@ func TestUninstallOfFieldsThatWereEditedToo(t *testing.T) {
 		if stays {
 			want = overlaid(want, edit)
 		}
-		var notes strings.Builder
-		wantSame(t, uninstallFrom(overlaid(live, edit), changes, &notes), want)
-		if strings.Contains(notes.String(), "was edited since, and stays") != stays {
-			t.Errorf("%s: notes %q", edit, notes.String())
-		}
+		wantSame(t, uninstallFrom(overlaid(live, edit), changes), want)
 	}
 }
 
 func TestVersion1RecordUninstalls(t *testing.T) {
 	text := string(must(os.ReadFile("testdata/v1.record.json")))
 	record := must(stored.Parse(text))
-	wantSame(t, uninstallFrom(readStream("v1.installed.yaml"), append(record.Changes, record.Pending.Changes...), io.Discard), readStream("stock.yaml"))
+	wantSame(t, uninstallFrom(readStream("v1.installed.yaml"), append(record.Changes, record.Pending.Changes...)), readStream("stock.yaml"))
 	if record.Options.Image != "registry.example/upstreams:1" || record.Pending.Options.Image != "registry.example/upstreams:2" {
 		t.Errorf("options %v, pending %v", record.Options, record.Pending.Options)
 	}

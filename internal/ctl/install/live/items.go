@@ -33,16 +33,10 @@ func namesOf(list string, versions ...[]any) (names []string) {
 	return names
 }
 
-func item(list string, items []any, name string) any {
+// item is nil if the list has none of that name.
+func item(list string, items []any, name string) (found fields) {
 	if i := slices.IndexFunc(items, func(item any) bool { return nameOf(list, item) == name }); i >= 0 {
-		return items[i]
+		found, _ = items[i].(fields)
 	}
-	return nil
-}
-
-func appendSet(items []any, item any) []any {
-	if item == nil {
-		return items
-	}
-	return append(items, item)
+	return found
 }

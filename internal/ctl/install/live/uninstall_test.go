@@ -50,18 +50,11 @@ func TestUninstallWarnsOnlyOfTheFailoverThatItRemoves(t *testing.T) {
 	}
 }
 
-func TestAFieldThatGoesBackIsNotSaidToStay(t *testing.T) {
+func TestAnUpgradedImageGoesBackToStock(t *testing.T) {
 	stock := readStream("stock.yaml")
 	live, first := installOn(stock, manifest.Options{Image: "a:1"})
 	live, second := installOn(live, manifest.Options{Image: "a:2"})
-	for name, now := range map[string]*manifest.Stream{
-		"another tag of ours":      overlaid(live, "{template: {spec: {containers: [{name: coredns, image: 'a:3'}]}}}"),
-		"an interrupted uninstall": stock,
-	} {
-		var notes strings.Builder
-		wantSame(t, uninstallFrom(now, append(first, second...), &notes), stock)
-		if notes.Len() > 0 {
-			t.Errorf("%s: %s", name, notes.String())
-		}
-	}
+	retagged := overlaid(live, "{template: {spec: {containers: [{name: coredns, image: 'a:3'}]}}}")
+	wantSame(t, uninstallFrom(retagged, append(first, second...)), stock)
+	wantSame(t, uninstallFrom(stock, append(first, second...)), stock) // as after an interruption
 }
