@@ -61,11 +61,8 @@ func runInstall(cmd *cobra.Command, f *installFlags, k *k3sFlags) error {
 		return err
 	}
 
-	switch { // to standard error, as the steps before
-	case f.pinAll:
+	if f.pinAll { // to standard error, as the steps before
 		err = f.pinner(in).AfterInstall(cmd.Context(), cmd.ErrOrStderr(), byPolicy)
-	case !f.dryRun && !request.RollBack && !k.noWait:
-		f.pinner(in).ListWarned(cmd.Context(), cmd.ErrOrStderr())
 	}
 	switch {
 	case f.dryRun:

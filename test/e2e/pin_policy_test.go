@@ -55,7 +55,7 @@ func TestPolicyInstallQuietsAChart(t *testing.T) {
 	wantExit(t, p.Upstreamsctl("doctor"), 0, "No findings.")
 
 	t.Log("It outlasts an install without the flag and a helm upgrade, and covers a later workload.")
-	wantExit(t, p.Upstreamsctl(install...), 0, "No workload raises DNSConfigForming.")
+	wantExit(t, p.Upstreamsctl(install...), 0)
 	p.helm("upgrade", "exporter", exporterChart, "--reuse-values", "--set", "podAnnotations.new=one")
 	p.Apply(inheriting("StatefulSet", "later", "", "hostNetwork: true"))
 	p.AwaitRollout(monitoring, exporter)

@@ -116,13 +116,12 @@ func TestK3sInstallEndsEveryWarning(t *testing.T) {
 	p.awaitWarned(selector, 0)
 	wantExit(t, p.Upstreamsctl("pin", "--all"), 0, "keep", "0 changed")
 
-	t.Log("Unpin restores, and an install then says who warns.")
+	t.Log("Unpin restores.")
 	wantExit(t, p.Upstreamsctl("unpin"), 0, "1 changed")
 	if got := p.dnsOf(exporter); got != stock || strings.Contains(p.Kubectl("-n", monitoring, "get", exporter, "-o", "yaml", "--show-managed-fields"), "upstreams") {
 		t.Errorf("got %s, want %s and no trace of the pin", got, stock)
 	}
 	p.awaitWarned(selector, 3)
-	wantExit(t, k.ctl("install"), 0, "still raise DNSConfigForming:\n  monitoring/daemonset/exporter\nTo end that: upstreamsctl pin --all")
 
 	t.Log("The chart can take a pin over, without a conflict.")
 	wantExit(t, p.Upstreamsctl("pin", "--all"), 0, "1 changed")

@@ -81,10 +81,6 @@ func (inv *Inventory) withFixes(item Item, finding check.Finding) check.Finding 
 	} else {
 		finding.Fixes, finding.Cure = []check.Fix{{Description: "Let pin put that right; pods restart", Command: pin}}, check.ByPins
 	}
-	if item.Stale != nil {
-		skip := inv.Target.Kubectl(item.Namespace, "annotate", item.Object(), manifest.SkipAnnotation+"=true")
-		finding.Fixes = append(finding.Fixes, check.Fix{Description: "If those nameservers are meant, say so", Command: skip})
-	}
 	return finding
 }
 

@@ -5,30 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
-
-	"example.com/coredns-upstreams/internal/printable"
 )
-
-// ListWarned ends an install without --pin-all, and cannot fail it.
-func (p Pinner) ListWarned(ctx context.Context, out io.Writer) {
-	plan, err := p.Plan(ctx, Options{}, (*Inventory).PlanPins)
-	var names []string
-	for _, item := range plan.Items {
-		if item.Warning != "" {
-			names = append(names, printable.Text(item.String()))
-		}
-	}
-	switch {
-	case err != nil:
-		p.Note("cannot tell which workloads still raise DNSConfigForming: " + err.Error())
-	case len(names) == 0:
-		fmt.Fprintln(out, "No workload raises DNSConfigForming.")
-	default:
-		fmt.Fprintf(out, "These workloads still raise DNSConfigForming:\n  %s\nTo end that: %s\n",
-			strings.Join(names, "\n  "), printable.Text(p.Cluster.Target.Upstreamsctl("pin", "--all")))
-	}
-}
 
 // AfterInstall is --pin-all.
 func (p Pinner) AfterInstall(ctx context.Context, out io.Writer, underPolicy bool) error {

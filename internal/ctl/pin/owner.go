@@ -51,7 +51,7 @@ func ownerOf(w *cluster.Workload) owner {
 	return owner{}
 }
 
-// setsDNS is the objection of an owner that is known to have a pin of its own, or none.
+// setsDNS is the objection of an owner that is known to write those fields.
 const setsDNS = "sets its dnsPolicy or dnsConfig"
 
 // objection says why the owner would undo a pin, or fail on one. It is empty only if the owner leaves both fields alone.

@@ -148,7 +148,7 @@ func (p *planner) decideChange(s *subject, item Item, reason string, wanted *cor
 	case objection != "":
 		return item.leave(owner.title+" "+objection, p.ownersChange(s, owner, wanted), p.kubeletCure(item.Nodes))
 	case s.state == othersPin && !p.options.named():
-		return item.leave("its nameservers were set in another way, and may be meant",
+		return item.leave("its nameservers were set in another way; if they are meant, annotate it "+manifest.SkipAnnotation+"=true",
 			p.run("If it is to have its node's resolvers, pin it anew; its pods restart", "pin", "--workload", s.String()))
 	case isCoreDNS(p.DNS, s.Ref) && s.workload.MayStopAll():
 		return item.leave("it is the cluster's DNS, and its rollout may stop every pod",

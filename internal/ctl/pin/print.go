@@ -41,28 +41,23 @@ func printPlan(w io.Writer, items []Item, dryRun bool) error {
 	return err
 }
 
-// adviceText gives advice that several workloads share, as static pods do, once.
+// adviceText gives advice that neighbours share, as static pods do, once.
 func adviceText(items []Item) string {
-	names := map[string][]string{}
-	for _, item := range items {
-		var text strings.Builder
+	var text strings.Builder
+	for i, item := range items {
+		text.WriteString("\n" + printable.Text(item.String()))
+		if i+1 < len(items) && slices.Equal(item.Advice, items[i+1].Advice) {
+			continue
+		}
 		label := "Fix"
 		for _, advice := range item.Advice {
-			fmt.Fprintf(&text, "  %-3s  %s:\n", label, printable.Text(advice.Description))
-			for line := range strings.Lines(advice.YAML) {
-				fmt.Fprintf(&text, "         %s\n", printable.Text(strings.TrimSuffix(line, "\n")))
-			}
-			if advice.Command != "" {
-				fmt.Fprintf(&text, "         %s\n", printable.Text(advice.Command))
+			fmt.Fprintf(&text, "\n  %-3s  %s:", label, printable.Text(advice.Description))
+			for line := range strings.Lines(advice.YAML + advice.Command) {
+				text.WriteString("\n         " + printable.Text(strings.TrimSuffix(line, "\n")))
 			}
 			label = "Or"
 		}
-		names[text.String()] = append(names[text.String()], item.String())
+		text.WriteString("\n")
 	}
-	var blocks []string
-	for text, sharing := range names {
-		blocks = append(blocks, "\n"+printable.Text(term.Some(sharing))+"\n"+text)
-	}
-	slices.Sort(blocks)
-	return strings.Join(blocks, "")
+	return text.String()
 }
