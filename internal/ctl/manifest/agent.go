@@ -25,43 +25,25 @@ var agentMount = hostMount{VolumePrefix + "agent", api.AgentFolder, corev1.HostP
 func (a NodeAgent) Wanted() bool { return a == WithAgent || a == OnlyAgent }
 
 // UsesAgent reports whether a pod has a CoreDNS or a sidecar that was given the agent's folder.
-func UsesAgent(pod *corev1.PodSpec) bool {
-	_, uses := agentUser(pod)
-	return uses
-}
+func UsesAgent(pod *corev1.PodSpec) bool { return slices.ContainsFunc(containersOf(pod), usesAgent) }
 
-func agentUser(pod *corev1.PodSpec) (corev1.Container, bool) {
-	for _, c := range slices.Concat(pod.Containers, pod.InitContainers) {
-		if (runsCoreDNS(c) || isSidecar(c)) && slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == HostRoot+api.AgentFolder }) {
-			return c, true
-		}
-	}
-	return corev1.Container{}, false
+func usesAgent(c *corev1.Container) bool {
+	isFolder := func(m corev1.VolumeMount) bool { return m.MountPath == HostRoot+api.AgentFolder }
+	return (runsCoreDNS(*c) || isSidecar(*c)) && slices.ContainsFunc(c.VolumeMounts, isFolder)
 }
 
 // AgentUse is what the pods' variable says. An option in the Corefile overrules it.
-func (c CoreDNS) AgentUse() api.AgentUse { return api.AgentUse(c.valueOf(api.NodeAgentVariable)) }
-
-// chooseAgentUse never edits the Corefile: old pods would reload "only" without having the mount.
-func (p *patcher) chooseAgentUse(c CoreDNS) error {
-	switch use := c.AgentUse(); {
-	case p.NodeAgent == NoAgent && UsesAgent(&c.Template.Spec):
-		return c.Workload.Errorf("it uses the node agent already, and patch takes nothing out; start from the stock manifest")
-	case p.NodeAgent == OnlyAgent && use != api.AgentOnly:
-		p.setVariables(c, corev1.EnvVar{Name: api.NodeAgentVariable, Value: string(api.AgentOnly)})
-	case p.NodeAgent == WithAgent && use != "":
-		p.notef(c.Workload, "its variable %s is %.16q, and stays", api.NodeAgentVariable, use)
-	}
-	return nil
+func (c CoreDNS) AgentUse() api.AgentUse {
+	return api.AgentUse(c.container().valueOf(api.NodeAgentVariable))
 }
 
-// dropAgent takes out what the old value brought and the wanted one does not.
-func (c CoreDNS) dropAgent(old, wanted NodeAgent) {
-	if old == OnlyAgent && wanted != OnlyAgent || old.Wanted() && !wanted.Wanted() {
-		c.replaceVariable(api.NodeAgentVariable, "")
+// chooseAgentUse never edits the Corefile: old pods would reload "only" without having the mount.
+func (p *patcher) chooseAgentUse(c podContainer) error {
+	if p.NodeAgent == NoAgent && UsesAgent(c.pod) {
+		return c.workload.Errorf("it uses the node agent already, and patch takes nothing out; start from the stock manifest")
 	}
-	if old.Wanted() && !wanted.Wanted() {
-		deleteNamed(c.Workload.inTemplate("spec"), "volumes", agentMount.name)
-		deleteNamed(c.containerFields(), "volumeMounts", agentMount.name)
+	if p.NodeAgent == OnlyAgent {
+		p.setVariable(c, api.NodeAgentVariable, string(api.AgentOnly))
 	}
+	return nil
 }

@@ -1,15 +1,15 @@
 package manifest
 
 import (
-	"errors"
+	"cmp"
 	"maps"
-	"reflect"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"example.com/coredns-upstreams/internal/api"
@@ -32,19 +32,17 @@ func runsAgent(c corev1.Container) bool { return len(c.Command) > 0 && c.Command
 
 // NewAgent gives the DaemonSet for those of the pods that use the agent, or nil if none does.
 // It has the image of the first, and runs wherever any of them may.
-func NewAgent(namespace string, labels map[string]string, pods []corev1.PodSpec) *appsv1.DaemonSet {
-	users := slices.DeleteFunc(slices.Clone(pods), func(pod corev1.PodSpec) bool { return !UsesAgent(&pod) })
+func NewAgent(namespace string, ownLabels map[string]string, pods []corev1.PodSpec) *appsv1.DaemonSet {
+	users := where(pods, func(pod corev1.PodSpec) bool { return UsesAgent(&pod) })
 	if len(users) == 0 {
 		return nil
 	}
 	pod := agentPod(users[0])
-	pod.NodeSelector, pod.Affinity, pod.Tolerations = sharedSelector(users), anyNodeAffinity(users), allTolerations(users)
+	placeBeside(&pod, users)
 	selector := map[string]string{nameLabel: AgentName}
-	all := maps.Clone(selector)
-	maps.Copy(all, labels)
 	return &appsv1.DaemonSet{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "apps/v1", Kind: "DaemonSet"},
-		ObjectMeta: metav1.ObjectMeta{Name: AgentName, Namespace: namespace, Labels: all},
+		ObjectMeta: metav1.ObjectMeta{Name: AgentName, Namespace: namespace, Labels: labels.Merge(selector, ownLabels)},
 		Spec: appsv1.DaemonSetSpec{
 			Selector: &metav1.LabelSelector{MatchLabels: selector},
 			// A new agent takes the socket over before the old one stops. It has no port for a probe, so time stands in.
@@ -60,8 +58,8 @@ func NewAgent(namespace string, labels map[string]string, pods []corev1.PodSpec)
 }
 
 func agentPod(coreDNS corev1.PodSpec) corev1.PodSpec {
-	const rootVolume, folderVolume = "node", "folder"
-	user, _ := agentUser(&coreDNS)
+	root, folder := hostMount{"node", "/", corev1.HostPathDirectory}, hostMount{"folder", agentMount.path, agentMount.kind}
+	user := where(containersOf(&coreDNS), usesAgent)[0]
 	serve := corev1.Container{
 		Name: "agent", Command: []string{agentProgram},
 		Image: user.Image, ImagePullPolicy: user.ImagePullPolicy,
@@ -73,7 +71,7 @@ func agentPod(coreDNS corev1.PodSpec) corev1.PodSpec {
 			AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true),
 			Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
 		},
-		VolumeMounts: []corev1.VolumeMount{{Name: folderVolume, MountPath: api.AgentFolder}},
+		VolumeMounts: []corev1.VolumeMount{{Name: folder.name, MountPath: api.AgentFolder}},
 	}
 	prepare := *serve.DeepCopy()
 	prepare.Name, prepare.Args = "prepare", []string{"prepare"}
@@ -81,11 +79,8 @@ func agentPod(coreDNS corev1.PodSpec) corev1.PodSpec {
 	prepare.SecurityContext.Capabilities.Add = []corev1.Capability{"CHOWN"}
 	// The node's /etc/resolv.conf may link anywhere, also into what is mounted later.
 	serve.VolumeMounts = append(serve.VolumeMounts,
-		corev1.VolumeMount{Name: rootVolume, MountPath: HostRoot, ReadOnly: true, MountPropagation: new(corev1.MountPropagationHostToContainer)})
+		corev1.VolumeMount{Name: root.name, MountPath: HostRoot, ReadOnly: true, MountPropagation: new(corev1.MountPropagationHostToContainer)})
 
-	hostPath := func(name, path string, kind corev1.HostPathType) corev1.Volume {
-		return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: path, Type: &kind}}}
-	}
 	return corev1.PodSpec{
 		HostNetwork: true,
 		// It resolves no name. With the node's resolvers, kubelet would warn where there are more than three.
@@ -99,66 +94,41 @@ func agentPod(coreDNS corev1.PodSpec) corev1.PodSpec {
 		},
 		InitContainers: []corev1.Container{prepare},
 		Containers:     []corev1.Container{serve},
-		Volumes:        []corev1.Volume{hostPath(folderVolume, api.AgentFolder, agentMount.kind), hostPath(rootVolume, "/", corev1.HostPathDirectory)},
+		Volumes:        []corev1.Volume{folder.volume(), root.volume()},
 	}
 }
 
-// sharedSelector is what all the pods ask of a node. The image is for Linux, whether they say so or not.
-func sharedSelector(pods []corev1.PodSpec) map[string]string {
-	shared := map[string]string{}
-	maps.Copy(shared, pods[0].NodeSelector)
-	for _, pod := range pods[1:] {
-		maps.DeleteFunc(shared, func(key, value string) bool { other, asks := pod.NodeSelector[key]; return !asks || other != value })
-	}
-	shared[corev1.LabelOSStable] = string(corev1.Linux)
-	return shared
-}
-
-func anyNodeAffinity(pods []corev1.PodSpec) *corev1.Affinity {
-	var terms []corev1.NodeSelectorTerm
+// placeBeside lets the agent run wherever any of the pods may. The image is for Linux, whether they say so or not.
+func placeBeside(agent *corev1.PodSpec, pods []corev1.PodSpec) {
+	shared := maps.Clone(pods[0].NodeSelector)
+	var required corev1.NodeSelector
 	for _, pod := range pods {
-		if pod.Affinity == nil || pod.Affinity.NodeAffinity == nil || pod.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
-			return nil
-		}
-		terms = appendNew(terms, pod.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms...)
-	}
-	return &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: terms}}}
-}
-
-func allTolerations(pods []corev1.PodSpec) (all []corev1.Toleration) {
-	for _, pod := range pods {
+		maps.DeleteFunc(shared, func(key, value string) bool {
+			return !labels.Set(pod.NodeSelector).Has(key) || pod.NodeSelector[key] != value
+		})
+		required.NodeSelectorTerms = unique(append(required.NodeSelectorTerms, requiredNodes(&pod)...))
 		for _, toleration := range pod.Tolerations {
 			toleration.TolerationSeconds = nil // the agent must not leave before CoreDNS
-			all = appendNew(all, toleration)
+			agent.Tolerations = unique(append(agent.Tolerations, toleration))
 		}
 	}
-	return all
-}
-
-func appendNew[T any](list []T, more ...T) []T {
-	for _, item := range more {
-		if !slices.ContainsFunc(list, func(other T) bool { return reflect.DeepEqual(other, item) }) {
-			list = append(list, item)
-		}
+	agent.NodeSelector = labels.Merge(shared, labels.Set{corev1.LabelOSStable: string(corev1.Linux)})
+	if !slices.ContainsFunc(pods, func(pod corev1.PodSpec) bool { return len(requiredNodes(&pod)) == 0 }) {
+		agent.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &required}}
 	}
-	return list
 }
 
 // AgentFor gives the DaemonSet for the CoreDNS workloads and the caches of a stream, or nil if none uses the agent.
-func AgentFor(in *Stream, labels map[string]string) (*appsv1.DaemonSet, error) {
-	found, err := Find(in)
-	if err != nil && !errors.Is(err, ErrNoCoreDNS) {
-		return nil, err
+func AgentFor(in *Stream, ownLabels map[string]string) (*appsv1.DaemonSet, error) {
+	workloads, err := workloadsIn(where(in.objects, mentionsDNS))
+	var pods []corev1.PodSpec
+	var namespace string
+	for _, w := range workloads {
+		if UsesAgent(&w.template.Spec) {
+			namespace, pods = cmp.Or(namespace, w.GetNamespace()), append(pods, w.template.Spec)
+		}
 	}
-	caches, err := cachesIn(in.objects)
-	namespace, pods := "", PodsOf(found)
-	for _, w := range caches {
-		namespace, pods = w.GetNamespace(), append(pods, w.template.Spec)
-	}
-	if len(found) > 0 {
-		namespace = found[0].Workload.GetNamespace()
-	}
-	return NewAgent(namespace, labels, pods), err
+	return NewAgent(namespace, ownLabels, pods), err
 }
 
 // PodsOf lists the pod specs of some workloads.
@@ -176,33 +146,25 @@ func isAgentDaemonSet(o *Object) bool { return o.GetKind() == "DaemonSet" && o.G
 
 // PutAgent adds the DaemonSet to a stream. Where that has one, only its image and its nodes change.
 func PutAgent(in *Stream, agent *appsv1.DaemonSet) (*Stream, error) {
-	fields := untyped(agent).(map[string]any)
-	delete(fields, "status")
 	if !HasAgent(in) {
+		fields := untyped(agent).(map[string]any)
+		delete(fields, "status")
 		return in.add(fields)
 	}
-	wanted, pod := mapAt(fields, "spec", "template", "spec"), agent.Spec.Template.Spec
 	return in.Edit(func(objects []*Object) error {
-		object := objects[slices.IndexFunc(objects, isAgentDaemonSet)]
-		var have corev1.PodSpec
-		if err := object.Decode(&have, "spec", "template", "spec"); err != nil {
+		object := where(objects, isAgentDaemonSet)[0]
+		template, err := object.PodTemplate()
+		if err != nil {
 			return err
 		}
-		spec := object.inTemplate("spec")
-		for _, key := range []string{"nodeSelector", "affinity", "tolerations", "imagePullSecrets"} {
-			if spec[key] = wanted[key]; wanted[key] == nil {
-				delete(spec, key)
+		pod, wanted := &template.Spec, agent.Spec.Template.Spec
+		pod.NodeSelector, pod.Affinity, pod.Tolerations = wanted.NodeSelector, wanted.Affinity, wanted.Tolerations
+		pod.ImagePullSecrets = wanted.ImagePullSecrets
+		for _, c := range containersOf(pod) {
+			if runsAgent(*c) {
+				c.Image, c.ImagePullPolicy = wanted.Containers[0].Image, cmp.Or(wanted.Containers[0].ImagePullPolicy, c.ImagePullPolicy)
 			}
 		}
-		for list, containers := range map[string][]corev1.Container{"initContainers": have.InitContainers, "containers": have.Containers} {
-			if i := slices.IndexFunc(containers, runsAgent); i >= 0 {
-				container := spec[list].([]any)[i].(map[string]any)
-				container["image"] = pod.Containers[0].Image
-				if policy := pod.Containers[0].ImagePullPolicy; policy != "" {
-					container["imagePullPolicy"] = string(policy)
-				}
-			}
-		}
-		return nil
+		return object.setTemplate(template)
 	})
 }

@@ -63,24 +63,23 @@ func PatchCaches(in *Stream, opts Options) (*Stream, error) {
 		return nil, ErrNotPullable
 	}
 	return in.Edit(func(objects []*Object) error {
-		caches, errCaches := cachesIn(objects)
-		index, errIndex := newIndex(objects)
-		if err := cmp.Or(errCaches, errIndex); err != nil || len(caches) == 0 {
+		caches, err := cachesIn(objects)
+		if err != nil || len(caches) == 0 {
 			return cmp.Or(err, ErrNoCache)
 		}
 		found, _ := find(in.Name(), objects) // the input need not hold CoreDNS
+		opts.ClusterDNS = opts.clusterDNS(found)
 		p := patcher{Options: opts}
 		for _, w := range caches {
 			name, key, _ := CacheCorefile(&w.template.Spec)
-			configMaps := index.configMapsNamed(name, w.GetNamespace())
-			if len(configMaps) == 0 {
-				return w.Errorf("the ConfigMap %q, which holds its Corefile, is missing from the input", name)
+			_, text, err := w.corefileIn(objects, name, key)
+			if err != nil {
+				return err
 			}
-			text, _ := mapAt(configMaps[0].Object, "data")[key].(string)
 			if err := CheckCache(&w.template.Spec, text); err != nil {
 				return w.Errorf("%v; see docs/node-cache.md", err)
 			}
-			if err := p.putSidecar(w, p.given(found).with(settings{exclude: ownAddresses(w, text)})); err != nil {
+			if err := p.putSidecar(w, ownAddresses(w, text)); err != nil {
 				return err
 			}
 		}
@@ -94,14 +93,14 @@ var ErrNotPullable = errors.New("--node-cache needs an image that every node can
 
 // WithSidecar lists the caches among some objects that have the sidecar.
 func WithSidecar(objects []*Object) []*Object {
-	return slices.DeleteFunc(slices.Clone(objects), func(o *Object) bool {
+	return where(objects, func(o *Object) bool {
 		template, _ := o.PodTemplate() // one that does not decode was not patched
-		return o.GetKind() != "DaemonSet" || !UsesSidecar(&template.Spec)
+		return o.GetKind() == "DaemonSet" && UsesSidecar(&template.Spec)
 	})
 }
 
 func cachesIn(objects []*Object) ([]workload, error) {
-	workloads, err := workloadsIn(objects, mayRunCoreDNS)
+	workloads, err := workloadsIn(where(objects, mentionsDNS))
 	return slices.DeleteFunc(workloads, func(w workload) bool {
 		return w.GetKind() != "DaemonSet" || !slices.ContainsFunc(w.template.Spec.Containers, IsNodeCache)
 	}), err

@@ -46,7 +46,7 @@ func TestEachCacheGetsASidecarOfItsOwnAndLosesItWhole(t *testing.T) {
 			if !UsesSidecar(pod) || SlotOf(pod) != api.Slot(i+1) || !isSidecar(pod.InitContainers[0]) || !sidecar.SeesNodeFiles() || !sidecar.ReplacesForward() {
 				t.Errorf("%s: got\n%s", name, patched.Bytes())
 			}
-			if missing := without(excluded, sidecar.settingsInEnvironment().exclude); len(missing) > 0 {
+			if missing := without(excluded, sidecar.container().settings().exclude); len(missing) > 0 {
 				t.Errorf("%s: the sidecar may ask %s", name, missing)
 			}
 		}

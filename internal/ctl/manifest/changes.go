@@ -1,16 +1,20 @@
 package manifest
 
 import (
-	"errors"
+	"bytes"
+	"cmp"
 	"fmt"
 	"reflect"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	"k8s.io/client-go/kubernetes/scheme"
 
 	"example.com/coredns-upstreams/internal/ctl/yamltext"
 )
@@ -26,73 +30,52 @@ type Change struct {
 // YAML spells the patch for people.
 func (c Change) YAML() string { return yamltext.Render(c.fields) }
 
-// Changes lists the patches that turn the objects of before into those of after.
-func Changes(before, after *Stream) ([]Change, error) {
-	originals := map[Ref][]*Object{}
-	for _, object := range before.objects {
-		originals[object.Ref()] = append(originals[object.Ref()], object)
-	}
-	var changes []Change
-	for _, object := range after.objects {
+// Changes lists the patches that turn the objects of before into those of after, which has them in the same order.
+func Changes(before, after *Stream) (changes []Change, err error) {
+	for i, object := range after.objects {
 		ref := object.Ref()
-		if len(originals[ref]) == 0 {
+		if i >= len(before.objects) || before.objects[i].Ref() != ref {
 			return nil, fmt.Errorf("%s is not in %s, so no patch can make it", ref, before.Name())
 		}
-		original := originals[ref][0]
-		if originals[ref] = originals[ref][1:]; reflect.DeepEqual(original.Object, object.Object) {
+		if reflect.DeepEqual(before.objects[i].Object, object.Object) {
 			continue
 		}
-		fields, err := strategicDiff(original, object)
+		typed, _ := scheme.Scheme.New(object.GroupVersionKind()) // a custom resource has none
+		fields, err := diff(before.objects[i].Object, object.Object, typed)
 		if err != nil {
 			return nil, object.Errorf("%v", err)
 		}
-		fields["apiVersion"], fields["kind"] = object.GetAPIVersion(), ref.Kind
-		metadata := mapAt(fields, "metadata")
-		if metadata["name"] = ref.Name; ref.Namespace != "" {
-			metadata["namespace"] = ref.Namespace
-		}
-		patch, err := json.Marshal(fields)
-		if err != nil {
-			return nil, err
-		}
-		changes = append(changes, Change{ref, patch, fields})
+		patch := unstructured.Unstructured{Object: fields}
+		patch.SetGroupVersionKind(object.GroupVersionKind())
+		patch.SetName(ref.Name)
+		patch.SetNamespace(ref.Namespace)
+		changes = append(changes, Change{ref, toJSON(fields), fields})
 	}
 	return changes, nil
 }
 
-// strategicDiff leaves out the directives that kustomize does not know, unless the result needs them.
-func strategicDiff(from, to *Object) (map[string]any, error) {
-	typed, err := from.newTyped()
-	if err != nil {
-		return mergeDiff(from, to)
+// PodPatch is the strategic-merge patch from one pod's spec to another.
+func PodPatch(from, to *corev1.PodSpec) (map[string]any, error) { return diff(from, to, to) }
+
+// diff leaves out the directives that kustomize does not know, unless the result needs them.
+// Without a type, lists are replaced whole, as kustomize and kubectl do in a custom resource.
+func diff(from, to, typed any) (fields map[string]any, err error) {
+	before, after := toJSON(from), toJSON(untyped(to)) // with its keys sorted, as a merge's result has them
+	if typed == nil {
+		patch, err := jsonmergepatch.CreateThreeWayJSONMergePatch(before, after, before)
+		err = cmp.Or(err, json.Unmarshal(patch, &fields))
+		return fields, err
 	}
-	full, err := strategicpatch.CreateTwoWayMergeMapPatch(runtime.DeepCopyJSON(from.Object), runtime.DeepCopyJSON(to.Object), typed)
-	if err != nil {
+	patch, err := strategicpatch.CreateTwoWayMergePatch(before, after, typed)
+	if err := cmp.Or(err, json.Unmarshal(patch, &fields)); err != nil {
 		return nil, err
 	}
-	var exact, plain map[string]any
-	if err := errors.Join(convert(full, &exact), convert(full, &plain)); err != nil {
-		return nil, err
-	}
+	plain := runtime.DeepCopyJSON(fields)
 	dropDirectives(plain)
-	if result, err := merged(from, plain); err == nil && reflect.DeepEqual(result, to.Object) {
+	if result, _ := strategicpatch.StrategicMergePatch(before, toJSON(plain), typed); bytes.Equal(result, after) {
 		return plain, nil
 	}
-	return exact, nil
-}
-
-// mergeDiff is for a custom resource, whose lists kustomize and kubectl replace whole.
-func mergeDiff(from, to *Object) (fields map[string]any, err error) {
-	before, errBefore := from.MarshalJSON()
-	after, errAfter := to.MarshalJSON()
-	if err := errors.Join(errBefore, errAfter); err != nil {
-		return nil, err
-	}
-	patch, err := jsonmergepatch.CreateThreeWayJSONMergePatch(before, after, before)
-	if err == nil {
-		err = json.Unmarshal(patch, &fields)
-	}
-	return fields, err
+	return fields, nil
 }
 
 func dropDirectives(value any) {

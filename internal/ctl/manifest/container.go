@@ -9,6 +9,23 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
+// podContainer is a container in the pod of a workload. Its edits change that pod.
+type podContainer struct {
+	*corev1.Container
+	pod      *corev1.PodSpec
+	workload *Object
+}
+
+// containersOf includes the init containers.
+func containersOf(pod *corev1.PodSpec) (all []*corev1.Container) {
+	for _, list := range [][]corev1.Container{pod.Containers, pod.InitContainers} {
+		for i := range list {
+			all = append(all, &list[i])
+		}
+	}
+	return all
+}
+
 // CoreDNSContainer finds the container that runs CoreDNS. Names and labels differ between
 // distributions, so it goes by the image and the arguments.
 func CoreDNSContainer(pod *corev1.PodSpec) (index int, ok bool) {

@@ -7,53 +7,40 @@ import (
 	"example.com/coredns-upstreams/internal/corefile"
 )
 
-type corefileEdit func(text string) (corefile.Result, error)
-
-// reviewCorefiles tries each edit on the Corefiles as they came, so that its errors and notes name
-// the user's lines and not those that an earlier step has moved.
-func (p *patcher) reviewCorefiles(found []CoreDNS, last Step) error {
-	var edits []corefileEdit
-	if !p.ForPolicy {
-		edits = append(edits, corefile.AddLameduck)
-	}
+// reviewCorefile looks at the Corefile as it came, so that errors and notes name the user's lines
+// and not those that the step drain has moved.
+func (p *patcher) reviewCorefile(c CoreDNS, last Step) error {
 	if last == Plugin && !p.LeaveForward {
-		edits = append(edits, func(text string) (corefile.Result, error) { return corefile.UseUpstreams(text, corefile.Upstreams{}) })
-	}
-	for _, c := range found {
-		for _, edit := range edits {
-			result, err := edit(c.Corefile)
-			if err != nil {
-				return c.corefileError(err)
-			}
-			for _, note := range result.Notes {
-				p.notef(c.ConfigMap, "%s", note)
-			}
+		result, err := corefile.UseUpstreams(c.Corefile, corefile.Upstreams{})
+		if err != nil {
+			return c.corefileError(err)
 		}
-		if file, err := corefile.Parse(c.Corefile); err == nil && last != Drain {
-			for _, word := range file.Unknown() {
-				p.notef(c.ConfigMap, "Corefile line %d: the image does not start on %.64q; remove it, or use your own build of CoreDNS", word.Line, word.Text)
-			}
-			p.noteStaying(c.ConfigMap, "Corefile", file.Forwards()...)
+		p.noteAll(c.ConfigMap, result.Notes)
+	}
+	if last == Drain {
+		return nil
+	}
+	if file, err := corefile.Parse(c.Corefile); err == nil {
+		for _, word := range file.Unknown() {
+			p.notef(c.ConfigMap, "Corefile line %d: the image does not start on %.64q; remove it, or use your own build of CoreDNS", word.Line, word.Text)
+		}
+	}
+	for _, server := range c.servers() {
+		for _, l := range where(server.lines, line.stays) {
+			p.notef(l.file.configMap, "%s line %d: this forward stays, and uses only the pod's dnsConfig: %s", l.file.key, l.Name.Line, l.Reason)
 		}
 	}
 	return nil
 }
 
-func (p *patcher) noteStaying(configMap *Object, file string, forwards ...corefile.Forward) {
-	for _, forward := range forwards {
-		if forward.Reason != "" {
-			p.notef(configMap, "%s line %d: this forward stays, and uses only the pod's dnsConfig: %s", file, forward.Name.Line, forward.Reason)
-		}
-	}
-}
-
-func (c CoreDNS) editCorefile(edit corefileEdit) (string, error) {
-	result, err := edit(c.Corefile)
+// setCorefile takes what an edit of the Corefile has returned.
+func (c *CoreDNS) setCorefile(result corefile.Result, err error) error {
 	if err != nil {
-		return "", c.corefileError(err)
+		return c.corefileError(err)
 	}
-	mapAt(c.ConfigMap.Object, "data")[c.Key] = result.Text
-	return result.Text, nil
+	c.Corefile = result.Text
+	c.ConfigMap.Set(c.Corefile, "data", c.Key)
+	return nil
 }
 
 func (c CoreDNS) corefileError(err error) error {

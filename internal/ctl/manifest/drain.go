@@ -3,7 +3,6 @@ package manifest
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -17,73 +16,36 @@ import (
 // strategyFields name the part of each kind's spec that says how it rolls.
 var strategyFields = map[string]string{"Deployment": "strategy", "DaemonSet": "updateStrategy"}
 
-func (p *patcher) drain(found []CoreDNS) error {
-	for _, c := range found {
-		if _, err := c.editCorefile(corefile.AddLameduck); err != nil {
-			return err
-		}
-		p.noteNoReload(c)
-		overlaid, err := p.overlaid(c)
-		if err != nil {
-			return err
-		}
-		reason := cmp.Or(c.cannotSurge(), overlaid.cannotSurge())
-		if c.Surges() {
-			if reason != "" && overlaid.Surges() {
-				p.notef(c.Workload, "with maxUnavailable 0, a rollout may wait for ever: %s", reason)
-			}
-			continue
-		}
-		if reason != "" {
-			p.notef(c.Workload, "a rollout still stops an old pod before it starts a new one: %s; run two replicas or more", reason)
-			continue
-		}
-		strategy := mapAt(c.Workload.Object, "spec", strategyFields[c.Workload.GetKind()])
-		if c.strategy().Type == appsv1.RecreateDeploymentStrategyType {
-			strategy["type"] = string(appsv1.RollingUpdateDeploymentStrategyType)
-		}
-		surge := c.strategy().RollingUpdate.MaxSurge
-		rolling := mapAt(strategy, "rollingUpdate")
-		rolling["maxUnavailable"] = int64(0)
-		if isZero(surge) || surge == nil && c.Workload.GetKind() == "DaemonSet" { // whose default is 0
-			rolling["maxSurge"] = int64(1)
-		}
+func (p *patcher) drain(c *CoreDNS) error {
+	if p.ForPolicy {
+		return nil
+	}
+	result, err := corefile.AddLameduck(c.Corefile)
+	if err := c.setCorefile(result, err); err != nil {
+		return err
+	}
+	p.noteAll(c.ConfigMap, result.Notes)
+	overlaid, err := p.overlaid(*c) // an overlay may bring an obstacle of its own
+	if err != nil {
+		return err
+	}
+	if reason := cmp.Or(c.cannotSurge(), overlaid.cannotSurge()); reason != "" {
+		p.notef(c.Workload, "a rollout cannot start a new pod first: %s; it needs two replicas or more, and a maxUnavailable above 0", reason)
+	} else if !c.Surges() {
+		c.surge()
 	}
 	return nil
 }
 
-// noteNoReload knows the pods that a new lameduck does not reach while they run.
-func (p *patcher) noteNoReload(c CoreDNS) {
-	neverRefreshed := func(mount corev1.VolumeMount) bool {
-		return mount.SubPath != "" && strings.HasPrefix(asFolder(corefilePath(c.container())), asFolder(mount.MountPath))
+func (c CoreDNS) surge() {
+	old, field := c.strategy(), strategyFields[c.Workload.GetKind()]
+	if old.Type == appsv1.RecreateDeploymentStrategyType {
+		c.Workload.Set(string(appsv1.RollingUpdateDeploymentStrategyType), "spec", field, "type")
 	}
-	switch file, err := corefile.Parse(c.Corefile); {
-	case err != nil || file.Drains():
-	case len(file.Running("reload")) == 0:
-		p.notef(c.ConfigMap, "the Corefile has no reload plugin, so the pods that run now will stop without a lameduck")
-	case slices.ContainsFunc(c.container().VolumeMounts, neverRefreshed):
-		p.notef(c.Workload, "kubelet never refreshes a Corefile that is mounted with subPath, so the pods that run now will stop without a lameduck")
+	c.Workload.Set(int64(0), "spec", field, "rollingUpdate", "maxUnavailable")
+	if surge := old.RollingUpdate.MaxSurge; isZero(surge) || surge == nil && c.Workload.GetKind() == "DaemonSet" { // whose default is 0
+		c.Workload.Set(int64(1), "spec", field, "rollingUpdate", "maxSurge")
 	}
-}
-
-// overlaid is a copy of the workload with its overlays, which may bring an obstacle of their own.
-func (p *patcher) overlaid(c CoreDNS) (CoreDNS, error) {
-	copied := *c.Workload // a merge leaves the old fields as they are
-	c.Workload = &copied
-	name := c.container().Name
-	own := slices.DeleteFunc(slices.Clone(p.patches), func(patch *Object) bool { return !copied.Ref().Matches(patch.Ref()) })
-	if len(own) == 0 {
-		return c, nil
-	}
-	err := applyOverlays(own, []*Object{&copied})
-	if err == nil {
-		c.Template, err = copied.PodTemplate()
-	}
-	c.Container = slices.IndexFunc(c.Template.Spec.Containers, func(other corev1.Container) bool { return other.Name == name })
-	if err == nil && c.Container < 0 {
-		err = own[len(own)-1].Errorf("an overlay cannot delete the container %q", name)
-	}
-	return c, err
 }
 
 // strategy serves a DaemonSet too, whose fields are a Deployment's.

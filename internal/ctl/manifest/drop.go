@@ -1,8 +1,8 @@
 package manifest
 
 import (
+	"cmp"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -22,34 +22,30 @@ func Drop(in *Stream, old, wanted Options) (*Stream, error) {
 		if err != nil {
 			return err
 		}
-		given := (&patcher{Options: wanted}).given(found)
-		gone := settings{exclude: without(spelled(old.ClusterDNS), given.exclude)}
-		gone.failover = (&patcher{Options: old}).given(found).failover
-		volumes := Options{MountEtc: old.MountEtc}.ownVolumes()
+		wanted.ClusterDNS = wanted.clusterDNS(found)
+		given, gone, volumes := wanted.settings(), old.settings(), old.ownVolumes()
+		gone.exclude = without(gone.exclude, given.exclude)
 		for _, file := range old.HostFiles { // one by one, since they may come from several installs
 			one := Options{HostFiles: []string{file}}
-			gone.files, volumes = slices.Concat(gone.files, one.filesInPod(), given.files), append(volumes, one.ownVolumes()...)
+			gone.files, volumes = slices.Concat(gone.files, one.settings().files, given.files), append(volumes, one.ownVolumes()...)
 		}
+		volumes = without(volumes, wanted.ownVolumes())
+		var p patcher
 		for _, c := range found {
-			if _, err := c.editCorefile(func(text string) (corefile.Result, error) {
-				return corefile.Drop(text, gone.files, gone.exclude, gone.failover)
-			}); err != nil {
+			have := c.container().settings()
+			left := settings{without(have.files, gone.files), without(have.exclude, gone.exclude), without(have.failover, gone.failover)}
+			if len(left.files) < len(have.files) {
+				left.files = slices.Concat(given.files, left.files)
+			}
+			p.setSettings(c.container(), left)
+			if old.NodeAgent == OnlyAgent && wanted.NodeAgent != OnlyAgent || slices.Contains(volumes, agentMount.name) {
+				p.setVariable(c.container(), api.NodeAgentVariable, "")
+			}
+			unmount(&c.Template.Spec, func(v corev1.Volume) bool { return slices.Contains(volumes, v.Name) })
+			errCorefile := c.setCorefile(corefile.Drop(c.Corefile, gone.files, gone.exclude, gone.failover))
+			if err := cmp.Or(errCorefile, c.Workload.setTemplate(c.Template)); err != nil {
 				return err
 			}
-			have := c.settingsInEnvironment()
-			if len(inBoth(have.files, gone.files)) > 0 {
-				c.replaceVariable(api.FilesVariable, strings.Join(slices.Concat(given.files, without(have.files, gone.files)), ":"))
-			}
-			if len(inBoth(have.exclude, gone.exclude)) > 0 {
-				c.replaceVariable(api.ExcludeVariable, strings.Join(without(have.exclude, gone.exclude), ","))
-			}
-			c.dropAgent(old.NodeAgent, wanted.NodeAgent)
-			if len(inBoth(have.failover, gone.failover)) > 0 {
-				c.replaceVariable(api.FailoverVariable, strings.Join(without(have.failover, gone.failover), ","))
-			}
-			unwanted := without(volumes, wanted.ownVolumes())
-			deleteNamed(c.Workload.inTemplate("spec"), "volumes", unwanted...)
-			deleteNamed(c.containerFields(), "volumeMounts", unwanted...)
 		}
 		return nil
 	})
@@ -57,41 +53,8 @@ func Drop(in *Stream, old, wanted Options) (*Stream, error) {
 
 // ownVolumes names the volumes that only flags bring.
 func (o Options) ownVolumes() (names []string) {
-	mounts := o.hostFolders()
-	for _, file := range o.RankedFiles() {
-		mounts = append(mounts, hostFileMounts(file)...)
-	}
-	if o.MountEtc {
-		mounts = append(mounts, etcFolder)
-	}
-	for _, mount := range mounts {
+	for _, mount := range o.hostMounts(nil, o.RankedFiles()) {
 		names = append(names, mount.name)
 	}
 	return names
-}
-
-// replaceVariable changes a variable that is there, and removes it if nothing is left.
-func (c CoreDNS) replaceVariable(name, value string) {
-	if value == "" {
-		deleteNamed(c.containerFields(), "env", name)
-		return
-	}
-	entries, _ := c.containerFields()["env"].([]any)
-	for i := range entries {
-		if nameOf(entries[i]) == name {
-			entries[i] = untyped(corev1.EnvVar{Name: name, Value: escapeDollars.Replace(value)})
-		}
-	}
-}
-
-func deleteNamed(fields map[string]any, list string, names ...string) {
-	if items, ok := fields[list].([]any); ok {
-		fields[list] = slices.DeleteFunc(items, func(item any) bool { return slices.Contains(names, nameOf(item)) })
-	}
-}
-
-func nameOf(item any) string {
-	fields, _ := item.(map[string]any)
-	name, _ := fields["name"].(string)
-	return name
 }

@@ -1,7 +1,7 @@
 package manifest
 
 import (
-	"net/netip"
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,29 +22,53 @@ var (
 // settings are the files, the excluded addresses and the failover codes of an upstreams, as they are spelled.
 type settings struct{ files, exclude, failover []string }
 
-// variable finds the entry that counts: of two with one name, the last.
-func (c CoreDNS) variable(name string) (entry corev1.EnvVar, index int) {
-	for i, entry := range slices.Backward(c.container().Env) {
-		if entry.Name == name {
-			return entry, i
-		}
+// settings are what the options ask of each upstreams.
+func (o Options) settings() (s settings) {
+	for _, file := range o.RankedFiles() {
+		s.files = append(s.files, HostRoot+file)
 	}
-	return entry, -1
+	for _, addr := range unique(slices.Concat(o.ClusterDNS, NodeLocalDNS)) {
+		s.exclude = append(s.exclude, addr.String())
+	}
+	if o.FailoverNXDOMAIN {
+		s.failover = []string{"NXDOMAIN"}
+	}
+	return s
 }
 
-func (c CoreDNS) valueOf(name string) string {
-	entry, _ := c.variable(name)
-	return unescapeDollars.Replace(entry.Value)
+// with ranks new files first, as the Corefile's edit does.
+func (s settings) with(more settings) settings {
+	return settings{
+		files:    slices.Concat(without(unique(more.files), s.files), s.files),
+		exclude:  slices.Concat(s.exclude, without(unique(more.exclude), s.exclude)),
+		failover: slices.Concat(s.failover, without(unique(more.failover), s.failover)),
+	}
+}
+
+// variable finds the entry that counts: of two with one name, the last. It is nil if there is none.
+func (c podContainer) variable(name string) *corev1.EnvVar {
+	for i, entry := range slices.Backward(c.Env) {
+		if entry.Name == name {
+			return &c.Env[i]
+		}
+	}
+	return nil
+}
+
+func (c podContainer) valueOf(name string) string {
+	return unescapeDollars.Replace(cmp.Or(c.variable(name), &corev1.EnvVar{}).Value)
 }
 
 // ReplacesForward reports whether the pod template has the image run each forward to /etc/resolv.conf
 // as upstreams. It cannot see a variable that is built into the image.
-func (c CoreDNS) ReplacesForward() bool {
+func (c CoreDNS) ReplacesForward() bool { return c.container().replacesForward() }
+
+func (c podContainer) replacesForward() bool {
 	on, _ := strconv.ParseBool(c.valueOf(api.ReplaceForwardVariable))
 	return on
 }
 
-func (c CoreDNS) settingsInEnvironment() settings {
+func (c podContainer) settings() settings {
 	return settings{
 		files:    strings.FieldsFunc(c.valueOf(api.FilesVariable), func(r rune) bool { return r == ':' }),
 		exclude:  strings.Fields(strings.ReplaceAll(c.valueOf(api.ExcludeVariable), ",", " ")),
@@ -75,74 +99,43 @@ func (c CoreDNS) settingsInCorefile() (shared settings) {
 	return shared
 }
 
-// with ranks new files first, as the Corefile's edit does.
-func (s settings) with(more settings) settings {
-	return settings{
-		files:    append(without(unique(more.files), s.files), s.files...),
-		exclude:  unique(slices.Concat(s.exclude, more.exclude)),
-		failover: unique(slices.Concat(s.failover, more.failover)),
+// setVariable removes a variable whose value is empty. A new one goes first, where a strategic merge
+// puts it, so that every output form gives the same object.
+func (p *patcher) setVariable(c podContainer, name, value string) {
+	switch old := c.variable(name); {
+	case old != nil && old.ValueFrom != nil:
+		p.notef(c.workload, "%s comes from a valueFrom, which stays; make sure that it holds %s", name, value)
+	case value == "":
+		c.Env = slices.DeleteFunc(c.Env, func(entry corev1.EnvVar) bool { return entry.Name == name })
+	case old != nil:
+		old.Value = escapeDollars.Replace(value)
+	default:
+		c.Env = slices.Insert(c.Env, 0, corev1.EnvVar{Name: name, Value: escapeDollars.Replace(value)})
 	}
 }
 
-// setEnvironment makes the image convert each forward. Settings that the Corefile had before the
-// variable now hold for the forwards of imported files too.
-func (p *patcher) setEnvironment(c CoreDNS, given settings) {
-	have := c.settingsInEnvironment()
-	want := have
-	if !c.ReplacesForward() {
-		want = want.with(c.settingsInCorefile())
+// setSettings leaves a variable that says the same as the user has spelled it.
+func (p *patcher) setSettings(c podContainer, want settings) {
+	have := c.settings()
+	if !slices.Equal(want.failover, have.failover) {
+		p.setVariable(c, api.FailoverVariable, strings.Join(want.failover, ","))
 	}
-	want = want.with(given)
-
-	var changes []corev1.EnvVar
-	if !c.ReplacesForward() {
-		changes = append(changes, corev1.EnvVar{Name: api.ReplaceForwardVariable, Value: "1"})
-		if off := c.valueOf(api.ReplaceForwardVariable); off != "" {
-			p.notef(c.Workload, "%s was %.16q, and the step image turns it on; an overlay can keep it off", api.ReplaceForwardVariable, off)
-		}
+	if !slices.Equal(want.exclude, have.exclude) {
+		p.setVariable(c, api.ExcludeVariable, strings.Join(want.exclude, ","))
 	}
 	if !slices.Equal(want.files, have.files) {
-		changes = append(changes, corev1.EnvVar{Name: api.FilesVariable, Value: strings.Join(want.files, ":")})
-	}
-	if !slices.Equal(want.exclude, unique(have.exclude)) {
-		changes = append(changes, corev1.EnvVar{Name: api.ExcludeVariable, Value: strings.Join(want.exclude, ",")})
-	}
-	if !slices.Equal(want.failover, unique(have.failover)) {
-		changes = append(changes, corev1.EnvVar{Name: api.FailoverVariable, Value: strings.Join(want.failover, ",")})
-	}
-	p.setVariables(c, changes...)
-}
-
-func (p *patcher) setVariables(c CoreDNS, changes ...corev1.EnvVar) {
-	container := c.containerFields()
-	entries, _ := container["env"].([]any)
-	var added []any
-	for _, change := range changes {
-		escaped := untyped(corev1.EnvVar{Name: change.Name, Value: escapeDollars.Replace(change.Value)})
-		switch old, i := c.variable(change.Name); {
-		case i < 0:
-			added = append(added, escaped)
-		case old.ValueFrom != nil:
-			p.notef(c.Workload, "%s comes from a valueFrom, which stays; make sure that it holds %s", change.Name, change.Value)
-		default:
-			entries[len(entries)-len(c.container().Env)+i] = escaped // an earlier call may have added some in front
-		}
-	}
-	if len(added) > 0 {
-		container["env"] = append(added, entries...) // first, where a strategic merge puts them
+		p.setVariable(c, api.FilesVariable, strings.Join(want.files, ":"))
 	}
 }
 
-func spelled(addrs []netip.Addr) []string {
-	words := make([]string, len(addrs))
-	for i, addr := range addrs {
-		words[i] = addr.String()
+// replaceForward makes the image convert each forward, and adds to the settings for that.
+func (p *patcher) replaceForward(c podContainer, more settings) {
+	p.setSettings(c, c.settings().with(more))
+	if c.replacesForward() {
+		return
 	}
-	return words
-}
-
-func inBoth(a, b []string) []string { return without(a, without(a, b)) }
-
-func without(all, some []string) []string {
-	return slices.DeleteFunc(slices.Clone(all), func(word string) bool { return slices.Contains(some, word) })
+	if off := c.valueOf(api.ReplaceForwardVariable); off != "" {
+		p.notef(c.workload, "%s was %.16q, and the step image turns it on; an overlay can keep it off", api.ReplaceForwardVariable, off)
+	}
+	p.setVariable(c, api.ReplaceForwardVariable, "1")
 }

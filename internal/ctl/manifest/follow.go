@@ -64,16 +64,20 @@ func isForWindows(pod *corev1.PodSpec) bool {
 			return e.Operator == corev1.NodeSelectorOpIn && slices.Contains(e.Values, windows)
 		})
 	}
-	if a := pod.Affinity; a != nil && a.NodeAffinity != nil {
-		if required := a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution; required != nil && slices.ContainsFunc(required.NodeSelectorTerms, asksForWindows) {
-			return true
-		}
-	}
 	hasOptions := func(c corev1.Container) bool {
 		return c.SecurityContext != nil && c.SecurityContext.WindowsOptions != nil
 	}
 	return pod.OS != nil && pod.OS.Name == corev1.Windows || pod.NodeSelector[corev1.LabelOSStable] == windows ||
-		pod.SecurityContext != nil && pod.SecurityContext.WindowsOptions != nil || slices.ContainsFunc(pod.Containers, hasOptions)
+		pod.SecurityContext != nil && pod.SecurityContext.WindowsOptions != nil || slices.ContainsFunc(pod.Containers, hasOptions) ||
+		slices.ContainsFunc(requiredNodes(pod), asksForWindows)
+}
+
+// requiredNodes are the terms of a pod's node affinity, one of which its node must meet.
+func requiredNodes(pod *corev1.PodSpec) []corev1.NodeSelectorTerm {
+	if a := pod.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
+		return a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
+	}
+	return nil
 }
 
 // Follows reports whether a pod has the volume of a pin that follows the node.
@@ -86,14 +90,11 @@ func Following(pod *corev1.PodSpec) *corev1.PodSpec {
 	pod = pod.DeepCopy()
 	pod.DNSPolicy, pod.DNSConfig = corev1.DNSNone, &corev1.PodDNSConfig{Nameservers: []string{Placeholder}}
 	if !Follows(pod) {
-		file := corev1.HostPathVolumeSource{Path: etcFile.path, Type: new(etcFile.kind)}
-		pod.Volumes = slices.Insert(pod.Volumes, 0, corev1.Volume{Name: FollowVolume, VolumeSource: corev1.VolumeSource{HostPath: &file}})
+		pod.Volumes = slices.Insert(pod.Volumes, 0, hostMount{FollowVolume, etcFile.path, etcFile.kind}.volume())
 	}
-	for _, containers := range [][]corev1.Container{pod.InitContainers, pod.Containers} {
-		for i, c := range containers {
-			if !mountsResolvConf(c) {
-				containers[i].VolumeMounts = slices.Insert(c.VolumeMounts, 0, corev1.VolumeMount{Name: FollowVolume, MountPath: etcFile.path, ReadOnly: true})
-			}
+	for _, c := range containersOf(pod) {
+		if !mountsResolvConf(*c) {
+			c.VolumeMounts = slices.Insert(c.VolumeMounts, 0, corev1.VolumeMount{Name: FollowVolume, MountPath: etcFile.path, ReadOnly: true})
 		}
 	}
 	return pod
@@ -102,11 +103,7 @@ func Following(pod *corev1.PodSpec) *corev1.PodSpec {
 // WithDNS is the pod with those settings, and without the mounts of Following, which would hide them.
 func WithDNS(pod *corev1.PodSpec, policy corev1.DNSPolicy, config *corev1.PodDNSConfig) *corev1.PodSpec {
 	pod = pod.DeepCopy()
-	pod.DNSPolicy, pod.DNSConfig, pod.Volumes = policy, config, slices.DeleteFunc(pod.Volumes, isFollowVolume)
-	for _, containers := range [][]corev1.Container{pod.InitContainers, pod.Containers} {
-		for i, c := range containers {
-			containers[i].VolumeMounts = slices.DeleteFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == FollowVolume })
-		}
-	}
+	pod.DNSPolicy, pod.DNSConfig = policy, config
+	unmount(pod, isFollowVolume)
 	return pod
 }

@@ -21,7 +21,7 @@ func TestAPinFollowsTheNodeWithoutAList(t *testing.T) {
 			t.Fatal(err)
 		}
 		stream = result.Stream
-		if got := asJSON(t, stream.objects[0].inTemplate("spec")); got != want || !strings.HasSuffix(string(result.Bytes()), nodeCache) {
+		if got := asJSON(t, stream.objects[0].Object["spec"].(map[string]any)); got != want || !strings.HasSuffix(string(result.Bytes()), nodeCache) {
 			t.Errorf("got\n%s\nwant\n%s", result.Bytes(), want)
 		}
 		wantNote(t, result.Notes, "nodelocaldns: not pinned: it may be a DNS server")
@@ -32,7 +32,7 @@ func TestAPinFollowsTheNodeWithoutAList(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := asJSON(t, result.objects[0].inTemplate("spec")); strings.Contains(got, "resolv") || !strings.Contains(got, `"mountPath":"/etc/b"`) || !strings.Contains(got, `["192.0.2.1"]`) {
+	if got := asJSON(t, result.objects[0].Object["spec"].(map[string]any)); strings.Contains(got, "resolv") || !strings.Contains(got, `"mountPath":"/etc/b"`) || !strings.Contains(got, `["192.0.2.1"]`) {
 		t.Errorf("got %s", got)
 	}
 }

@@ -2,7 +2,6 @@ package manifest
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 )
 
@@ -35,14 +34,11 @@ func Patches(before, after *Stream, only string) (string, error) {
 			patches = append(patches, change.YAML())
 		}
 	}
-	if only != "" {
-		named := slices.DeleteFunc(slices.Clone(after.Objects()), func(object *Object) bool { return !chosen(object.Ref()) })
-		if len(named) != 1 {
-			return "", fmt.Errorf("%s: --object must name one object, as in deployment/coredns, and %q names %d", before.Name(), only, len(named))
-		}
-		if len(patches) == 0 {
-			return "{}\n", nil // kubectl refuses an empty file
-		}
+	if named := where(after.objects, func(o *Object) bool { return chosen(o.Ref()) }); only != "" && len(named) != 1 {
+		return "", fmt.Errorf("%s: --object must name one object, as in deployment/coredns, and %q names %d", before.Name(), only, len(named))
+	}
+	if only != "" && len(patches) == 0 {
+		return "{}\n", nil // kubectl refuses an empty file
 	}
 	return strings.Join(patches, "---\n"), nil
 }

@@ -34,13 +34,6 @@ func (o Options) RankedFiles() (files []string) {
 	return unique(append(files, o.KubeletFiles...))
 }
 
-func (o Options) filesInPod() (files []string) {
-	for _, file := range o.RankedFiles() {
-		files = append(files, HostRoot+file)
-	}
-	return files
-}
-
 func (o Options) hostFolders() (mounts []hostMount) {
 	for _, given := range slices.Sorted(slices.Values(o.HostFiles)) { // a folder before those in it
 		if isFolder(given) {

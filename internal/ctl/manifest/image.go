@@ -1,15 +1,14 @@
 package manifest
 
 import (
+	"cmp"
 	"errors"
 	"path"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
-	"example.com/coredns-upstreams/internal/corefile"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // EntryPoint is the image's CoreDNS.
@@ -18,56 +17,65 @@ const EntryPoint = "/coredns"
 // IsLocalImage reports whether no registry holds an image.
 func IsLocalImage(image string) bool { return strings.HasPrefix(image, "localhost/") }
 
-func (p *patcher) image(found []CoreDNS) error {
+func (p *patcher) image(c *CoreDNS) error {
 	if p.Image == "" {
 		return errors.New("name the image with --image")
 	}
-	var inheriting []workload
-	clusterDNS, given := p.clusterDNS(found), p.given(found)
-	for _, c := range found {
-		if slices.ContainsFunc(c.Template.Spec.Containers[c.Container+1:], c.sharesCorefile) {
-			return c.Workload.Errorf("two of its containers run CoreDNS on one Corefile, and only one can be patched")
-		}
-		p.noteMissingCapability(c)
-		p.noteOtherResolvers(c)
-		if err := p.setImage(c); err != nil {
-			return err
-		}
-		if err := p.followNode(c, given); err != nil {
-			return err
-		}
-		if len(clusterDNS) == 0 && !c.ReplacesForward() && !c.Applied(Plugin) {
-			p.notef(c.Workload, "the input has no clusterIP for it, so its Service is not excluded; name it with --cluster-dns if the nodes list it")
-		}
-		if c.container().ReadinessProbe == nil {
-			p.notef(c.Workload, "it has no readiness probe, so a rollout does not wait until the new pod answers")
-		}
-		if p.NoMounts && !p.Resolvers.Given() {
-			continue // a pin would be all that it has, on every node
-		}
-		if pod := &c.Template.Spec; InheritsResolvers(pod) || pod.DNSPolicy == corev1.DNSNone {
-			inheriting = append(inheriting, workload{c.Workload, c.Template})
-		}
+	pod := &c.Template.Spec
+	if slices.ContainsFunc(pod.Containers[c.Container+1:], c.sharesCorefile) {
+		return c.Workload.Errorf("two of its containers run CoreDNS on one Corefile, and only one can be patched")
 	}
-	notes, err := pinAll(inheriting, p.Resolvers, clusterDNS)
-	p.notes = append(p.notes, notes...)
-	return err
+	p.reviewPod(*c)
+	if err := p.followNode(c); err != nil {
+		return err
+	}
+	if err := p.setImage(c); err != nil {
+		return err
+	}
+	// Without mounts, a pin would be all that it has, on every node.
+	if p.NoMounts && !p.Resolvers.Given() || !InheritsResolvers(pod) && pod.DNSPolicy != corev1.DNSNone {
+		return nil
+	}
+	return p.pinList(c.Workload, pod)
 }
 
-func (p *patcher) setImage(c CoreDNS) error {
-	container := c.containerFields()
-	container["image"] = p.Image
-	if IsLocalImage(p.Image) && c.container().ImagePullPolicy == corev1.PullAlways {
-		container["imagePullPolicy"] = string(corev1.PullIfNotPresent)
+// reviewPod notes what would keep the image from starting, or from working as before.
+func (p *patcher) reviewPod(c CoreDNS) {
+	if dropsBinding(c.container().SecurityContext) {
+		p.notef(c.Workload, "it drops the capability NET_BIND_SERVICE, without which the image does not start on any port; add it")
 	}
-	c.Workload.inTemplate("metadata", "annotations")[FormatAnnotation] = formatVersion
+	if c.container().ReadinessProbe == nil {
+		p.notef(c.Workload, "it has no readiness probe, so a rollout does not wait until the new pod answers")
+	}
+	if len(p.ClusterDNS) == 0 && !c.ReplacesForward() && !c.Applied(Plugin) {
+		p.notef(c.Workload, "the input has no clusterIP for it, so its Service is not excluded; name it with --cluster-dns if the nodes list it")
+	}
+	// After this step, nothing tells the user's own dnsConfig from our pin.
+	if !InheritsResolvers(&c.Template.Spec) && c.Template.Annotations[FormatAnnotation] == "" && c.runs(func(l line) bool { return l.Replaced }) {
+		p.notef(c.Workload, "by its dnsPolicy it forwarded to the cluster's DNS or to its dnsConfig; upstreams asks the node's resolvers first")
+	}
+}
 
-	if command := c.container().Command; len(command) > 0 && path.Base(command[0]) == path.Base(EntryPoint) {
-		container["command"].([]any)[0] = EntryPoint
-		c.Template = *c.Template.DeepCopy()
-		c.Template.Spec.Containers[c.Container].Command[0] = EntryPoint
+func dropsBinding(security *corev1.SecurityContext) bool {
+	coversBinding := func(name corev1.Capability) bool {
+		upper := strings.TrimPrefix(strings.ToUpper(string(name)), "CAP_")
+		return upper == "ALL" || upper == "NET_BIND_SERVICE"
 	}
-	overlaid, err := p.overlaid(c)
+	return security != nil && security.Capabilities != nil &&
+		slices.ContainsFunc(security.Capabilities.Drop, coversBinding) && !slices.ContainsFunc(security.Capabilities.Add, coversBinding)
+}
+
+func (p *patcher) setImage(c *CoreDNS) error {
+	container := c.container()
+	container.Image = p.Image
+	if IsLocalImage(p.Image) && container.ImagePullPolicy == corev1.PullAlways {
+		container.ImagePullPolicy = corev1.PullIfNotPresent
+	}
+	if len(container.Command) > 0 && path.Base(container.Command[0]) == path.Base(EntryPoint) {
+		container.Command[0] = EntryPoint
+	}
+	metav1.SetMetaDataAnnotation(&c.Template.ObjectMeta, FormatAnnotation, formatVersion)
+	overlaid, err := p.overlaid(*c)
 	if err != nil {
 		return err
 	}
@@ -79,93 +87,39 @@ func (p *patcher) setImage(c CoreDNS) error {
 
 // followNode gives the pod the variables and the mounts. A finished install that keeps its image gets
 // only what the flags ask for: the image of an earlier version would use none of the newer defaults.
-func (p *patcher) followNode(c CoreDNS, given settings) error {
-	unchanged := c.container().Image == p.Image && c.Applied(Image) && c.Applied(Plugin)
-	converts := !unchanged || c.ReplacesForward()
-	p.noteImportedForwards(c, converts)
-	annotations := c.Workload.inTemplate("metadata", "annotations")
-	if p.NoMounts {
-		if c.SeesNodeFiles() {
-			return c.Workload.Errorf("it mounts the nodes' resolver files already; for --no-mounts, uninstall first")
-		}
-		annotations[MountsAnnotation] = noMounts
-		p.setEnvironment(c, given)
-		return nil
+func (p *patcher) followNode(c *CoreDNS) error {
+	container, given, mounts := c.container(), p.settings(), p.hostMounts(defaultMounts, p.RankedFiles())
+	following := c.Applied(Image)
+	finished := following && container.Image == p.Image && c.Applied(Plugin)
+	if finished && !c.WithoutMounts() {
+		mounts = p.hostMounts(nil, where(p.RankedFiles(), func(file string) bool { return !container.sees(file) }))
 	}
-	delete(annotations, MountsAnnotation)
-	if !p.runsUpstreams(c) && !c.SeesNodeFiles() {
+	if !c.ReplacesForward() { // the directive's settings are to hold for the forwards of imported files too
+		given = c.settingsInCorefile().with(given)
+	}
+	delete(c.Template.Annotations, MountsAnnotation)
+	switch {
+	case p.NoMounts && c.SeesNodeFiles():
+		return c.Workload.Errorf("it mounts the nodes' resolver files already; for --no-mounts, uninstall first")
+	case p.NoMounts:
+		metav1.SetMetaDataAnnotation(&c.Template.ObjectMeta, MountsAnnotation, noMounts)
+		p.replaceForward(container, given)
+		return nil
+	case !c.CanRunUpstreams() && !p.OverlaysConfigMap() && !c.SeesNodeFiles():
 		p.notef(c.Workload, "no forward of the input can become upstreams, so the nodes' files are not mounted")
-		p.setEnvironment(c, settings{exclude: given.exclude, failover: given.failover}) // for an imported file that is not in the input
+		given.files = nil
+		p.replaceForward(container, given) // for an imported file that is not in the input
 		return nil
+	case !finished || c.ReplacesForward():
+		p.replaceForward(container, given)
 	}
-	if converts {
-		p.setEnvironment(c, given)
-	}
-	if len(c.settingsInEnvironment().with(c.settingsInCorefile()).with(given).files) == 0 && !c.Applied(Image) {
+	if !following && len(container.settings().with(c.settingsInCorefile()).files) == 0 {
 		p.etcLeads = true
 	}
-	if err := p.chooseAgentUse(c); err != nil {
-		return err
-	}
-	return c.mount(p.hostMounts(c, unchanged && !c.WithoutMounts()))
-}
-
-// runsUpstreams looks at the Corefile as its overlay will leave it.
-func (p *patcher) runsUpstreams(c CoreDNS) bool {
-	for _, patch := range p.patches {
-		if text, ok, _ := unstructured.NestedString(patch.Object, "data", c.Key); ok && c.ConfigMap.Ref().Matches(patch.Ref()) {
-			c.Corefile = text
-		}
-	}
-	return c.CanRunUpstreams()
-}
-
-// CanRunUpstreams reports whether our image finds upstreams, or a forward to replace, in the Corefile or in what it imports.
-func (c CoreDNS) CanRunUpstreams() bool {
-	_, err := corefile.Parse(c.Corefile)
-	return err != nil || c.runs(func(l line) bool { return l.isUpstreams() || l.Replaced })
+	return cmp.Or(p.chooseAgentUse(container), container.mount(mounts))
 }
 
 func (c CoreDNS) sharesCorefile(other corev1.Container) bool {
 	name, key, _ := ConfigMapKey(&c.Template.Spec, other)
 	return runsCoreDNS(other) && name == c.ConfigMap.GetName() && key == c.Key
-}
-
-// noteOtherResolvers knows a forward whose /etc/resolv.conf was not the node's. After this step,
-// nothing tells the user's own dnsConfig from our pin.
-func (p *patcher) noteOtherResolvers(c CoreDNS) {
-	if InheritsResolvers(&c.Template.Spec) || c.Template.Annotations[FormatAnnotation] != "" {
-		return
-	}
-	file, err := corefile.Parse(c.Corefile)
-	if err != nil {
-		return
-	}
-	switch forwards, _ := file.Convertible(); {
-	case len(forwards) == 0:
-	case c.Template.Spec.DNSPolicy == corev1.DNSNone:
-		p.notef(c.Workload, "it forwarded to the nameservers of its dnsConfig; upstreams asks the node's resolvers first")
-	default:
-		p.notef(c.Workload, "by its dnsPolicy it forwarded to the cluster's DNS; upstreams asks the node's resolvers instead")
-	}
-}
-
-// noteMissingCapability knows a pod that only an older image, without the file capability, could start in.
-func (p *patcher) noteMissingCapability(c CoreDNS) {
-	security := c.container().SecurityContext
-	if security == nil || security.Capabilities == nil {
-		return
-	}
-	coversBinding := func(name corev1.Capability) bool {
-		upper := strings.TrimPrefix(strings.ToUpper(string(name)), "CAP_")
-		return upper == "ALL" || upper == "NET_BIND_SERVICE"
-	}
-	if slices.ContainsFunc(security.Capabilities.Drop, coversBinding) && !slices.ContainsFunc(security.Capabilities.Add, coversBinding) {
-		p.notef(c.Workload, "it drops the capability NET_BIND_SERVICE, without which the image does not start on any port; add it")
-	}
-}
-
-// containerFields is the CoreDNS container, for editing. Decoding the template has checked its type.
-func (c CoreDNS) containerFields() map[string]any {
-	return c.Workload.inTemplate("spec")["containers"].([]any)[c.Container].(map[string]any)
 }

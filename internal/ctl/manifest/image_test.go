@@ -94,7 +94,7 @@ func TestAReleasedManifestGetsNewDefaultsWithANewImage(t *testing.T) {
 	}
 	c := onlyCoreDNS(t, patch(t, released, Options{Image: "registry.example/dns:1"}, Plugin).Stream)
 	wantEnv(t, c, replacing, "UPSTREAMS_FILES=/host/etc/k8s/resolv.conf", "UPSTREAMS_EXCLUDE=203.0.113.10,169.254.25.10,169.254.20.10")
-	if !c.Sees("/run/netconfig/resolv.conf") || c.Corefile != onlyCoreDNS(t, parse(t, released)).Corefile {
+	if !c.container().sees("/run/netconfig/resolv.conf") || c.Corefile != onlyCoreDNS(t, parse(t, released)).Corefile {
 		t.Errorf("mounts %q, and the Corefile\n%s", hostPaths(t, c), c.Corefile)
 	}
 }

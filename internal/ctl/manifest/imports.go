@@ -18,11 +18,11 @@ type mountedFile struct {
 	key, text string
 }
 
-func (c CoreDNS) mountedFiles(index index) (files []mountedFile) {
-	for _, mount := range c.container().VolumeMounts {
-		volume, _, _ := mountedAt(&c.Template.Spec, c.container(), path.Clean(mount.MountPath))
+func (c podContainer) mountedFiles(objects []*Object) (files []mountedFile) {
+	for _, mount := range c.VolumeMounts {
+		volume, _, _ := mountedAt(c.pod, *c.Container, path.Clean(mount.MountPath))
 		for _, source := range configMapSources(volume) {
-			for _, configMap := range index.configMapsNamed(source.Name, c.Workload.GetNamespace()) {
+			for _, configMap := range c.workload.configMapsIn(objects, source.Name) {
 				data, _ := configMap.Object["data"].(map[string]any)
 				for _, item := range itemsOf(source, data) {
 					if inside, ok := strings.CutPrefix(asFolder(item.Path), asFolder(mount.SubPath)); ok {
@@ -55,9 +55,9 @@ func (c CoreDNS) importedBy(d corefile.Directive, holder mountedFile) []mountedF
 	if !path.IsAbs(pattern) {
 		pattern = path.Join(path.Dir(holder.path), pattern)
 	}
-	return slices.DeleteFunc(slices.Clone(c.mounted), func(f mountedFile) bool {
+	return where(c.mounted, func(f mountedFile) bool {
 		matches, _ := path.Match(pattern, f.path)
-		return !matches
+		return matches
 	})
 }
 
@@ -68,11 +68,13 @@ type line struct {
 	parsed *corefile.File
 }
 
-func (l line) takes(zone string) bool { return len(l.Args) == 0 || l.parsed.Takes(l.Directive, zone) }
+func (l line) takes(zone string) bool { return l.parsed.Takes(l.Directive, zone) }
 
 func (l line) isForward() bool { return l.Name.Text == "forward" && len(l.Args) > 0 }
 
 func (l line) isUpstreams() bool { return l.Name.Text == "upstreams" }
+
+func (l line) stays() bool { return l.Reason != "" }
 
 type block struct {
 	corefile.Block
@@ -81,7 +83,7 @@ type block struct {
 
 // servers lists the server blocks of the Corefile and of its imports, each with all the lines that it runs.
 func (c CoreDNS) servers() (servers []block) {
-	root := mountedFile{corefilePath(c.container()), c.ConfigMap, c.Key, c.Corefile}
+	root := mountedFile{c.path, c.ConfigMap, c.Key, c.Corefile}
 	blocks := c.blocksIn(root, map[string]bool{})
 	for _, b := range blocks {
 		if _, isSnippet := b.Snippet(); !isSnippet {
@@ -146,5 +148,3 @@ func (c CoreDNS) withImports(lines []line, blocks []block, seen map[string]bool)
 func (c CoreDNS) runs(wanted func(line) bool) bool {
 	return slices.ContainsFunc(c.servers(), func(server block) bool { return slices.ContainsFunc(server.lines, wanted) })
 }
-
-func (c CoreDNS) imports(l line) bool { return l.file.path != corefilePath(c.container()) }

@@ -25,54 +25,45 @@ type hostMount struct {
 var (
 	etcFile   = hostMount{VolumePrefix + "etc-resolv-conf", "/etc/resolv.conf", corev1.HostPathFileOrCreate}
 	etcFolder = hostMount{VolumePrefix + "etc", "/etc", corev1.HostPathDirectory}
-	runMounts = []hostMount{
+	// firstMounts are those that every version's install has. 9c841b6 had no others.
+	firstMounts = []hostMount{
+		etcFile,
 		{VolumePrefix + "systemd-resolve", "/run/systemd/resolve", corev1.HostPathDirectoryOrCreate},
 		{VolumePrefix + "network-manager", "/run/NetworkManager", corev1.HostPathDirectoryOrCreate},
 		{VolumePrefix + "resolvconf", "/run/resolvconf", corev1.HostPathDirectoryOrCreate},
 	}
-	// laterMounts came after the first release. An install without them is a finished one.
-	laterMounts = []hostMount{{VolumePrefix + "netconfig", "/run/netconfig", corev1.HostPathDirectoryOrCreate}}
+	defaultMounts = slices.Concat(firstMounts, []hostMount{{VolumePrefix + "netconfig", "/run/netconfig", corev1.HostPathDirectoryOrCreate}})
 )
 
+func (m hostMount) volume() corev1.Volume {
+	return corev1.Volume{Name: m.name, VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: m.path, Type: &m.kind}}}
+}
+
 // hostMounts lists the user's folders first, since they may hold the rest.
-func (o Options) hostMounts(c CoreDNS, unchanged bool) []hostMount {
-	etc := etcFile
+func (o Options) hostMounts(defaults []hostMount, files []string) []hostMount {
+	mounts := o.hostFolders()
 	if o.MountEtc {
-		etc = etcFolder
+		mounts = append(mounts, etcFolder)
 	}
-	mounts := slices.Concat(o.hostFolders(), []hostMount{etc}, runMounts)
-	if !unchanged {
-		mounts = append(mounts, laterMounts...)
-	}
+	mounts = append(mounts, defaults...)
 	if o.NodeAgent.Wanted() {
 		mounts = append(mounts, agentMount)
 	}
-	for _, file := range o.RankedFiles() {
-		if !unchanged || !c.Sees(file) {
-			mounts = append(mounts, hostFileMounts(file)...)
-		}
+	for _, file := range files {
+		mounts = append(mounts, hostFileMounts(file)...)
 	}
 	return mounts
 }
 
 // sees reports whether the container has a path of the node where the plugin looks for it.
-func sees(pod *corev1.PodSpec, container int, nodePath string) (sees bool, inTheWay string) {
-	volume, inside, mounted := mountedAt(pod, pod.Containers[container], HostRoot+nodePath)
-	if !mounted || volume.HostPath != nil && path.Join(volume.HostPath.Path, inside) == nodePath {
-		return mounted, ""
-	}
-	return false, volume.Name
-}
-
-// Sees reports whether the pods mount a path of the node.
-func (c CoreDNS) Sees(nodePath string) bool {
-	seen, _ := sees(&c.Template.Spec, c.Container, nodePath)
-	return seen
+func (c podContainer) sees(nodePath string) bool {
+	volume, inside, _ := mountedAt(c.pod, *c.Container, HostRoot+nodePath)
+	return volume.HostPath != nil && path.Join(volume.HostPath.Path, inside) == nodePath
 }
 
 // SeesNodeFiles reports whether the pods have the mounts that every version's install has.
 func (c CoreDNS) SeesNodeFiles() bool {
-	return !slices.ContainsFunc(append([]hostMount{etcFile}, runMounts...), func(m hostMount) bool { return !c.Sees(m.path) })
+	return !slices.ContainsFunc(firstMounts, func(m hostMount) bool { return !c.container().sees(m.path) })
 }
 
 // WithoutMounts reports whether the install was asked to mount nothing, and nothing is mounted.
@@ -80,54 +71,39 @@ func (c CoreDNS) WithoutMounts() bool {
 	return c.Template.Annotations[MountsAnnotation] == noMounts && !c.SeesNodeFiles()
 }
 
-// superseded names our volumes that lie in a folder that is about to be mounted. A file's own mount
-// would hide the folder's live file.
-func (c CoreDNS) superseded(wanted []hostMount) (names []string) {
-	for _, volume := range c.Template.Spec.Volumes {
-		if volume.HostPath == nil || !strings.HasPrefix(volume.Name, VolumePrefix) || volume.Name == agentMount.name {
+// mount adds what the container does not see yet. New entries go first, as variables do.
+func (c podContainer) mount(wanted []hostMount) error {
+	// A file's own mount would hide the live file of a new folder.
+	missing := where(wanted, func(m hostMount) bool { return !c.sees(m.path) })
+	unmount(c.pod, func(v corev1.Volume) bool {
+		holds := func(m hostMount) bool { return strings.HasPrefix(v.HostPath.Path, m.path+"/") }
+		return v.HostPath != nil && strings.HasPrefix(v.Name, VolumePrefix) && v.Name != agentMount.name && slices.ContainsFunc(missing, holds)
+	})
+	oldVolumes, oldMounts := len(c.pod.Volumes), len(c.VolumeMounts)
+	for _, m := range wanted {
+		if c.sees(m.path) && (m != agentMount || UsesAgent(c.pod)) { // the agent's own mount is its mark
 			continue
 		}
-		holds := func(m hostMount) bool { return strings.HasPrefix(volume.HostPath.Path, m.path+"/") && !c.Sees(m.path) }
-		if slices.ContainsFunc(wanted, holds) {
-			names = append(names, volume.Name)
+		mount := corev1.VolumeMount{Name: m.name, MountPath: HostRoot + m.path, ReadOnly: true}
+		if other, _, mounted := mountedAt(c.pod, *c.Container, mount.MountPath); mounted && !c.sees(m.path) {
+			return c.workload.Errorf("the volume %q is mounted where the node's %s must go, %s", other.Name, m.path, mount.MountPath)
+		}
+		if !slices.ContainsFunc(c.pod.Volumes, func(v corev1.Volume) bool { return v.Name == m.name }) {
+			c.pod.Volumes = slices.Insert(c.pod.Volumes, len(c.pod.Volumes)-oldVolumes, m.volume())
+		}
+		if c.VolumeMounts = slices.Insert(c.VolumeMounts, len(c.VolumeMounts)-oldMounts, mount); !c.sees(m.path) {
+			return c.workload.Errorf("the volume name %q, which is for the node's %s, is taken", m.name, m.path)
 		}
 	}
-	return names
+	return nil
 }
 
-// mount adds what the container does not see yet. New entries go first, where a strategic merge
-// puts them, so that every output form gives the same object.
-func (c CoreDNS) mount(wanted []hostMount) error {
-	pod := c.Template.Spec.DeepCopy()
-	podFields, containerFields := c.Workload.inTemplate("spec"), c.containerFields()
-	oldVolumes, _ := podFields["volumes"].([]any)
-	oldMounts, _ := containerFields["volumeMounts"].([]any)
-	superseded := c.superseded(wanted)
-	isSuperseded := func(item any) bool {
-		fields, _ := item.(map[string]any)
-		name, _ := fields["name"].(string)
-		return slices.Contains(superseded, name)
-	}
-	oldVolumes, oldMounts = slices.DeleteFunc(oldVolumes, isSuperseded), slices.DeleteFunc(oldMounts, isSuperseded)
-	var volumes, mounts []any
-	for _, m := range wanted {
-		seen, inTheWay := sees(pod, c.Container, m.path)
-		if seen && (m != agentMount || UsesAgent(pod)) { // the agent's own mount is its mark
-			continue
+// unmount takes some volumes out of a pod and of its containers.
+func unmount(pod *corev1.PodSpec, unwanted func(corev1.Volume) bool) {
+	for _, volume := range where(pod.Volumes, unwanted) {
+		for _, c := range containersOf(pod) {
+			c.VolumeMounts = slices.DeleteFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume.Name })
 		}
-		volume := corev1.Volume{Name: m.name, VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: m.path, Type: &m.kind}}}
-		mount := corev1.VolumeMount{Name: m.name, MountPath: HostRoot + m.path, ReadOnly: true}
-		switch same := slices.IndexFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == m.name }); {
-		case inTheWay != "":
-			return c.Workload.Errorf("the volume %q is mounted where the node's %s must go, %s", inTheWay, m.path, mount.MountPath)
-		case same < 0:
-			pod.Volumes, volumes = append(pod.Volumes, volume), append(volumes, untyped(volume))
-		case pod.Volumes[same].HostPath == nil || pod.Volumes[same].HostPath.Path != m.path:
-			return c.Workload.Errorf("the volume name %q, which is for the node's %s, is taken", m.name, m.path)
-		}
-		container := &pod.Containers[c.Container]
-		container.VolumeMounts, mounts = append(container.VolumeMounts, mount), append(mounts, untyped(mount))
 	}
-	podFields["volumes"], containerFields["volumeMounts"] = append(volumes, oldVolumes...), append(mounts, oldMounts...)
-	return nil
+	pod.Volumes = slices.DeleteFunc(pod.Volumes, unwanted)
 }

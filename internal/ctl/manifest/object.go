@@ -50,9 +50,18 @@ func (o origin) fault(cause string, path ...string) *yamltext.Error {
 // Ref names the object.
 func (o *Object) Ref() Ref { return Ref{o.GetKind(), o.GetNamespace(), o.GetName()} }
 
+func (o *Object) matches(other *Object) bool { return o.Ref().Matches(other.Ref()) }
+
 // Set puts a value at path, and makes the mappings on the way that are missing or null.
 func (o *Object) Set(value any, path ...string) {
-	mapAt(o.Object, path[:len(path)-1]...)[path[len(path)-1]] = value
+	fields := o.Object
+	for _, key := range path[:len(path)-1] {
+		if _, isMapping := fields[key].(map[string]any); !isMapping {
+			fields[key] = map[string]any{}
+		}
+		fields = fields[key].(map[string]any)
+	}
+	fields[path[len(path)-1]] = value
 }
 
 // Errorf names the object, its file and its line before the cause.
@@ -70,7 +79,7 @@ var typeError = regexp.MustCompile(`^json: cannot unmarshal (\w+).* into Go stru
 func (o *Object) Decode(into any, path ...string) error {
 	value, _, err := unstructured.NestedFieldNoCopy(o.Object, path...)
 	if err == nil {
-		err = convert(value, into)
+		err = json.Unmarshal(toJSON(value), into)
 	}
 	if err != nil {
 		return o.origin.fault(o.notef("%s", typeError.ReplaceAllString(err.Error(), "$2: found $1, want $3")), path...)
@@ -78,31 +87,17 @@ func (o *Object) Decode(into any, path ...string) error {
 	return nil
 }
 
-func convert(from, into any) error {
-	data, err := json.Marshal(from)
+// toJSON is for Kubernetes's types and for what an Object holds, which all are JSON.
+func toJSON(value any) []byte {
+	data, err := json.Marshal(value)
 	if err != nil {
-		return err
+		panic(err)
 	}
-	return json.Unmarshal(data, into)
+	return data
 }
 
 // untyped turns one of Kubernetes's types into what an Object holds.
 func untyped(typed any) (value any) {
-	if err := convert(typed, &value); err != nil {
-		panic(err) // they all are JSON
-	}
+	_ = json.Unmarshal(toJSON(typed), &value) // any JSON fits
 	return value
-}
-
-// mapAt is the mapping at path, which it makes if it is missing or null.
-func mapAt(fields map[string]any, path ...string) map[string]any {
-	for _, key := range path {
-		inner, ok := fields[key].(map[string]any)
-		if !ok {
-			inner = map[string]any{}
-			fields[key] = inner
-		}
-		fields = inner
-	}
-	return fields
 }

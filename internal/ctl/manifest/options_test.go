@@ -51,7 +51,7 @@ func TestFailoverComesWithTheImageAndGoesWithTheInstall(t *testing.T) {
 	opts.FailoverNXDOMAIN = true
 	image := patch(t, stock(t), opts, Image)
 	before := onlyCoreDNS(t, image.Stream)
-	if before.valueOf(api.FailoverVariable) != "NXDOMAIN" || strings.Contains(before.Corefile, "failover") {
+	if before.container().valueOf(api.FailoverVariable) != "NXDOMAIN" || strings.Contains(before.Corefile, "failover") {
 		t.Errorf("the step image gives\n%s", image.Bytes())
 	}
 	after := onlyCoreDNS(t, patch(t, string(image.Bytes()), testOptions, Plugin).Stream).Corefile

@@ -1,12 +1,13 @@
 package manifest
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/client-go/kubernetes/scheme"
 	kjson "sigs.k8s.io/json"
@@ -29,18 +30,30 @@ func parseOverlays(overlays []Overlay) ([]*Object, error) {
 			return nil, fmt.Errorf("%s: the overlay holds no patch", overlay.Name)
 		}
 		for _, patch := range stream.objects {
-			typed, err := patch.newTyped()
-			if err != nil {
-				return nil, patch.Errorf("%v", err)
-			}
-			// The merge panics on some fields of the wrong type.
-			if err := patch.Decode(typed); err != nil {
+			if err := patch.checkFields(); err != nil {
 				return nil, err
 			}
 		}
 		patches = append(patches, stream.objects...)
 	}
 	return patches, nil
+}
+
+var mergeDirective = regexp.MustCompile(`\$(patch|retainKeys|setElementOrder/|deleteFromPrimitiveList/)`)
+
+// checkFields refuses a field that the kind lacks, and one of the wrong type, on which a merge may panic.
+func (o *Object) checkFields() error {
+	typed, err := scheme.Scheme.New(o.GroupVersionKind())
+	if err != nil {
+		return o.Errorf("a strategic merge works only on Kubernetes's own kinds, not on %s %s", o.GetAPIVersion(), o.GetKind())
+	}
+	unknown, _ := kjson.UnmarshalStrict(toJSON(o.Object), typed) // Decode words that error
+	for _, field := range unknown {
+		if !mergeDirective.MatchString(field.Error()) {
+			return o.Errorf("%v", field)
+		}
+	}
+	return o.Decode(typed)
 }
 
 // OverlaysConfigMap reports whether an overlay waits for the step plugin.
@@ -71,69 +84,49 @@ func (p *patcher) dueOverlays(last Step) (ofWorkloads, ofOthers []*Object) {
 
 func applyOverlays(patches, objects []*Object) error {
 	for _, patch := range patches {
-		targets := slices.DeleteFunc(slices.Clone(objects), func(o *Object) bool { return !o.Ref().Matches(patch.Ref()) })
+		targets := where(objects, patch.matches)
 		if len(targets) != 1 {
 			return patch.Errorf("an overlay must name one object of the input, and this names %d", len(targets))
 		}
-		if err := targets[0].merge(patch.Object); err != nil {
+		target, ref := targets[0], targets[0].Ref()
+		if err := target.merge(patch.Object); err != nil {
 			return patch.Errorf("%v", err)
 		}
+		if target.GetKind() != ref.Kind {
+			return patch.Errorf("an overlay cannot delete an object")
+		}
+		target.SetNamespace(ref.Namespace)
 	}
 	return nil
 }
 
-// merge applies a strategic-merge patch, and refuses one that brings a field the kind lacks.
+// overlaid is a copy of the workload as its overlays will leave it.
+func (p *patcher) overlaid(c CoreDNS) (CoreDNS, error) {
+	own, name := where(p.patches, c.Workload.matches), c.container().Name
+	if len(own) == 0 {
+		return c, nil
+	}
+	c.Workload = new(*c.Workload)
+	err := cmp.Or(c.Workload.setTemplate(c.Template), applyOverlays(own, []*Object{c.Workload}))
+	if err == nil {
+		c.Template, err = c.Workload.PodTemplate()
+	}
+	c.Container = slices.IndexFunc(c.Template.Spec.Containers, func(other corev1.Container) bool { return other.Name == name })
+	if err == nil && c.Container < 0 {
+		err = own[len(own)-1].Errorf("an overlay cannot delete the container %q", name)
+	}
+	return c, err
+}
+
+// merge applies a strategic-merge patch. The object gets new fields, so a copy keeps the old ones.
 func (o *Object) merge(patch map[string]any) error {
-	known, err := o.unknownFields()
-	if err != nil {
-		return err
-	}
-	ref := o.Ref()
-	if o.Object, err = merged(o, patch); err != nil {
-		return err
-	}
-	if o.GetKind() != ref.Kind {
-		return errors.New("an overlay cannot delete an object")
-	}
-	o.SetNamespace(ref.Namespace)
-	unknown, err := o.unknownFields()
-	for _, field := range unknown {
-		if !slices.Contains(known, field) {
-			return errors.New(field)
-		}
-	}
-	return err
-}
-
-func merged(o *Object, patch map[string]any) (map[string]any, error) {
-	typed, err := o.newTyped()
-	if err != nil {
-		return nil, err
-	}
-	return strategicpatch.StrategicMergeMapPatch(runtime.DeepCopyJSON(o.Object), runtime.DeepCopyJSON(patch), typed)
-}
-
-func (o *Object) newTyped() (runtime.Object, error) {
 	typed, err := scheme.Scheme.New(o.GroupVersionKind())
 	if err != nil {
-		return nil, fmt.Errorf("a strategic merge works only on Kubernetes's own kinds, not on %s %s", o.GetAPIVersion(), o.GetKind())
+		return err
 	}
-	return typed, nil
-}
-
-func (o *Object) unknownFields() ([]string, error) {
-	typed, err := o.newTyped()
-	if err != nil {
-		return nil, err
+	fields, err := strategicpatch.StrategicMergeMapPatch(runtime.DeepCopyJSON(o.Object), runtime.DeepCopyJSON(patch), typed)
+	if err == nil {
+		o.Object = fields
 	}
-	data, err := json.Marshal(o.Object)
-	if err != nil {
-		return nil, err
-	}
-	faults, err := kjson.UnmarshalStrict(data, typed)
-	fields := make([]string, len(faults))
-	for i, fault := range faults {
-		fields[i] = fault.Error()
-	}
-	return fields, err
+	return err
 }

@@ -72,19 +72,10 @@ func Patch(in *Stream, opts Options, last Step) (Result, error) {
 		if err != nil {
 			return err
 		}
-		if err := p.reviewCorefiles(found, last); err != nil {
-			return err
-		}
-		before := slices.Clone(found)
-		for _, step := range Steps[:slices.Index(Steps, last)+1] {
-			if err := p.take(step, found); err != nil {
+		p.ClusterDNS = opts.clusterDNS(found)
+		for _, c := range found {
+			if err := p.takeSteps(c, last); err != nil {
 				return err
-			}
-		}
-		for _, c := range before {
-			p.noteOwner(c.Workload)
-			if mapAt(c.ConfigMap.Object, "data")[c.Key] != c.Corefile {
-				p.noteOwner(c.ConfigMap)
 			}
 		}
 		return applyOverlays(ofWorkloads, objects)
@@ -103,37 +94,35 @@ func (p *patcher) notef(about *Object, format string, args ...any) {
 	p.notes = append(p.notes, about.notef(format, args...))
 }
 
-// take reads each Corefile anew. No step needs what an earlier one did to the pod template.
-func (p *patcher) take(step Step, found []CoreDNS) error {
-	for i, c := range found {
-		found[i].Corefile, _ = mapAt(c.ConfigMap.Object, "data")[c.Key].(string)
-	}
-	switch step {
-	case Drain:
-		if p.ForPolicy {
-			return nil
-		}
-		return p.drain(found)
-	case Image:
-		return p.image(found)
-	default:
-		return p.plugin(found)
+func (p *patcher) noteAll(about *Object, notes []string) {
+	for _, note := range notes {
+		p.notef(about, "%s", note)
 	}
 }
 
-func (p *patcher) clusterDNS(found []CoreDNS) []netip.Addr {
-	var addrs []netip.Addr
+// takeSteps lets each step edit the pod template, and then writes that into the workload.
+func (p *patcher) takeSteps(c CoreDNS, last Step) error {
+	if err := p.reviewCorefile(c, last); err != nil {
+		return err
+	}
+	before := c.Corefile
+	takers := map[Step]func(*CoreDNS) error{Drain: p.drain, Image: p.image, Plugin: p.plugin}
+	for _, step := range Steps[:slices.Index(Steps, last)+1] {
+		if err := takers[step](&c); err != nil {
+			return err
+		}
+	}
+	p.noteOwner(c.Workload)
+	if c.Corefile != before {
+		p.noteOwner(c.ConfigMap)
+	}
+	return c.Workload.setTemplate(c.Template)
+}
+
+// clusterDNS has the addresses of the workloads' Services, and then those of the flag.
+func (o Options) clusterDNS(found []CoreDNS) (addrs []netip.Addr) {
 	for _, c := range found {
 		addrs = append(addrs, ClusterIPs(c.Services)...)
 	}
-	return unique(append(addrs, p.ClusterDNS...))
-}
-
-// given is what the flags and the Services ask of each upstreams.
-func (p *patcher) given(found []CoreDNS) settings {
-	given := settings{files: p.filesInPod(), exclude: spelled(unique(slices.Concat(p.clusterDNS(found), NodeLocalDNS)))}
-	if p.FailoverNXDOMAIN {
-		given.failover = []string{"NXDOMAIN"}
-	}
-	return given
+	return append(addrs, o.ClusterDNS...)
 }

@@ -57,14 +57,12 @@ func TestDrain(t *testing.T) {
 		"shuns itself":       {antiAffinity("labelSelector: {matchLabels: {k8s-app: kube-dns}}"), untouched, "anti-affinity"},
 		"shuns others":       {antiAffinity("labelSelector: {matchLabels: {app: db}}"), `{"rollingUpdate":{"maxUnavailable":0}}`, ""},
 		"shuns its revision": {antiAffinity("labelSelector: {}, matchLabelKeys: [pod-template-hash]"), `{"rollingUpdate":{"maxUnavailable":0}}`, ""},
-		"a subPath":          {[]string{"mountPath: /etc/coredns,", "mountPath: /etc/coredns/Corefile, subPath: Corefile,"}, `{"rollingUpdate":{"maxUnavailable":0}}`, "mounted with subPath"},
-		"pods never reload":  {[]string{"        reload\n", ""}, `{"rollingUpdate":{"maxUnavailable":0}}`, "no reload plugin"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			before := stock(t, test.edit...)
 			result := patch(t, before, Options{}, Drain)
 			c := onlyCoreDNS(t, result.Stream)
-			if got := asJSON(t, mapAt(c.Workload.Object, "spec", strategyFields[c.Workload.GetKind()])); got != test.want {
+			if got := asJSON(t, c.Workload.Object["spec"].(map[string]any)[strategyFields[c.Workload.GetKind()]]); got != test.want {
 				t.Errorf("got %s, want %s", got, test.want)
 			}
 			if !reflect.DeepEqual(c.Template, onlyCoreDNS(t, parse(t, before)).Template) {
@@ -78,7 +76,7 @@ func TestDrain(t *testing.T) {
 func hostPaths(t *testing.T, c CoreDNS) []string {
 	var paths []string
 	for _, mount := range c.container().VolumeMounts {
-		if volume, _, _ := mountedAt(&c.Template.Spec, c.container(), mount.MountPath); volume.HostPath != nil {
+		if volume, _, _ := mountedAt(&c.Template.Spec, *c.container().Container, mount.MountPath); volume.HostPath != nil {
 			if !mount.ReadOnly || mount.MountPath != path.Join("/host", volume.HostPath.Path) {
 				t.Errorf("mount %+v of %s", mount, volume.HostPath.Path)
 			}
@@ -180,7 +178,7 @@ func TestPatchLeavesANodeCacheAlone(t *testing.T) {
 func TestPatchSaysWhatIsWrongAndWhere(t *testing.T) {
 	for want, text := range map[string]string{
 		`in:59: Deployment kube-system/coredns: the ConfigMap "coredns", which holds its Corefile, is missing`: stock(t, "kind: ConfigMap", "kind: Secret"),
-		"in:29: ConfigMap kube-system/coredns: the Deployment that mounts it is missing":                       stock(t, "kind: Deployment", "kind: Other"),
+		"no workload runs CoreDNS; the input needs its Deployment":                                             stock(t, "kind: Deployment", "kind: Other"),
 		`in:52: ConfigMap kube-system/coredns: Corefile line 17: forward's option "tls"`:                       stock(t, stockForward, stockForward+" {\n          tls\n        }"),
 		`data has no text under "Corefile"`:                                                                    stock(t, "  Corefile: |", "  corefile: |"),
 		"does not come from a ConfigMap":                                                                       stock(t, stockArgs, "args: [-conf, /Corefile]"),
@@ -189,6 +187,7 @@ func TestPatchSaysWhatIsWrongAndWhere(t *testing.T) {
 		`the volume "config-volume" is mounted where`:                                                          stock(t, "volumeMounts:\n", "volumeMounts:\n        - {name: config-volume, mountPath: /host}\n"),
 		`coredns-upstreams/format is "2"`:                                                                      stock(t, "    metadata:\n", "    metadata:\n      annotations: {coredns-upstreams/format: '2'}\n"),
 		"two of its containers run CoreDNS":                                                                    stock(t, "containers:\n", "containers:\n      - {name: second, "+stockArgs+", volumeMounts: [{name: config-volume, mountPath: /etc/coredns}]}\n"),
+		"a variable, a volume or a mount twice":                                                                withEnv(t, "{name: A, value: x}, {name: B, value: $(A)}, {name: A, value: z}"),
 		"it appears twice":                                                                                     stock(t) + "---\n" + stock(t),
 		"in:1: not a Kubernetes object":                                                                        "a title\n---\n" + stock(t),
 		"in:4: not a Kubernetes object":                                                                        "apiVersion: v1\nkind: List\nitems:\n- 1\n",

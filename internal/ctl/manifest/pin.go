@@ -8,8 +8,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/strategicpatch"
 )
 
 // InheritsResolvers reports whether kubelet gives a pod the node's resolvers, and so warns when
@@ -20,16 +18,9 @@ func InheritsResolvers(pod *corev1.PodSpec) bool {
 
 // Pin pins each workload that inherits the node's resolvers: to those given, or else to its node's own file.
 func Pin(in *Stream, resolvers Resolvers, clusterDNS []netip.Addr) (Result, error) {
-	var notes []string
-	clusterDNS = slices.Clone(clusterDNS)
+	p := patcher{Options: Options{Resolvers: resolvers, ClusterDNS: slices.Clone(clusterDNS)}}
 	out, err := in.Edit(func(objects []*Object) error {
-		workloads, err := workloadsIn(objects, func(map[string]any) bool { return true })
-		if err != nil {
-			return err
-		}
-		owned := slices.DeleteFunc(slices.Clone(workloads), func(w workload) bool { return !w.madeByWorkload() || !InheritsResolvers(&w.template.Spec) })
-		workloads = slices.DeleteFunc(workloads, workload.madeByWorkload)
-		index, err := newIndex(objects)
+		workloads, err := workloadsIn(objects)
 		if err != nil {
 			return err
 		}
@@ -38,101 +29,77 @@ func Pin(in *Stream, resolvers Resolvers, clusterDNS []netip.Addr) (Result, erro
 			pod := &w.template.Spec
 			_, isCoreDNS := CoreDNSContainer(pod)
 			if isCoreDNS {
-				services, err := index.selecting(w)
+				services, err := w.servicesIn(objects)
 				if err != nil {
 					return err
 				}
-				clusterDNS = append(clusterDNS, ClusterIPs(services)...)
+				p.ClusterDNS = append(p.ClusterDNS, ClusterIPs(services)...)
 			}
 			// Among other workloads, an ordinary one with dnsPolicy None has chosen its own servers.
 			if InheritsResolvers(pod) || pod.DNSPolicy == corev1.DNSNone && (pod.HostNetwork || isCoreDNS || len(workloads) == 1) {
 				targets = append(targets, w)
-			} else if pod.DNSPolicy == corev1.DNSNone {
-				notes = append(notes, w.notef("has its own dnsConfig, which stays; to change it, pin this workload alone"))
 			}
-		}
-		if len(targets) == 0 && len(owned) > 0 {
-			owner := metav1.GetControllerOf(owned[0])
-			return owned[0].Errorf("its %s %s makes it, and is missing from the input; pin the workload, not its pods", owner.Kind, owner.Name)
 		}
 		if len(targets) == 0 {
-			return fmt.Errorf("%s: nothing to change: no workload inherits the node's resolvers (dnsPolicy Default, or hostNetwork with ClusterFirst)", in.Name())
+			return fmt.Errorf("%s: nothing to change: no workload inherits the node's resolvers (dnsPolicy Default, or hostNetwork with ClusterFirst); "+
+				"a pod that a workload makes does not count", in.Name())
 		}
-		var more []string
-		if resolvers.Given() {
-			more, err = pinAll(targets, resolvers, clusterDNS)
-		} else {
-			more, err = pinFollowing(targets)
-		}
-		notes = append(notes, more...)
-		return err
+		return p.pinAll(targets)
 	})
-	return Result{Stream: out, Notes: notes}, err
+	return Result{Stream: out, Notes: unique(p.notes)}, err
 }
 
-// pinFollowing fails if it must leave every workload alone.
-func pinFollowing(targets []workload) (left []string, err error) {
+// pinAll fails if it must leave every workload alone.
+func (p *patcher) pinAll(targets []workload) (err error) {
+	left := 0
 	for _, w := range targets {
 		pod := &w.template.Spec
-		why := CannotFollow(pod)
-		switch {
-		case w.GetAnnotations()[SkipAnnotation] == "true" || w.template.Annotations[SkipAnnotation] == "true":
-			why = "it has the annotation " + SkipAnnotation
-		case why == "" || Follows(pod) && pod.HostNetwork:
-			if err := w.setPod(Following(pod)); err != nil {
-				return nil, err
-			}
-			continue
+		switch why := w.cannotFollow(); {
+		case p.Resolvers.Given():
+			err = p.pinList(w.Object, pod)
+		case why == "":
+			*pod = *Following(pod)
+		case left+1 == len(targets):
+			err = w.Errorf("nothing to change: %s; for a fixed list, give --resolv-conf or --nameserver", why)
+		default:
+			p.notef(w.Object, "not pinned: %s", why)
+			left++
 		}
-		if left = append(left, w.notef("not pinned: %s", why)); len(left) == len(targets) {
-			return nil, w.Errorf("nothing to change: %s; for a fixed list, give --resolv-conf or --nameserver", why)
-		}
-	}
-	return left, nil
-}
-
-func pinAll(targets []workload, resolvers Resolvers, clusterDNS []netip.Addr) ([]string, error) {
-	config, notes, err := resolvers.DNSConfig(clusterDNS)
-	if err != nil {
-		return nil, err
-	}
-	for _, w := range targets {
-		pod, err := WithList(&w.template.Spec, config)
-		if err != nil {
-			return nil, w.Errorf("%v", err)
-		}
-		if err := w.setPod(pod); err != nil {
-			return nil, err
-		}
-		if own := w.template.Spec.DNSConfig; own != nil && len(config.Nameservers) > 0 && !Follows(&w.template.Spec) {
-			lost := slices.DeleteFunc(slices.Clone(own.Nameservers), func(server string) bool { return slices.Contains(config.Nameservers, server) })
-			if len(lost) > 0 {
-				notes = append(notes, w.notef("its dnsConfig no longer lists %s", strings.Join(lost, ", ")))
-			}
+		if err := cmp.Or(err, w.setTemplate(w.template)); err != nil {
+			return err
 		}
 	}
-	return notes, nil
-}
-
-// setPod changes only what differs, so that no unknown field is lost.
-func (w workload) setPod(pod *corev1.PodSpec) error {
-	patch, err := PodPatch(&w.template.Spec, pod)
-	if err == nil {
-		patch, err = strategicpatch.StrategicMergeMapPatch(w.inTemplate("spec"), patch, pod)
-	}
-	if err != nil {
-		return w.Errorf("%v", err)
-	}
-	w.inTemplate()["spec"] = patch
 	return nil
 }
 
-// PodPatch is the strategic-merge patch from one pod's spec to another, as kustomize takes it too.
-func PodPatch(from, to *corev1.PodSpec) (map[string]any, error) {
-	patch, err := strategicpatch.CreateTwoWayMergeMapPatch(untyped(from).(map[string]any), untyped(to).(map[string]any), to)
-	fields, _ := untyped(patch).(map[string]any)
-	dropDirectives(fields)
-	return fields, err
+func (w workload) cannotFollow() string {
+	switch pod := &w.template.Spec; {
+	case w.GetAnnotations()[SkipAnnotation] == "true" || w.template.Annotations[SkipAnnotation] == "true":
+		return "it has the annotation " + SkipAnnotation
+	case Follows(pod) && pod.HostNetwork:
+		return ""
+	default:
+		return CannotFollow(pod)
+	}
+}
+
+func (p *patcher) pinList(owner *Object, pod *corev1.PodSpec) error {
+	config, notes, err := p.Resolvers.DNSConfig(p.ClusterDNS)
+	if err != nil {
+		return err
+	}
+	p.notes = append(p.notes, notes...)
+	pinned, err := WithList(pod, config)
+	if err != nil {
+		return owner.Errorf("%v", err)
+	}
+	if pod.DNSConfig != nil && !Follows(pod) {
+		if lost := without(pod.DNSConfig.Nameservers, pinned.DNSConfig.Nameservers); len(lost) > 0 {
+			p.notef(owner, "its dnsConfig no longer lists %s", strings.Join(lost, ", "))
+		}
+	}
+	*pod = *pinned
+	return nil
 }
 
 // WithList is the pod with a fixed list. It merges as kubelet did: the node's search domains come first, and the pod's own options win.
@@ -154,12 +121,4 @@ func WithList(pod *corev1.PodSpec, node corev1.PodDNSConfig) (*corev1.PodSpec, e
 		}
 	}
 	return WithDNS(pod, corev1.DNSNone, config), nil
-}
-
-// PodTemplate is empty for an object that makes no pods.
-func (o *Object) PodTemplate() (template corev1.PodTemplateSpec, err error) {
-	if path, isWorkload := o.templatePath(); isWorkload {
-		err = o.Decode(&template, path...)
-	}
-	return template, err
 }

@@ -5,53 +5,48 @@ import (
 	"fmt"
 	"net/netip"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"example.com/coredns-upstreams/internal/api"
 	"example.com/coredns-upstreams/internal/corefile"
 )
 
-func (p *patcher) plugin(found []CoreDNS) error {
-	given := p.given(found)
-	for _, c := range found {
-		if p.LeaveForward && !c.Applied(Plugin) {
-			c.setChecksum() // an overlay may have changed the Corefile
-			continue
-		}
-		want, err := p.spelledOut(c, given)
+func (p *patcher) plugin(c *CoreDNS) error {
+	if !p.LeaveForward || c.Applied(Plugin) {
+		want, err := p.spelledOut(*c)
 		if err != nil {
 			return err
 		}
-		text, err := c.editCorefile(func(text string) (corefile.Result, error) { return corefile.UseUpstreams(text, want) })
-		if err != nil {
+		if err := c.setCorefile(corefile.UseUpstreams(c.Corefile, want)); err != nil {
 			return err
 		}
-		if c.Corefile = text; c.Applied(Plugin) || c.Template.Annotations[ChecksumAnnotation] != "" {
-			c.setChecksum()
+		for _, shadow := range c.Shadows(false) {
+			p.notef(c.Workload, "ConfigMap %s: %s", shadow.ConfigMap, shadow)
 		}
-		p.noteOverrides(c)
+	}
+	// With LeaveForward, an overlay may have changed the Corefile.
+	if p.LeaveForward || c.Applied(Plugin) || c.Template.Annotations[ChecksumAnnotation] != "" {
+		metav1.SetMetaDataAnnotation(&c.Template.ObjectMeta, ChecksumAnnotation, fmt.Sprintf("%x", sha256.Sum256([]byte(c.Corefile))))
 	}
 	return nil
 }
 
-func (c CoreDNS) setChecksum() {
-	c.Workload.inTemplate("metadata", "annotations")[ChecksumAnnotation] = fmt.Sprintf("%x", sha256.Sum256([]byte(c.Corefile)))
-}
-
 // spelledOut is what the Corefile is to say. The environment's settings hold only for a forward, so
 // they move with the first conversion. After that, the Corefile is the user's to edit.
-func (p *patcher) spelledOut(c CoreDNS, given settings) (want corefile.Upstreams, err error) {
+func (p *patcher) spelledOut(c CoreDNS) (want corefile.Upstreams, err error) {
+	given := p.settings()
 	if !c.Applied(Plugin) {
 		overlaid, err := p.overlaid(c)
 		if err != nil {
 			return want, err
 		}
-		given = overlaid.settingsInEnvironment().with(given)
+		given = overlaid.container().settings().with(given)
 	}
-	want.Files = given.files
+	want.Files, want.Failover = given.files, given.failover
 	for _, word := range given.failover {
 		if !api.IsFailoverCode(word) {
 			return want, c.Workload.Errorf("%s holds %.64q, which is no reply code such as NXDOMAIN", api.FailoverVariable, word)
 		}
-		want.Failover = append(want.Failover, word)
 	}
 	for _, word := range given.exclude {
 		addr, err := netip.ParseAddr(word)

@@ -83,8 +83,8 @@ func TestNodeExporter(t *testing.T) {
 func checkResult(t *testing.T, before, after *Stream, taken []Step) {
 	t.Helper()
 	for _, object := range after.objects {
-		if unknown, err := object.unknownFields(); err != nil || len(unknown) > 0 {
-			t.Errorf("%s does not decode strictly: %q, %v", object.Ref(), unknown, err)
+		if err := object.checkFields(); err != nil {
+			t.Error(err)
 		}
 	}
 	replaced := func(line string) bool {
@@ -124,15 +124,14 @@ func checkChanges(t *testing.T, before, after *Stream) {
 	for _, pair := range [][2]*Stream{{before, after}, {after, before}} {
 		changes := changesOf(t, pair[0], pair[1])
 		for i, object := range pair[0].objects {
-			got := object.Object
+			got := *object
 			if n := slices.IndexFunc(changes, func(c Change) bool { return c.Ref == object.Ref() }); n >= 0 {
-				var err error
-				if got, err = merged(object, parse(t, changes[n].YAML()).objects[0].Object); err != nil {
+				if err := got.merge(parse(t, changes[n].YAML()).objects[0].Object); err != nil {
 					t.Fatal(err)
 				}
 			}
-			if !reflect.DeepEqual(got, pair[1].objects[i].Object) {
-				t.Errorf("the patch for %s gives %s", object.Ref(), asJSON(t, got))
+			if !reflect.DeepEqual(got.Object, pair[1].objects[i].Object) {
+				t.Errorf("the patch for %s gives %s", object.Ref(), asJSON(t, got.Object))
 			}
 		}
 	}

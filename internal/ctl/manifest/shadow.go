@@ -26,23 +26,15 @@ func (s Shadow) String() string {
 func (c CoreDNS) Shadows(replacing bool) (shadows []Shadow) {
 	for _, server := range c.servers() {
 		var ahead []line
-		check := func(ours line) {
-			zone := append(ours.Words(), ".")[0]
-			if i := slices.IndexFunc(ahead, func(l line) bool { return l.takes(zone) }); i >= 0 {
-				file := ahead[i].file
-				shadows = append(shadows, Shadow{file.configMap.GetName(), file.key, ahead[i].Directive, file.text})
-			}
-		}
-		for _, l := range server.lines {
-			if replacing && l.Replaced {
-				check(l)
-			} else if l.isForward() && !l.parsed.PassesOn(l.Directive) {
+		for _, l := range slices.Concat(where(server.lines, line.isForward), where(server.lines, line.isUpstreams)) {
+			zone := append(l.Words(), ".")[0]
+			switch i := slices.IndexFunc(ahead, func(other line) bool { return other.takes(zone) }); {
+			case l.isUpstreams() || replacing && l.Replaced:
+				if i >= 0 {
+					shadows = append(shadows, Shadow{ahead[i].file.configMap.GetName(), ahead[i].file.key, ahead[i].Directive, ahead[i].file.text})
+				}
+			case !l.parsed.PassesOn(l.Directive):
 				ahead = append(ahead, l)
-			}
-		}
-		for _, l := range server.lines {
-			if l.isUpstreams() {
-				check(l)
 			}
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"example.com/coredns-upstreams/internal/api"
@@ -38,7 +39,7 @@ func isSidecar(c corev1.Container) bool {
 
 // SlotOf is 0 for a pod without the sidecar.
 func SlotOf(pod *corev1.PodSpec) api.Slot {
-	for _, c := range SidecarAlone(pod).Containers {
+	for _, c := range where(pod.InitContainers, isSidecar) {
 		text, _ := FlagValue(c, api.SidecarFlag)
 		if n, err := strconv.ParseUint(text, 10, 8); err == nil {
 			return api.Slot(n)
@@ -49,14 +50,17 @@ func SlotOf(pod *corev1.PodSpec) api.Slot {
 
 // UsesSidecar reports whether the cache asks its sidecar. An owner's kubectl apply puts dnsPolicy back, and leaves the rest.
 func UsesSidecar(pod *corev1.PodSpec) bool {
-	return SlotOf(pod) > 0 && pod.DNSPolicy == corev1.DNSNone && pod.DNSConfig != nil &&
-		slices.Equal(pod.DNSConfig.Nameservers, []string{SlotOf(pod).Address().String()})
+	return pod.DNSPolicy == corev1.DNSNone && listsSidecar(pod)
+}
+
+func listsSidecar(pod *corev1.PodSpec) bool {
+	return SlotOf(pod) > 0 && pod.DNSConfig != nil && slices.Equal(pod.DNSConfig.Nameservers, []string{SlotOf(pod).Address().String()})
 }
 
 // SidecarAlone is the pod with the sidecar as its only container, or with none.
 func SidecarAlone(pod *corev1.PodSpec) corev1.PodSpec {
 	alone := *pod
-	alone.InitContainers, alone.Containers = nil, slices.DeleteFunc(slices.Clone(pod.InitContainers), func(c corev1.Container) bool { return !isSidecar(c) })
+	alone.InitContainers, alone.Containers = nil, where(pod.InitContainers, isSidecar)
 	return alone
 }
 
@@ -92,39 +96,33 @@ func newSidecar(slot api.Slot) corev1.Container {
 	}
 }
 
-// putSidecar gives it its variables and mounts in a pod of its own, where it is a CoreDNS like any other.
-func (p *patcher) putSidecar(cache workload, given settings) error {
-	pod := SidecarAlone(&cache.template.Spec)
-	if len(pod.Containers) == 0 {
+func (p *patcher) putSidecar(cache workload, exclude []string) error {
+	pod := &cache.template.Spec
+	i := slices.IndexFunc(pod.InitContainers, func(c corev1.Container) bool { return c.Name == sidecarName })
+	if i < 0 {
 		slot := firstSlot
 		if strings.HasSuffix(cache.GetName(), "-second") {
 			slot = secondSlot
 		}
-		pod.Containers = []corev1.Container{newSidecar(slot)}
-		if slices.ContainsFunc(cache.template.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == sidecarName }) {
-			return cache.Errorf("the container name %q, which is for the sidecar, is taken", sidecarName)
-		}
+		i, pod.InitContainers = 0, slices.Insert(pod.InitContainers, 0, newSidecar(slot))
 	}
-	pod.Containers[0].Image = p.Image
-	own := CoreDNS{Workload: &Object{*cache.DeepCopy(), cache.origin}, Template: corev1.PodTemplateSpec{Spec: pod}}
-	own.Workload.inTemplate("spec")["containers"] = untyped(pod.Containers)
-	p.setEnvironment(own, given)
-	if err := cmp.Or(p.chooseAgentUse(own), own.mount(p.hostMounts(own, false))); err != nil {
+	sidecar := podContainer{&pod.InitContainers[i], pod, cache.Object}
+	if SlotOf(pod) == 0 {
+		return cache.Errorf("the container name %q, which is for the sidecar, is taken", sidecarName)
+	}
+	sidecar.Image = p.Image
+	p.replaceForward(sidecar, p.settings().with(settings{exclude: exclude}))
+	if err := cmp.Or(p.chooseAgentUse(sidecar), sidecar.mount(p.hostMounts(defaultMounts, p.RankedFiles()))); err != nil {
 		return err
 	}
-	spec, sidecar := cache.inTemplate("spec"), own.containerFields()
-	deleteNamed(spec, "initContainers", sidecarName)
-	others, _ := spec["initContainers"].([]any)
-	spec["initContainers"], spec["volumes"] = append([]any{sidecar}, others...), own.Workload.inTemplate("spec")["volumes"]
-
-	annotations := cache.inTemplate("metadata", "annotations")
-	annotations[SidecarAnnotation] = fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, sidecar["image"], sidecar["env"], sidecar["volumeMounts"])))
+	sum := sha256.Sum256(fmt.Append(nil, sidecar.Image, untyped(sidecar.Env), untyped(sidecar.VolumeMounts)))
+	metav1.SetMetaDataAnnotation(&cache.template.ObjectMeta, SidecarAnnotation, fmt.Sprintf("%.8x", sum))
 	if pod.DNSPolicy != corev1.DNSNone {
-		annotations[policyAnnotation] = string(pod.DNSPolicy)
+		cache.template.Annotations[policyAnnotation] = string(pod.DNSPolicy)
 	}
-	pod.InitContainers = pod.Containers // for SlotOf
-	spec["dnsPolicy"], mapAt(spec, "dnsConfig")["nameservers"] = string(corev1.DNSNone), []any{SlotOf(&pod).Address().String()}
-	return nil
+	pod.DNSPolicy, pod.DNSConfig = corev1.DNSNone, cmp.Or(pod.DNSConfig, &corev1.PodDNSConfig{})
+	pod.DNSConfig.Nameservers = []string{SlotOf(pod).Address().String()}
+	return cache.setTemplate(cache.template)
 }
 
 // FitCaches gives each cache the sidecar of just these options, or none. What else the user has set on a sidecar stays.
@@ -132,11 +130,14 @@ func FitCaches(in *Stream, opts Options) (*Stream, error) {
 	out, err := in.Edit(func(objects []*Object) error {
 		caches, err := cachesIn(objects)
 		for _, w := range caches {
-			if i := slices.IndexFunc(w.template.Spec.InitContainers, isSidecar); i >= 0 {
-				dropSettings(w, i)
+			pod := &w.template.Spec
+			if i := slices.IndexFunc(pod.InitContainers, isSidecar); i >= 0 {
+				pod.InitContainers[i].Env = slices.DeleteFunc(pod.InitContainers[i].Env, isSetting)
+				unmount(pod, func(v corev1.Volume) bool { return strings.HasPrefix(v.Name, VolumePrefix) })
 				if !opts.NodeCache {
-					dropSidecar(w)
+					dropSidecar(&w.template)
 				}
+				err = cmp.Or(err, w.setTemplate(w.template))
 			}
 		}
 		return err
@@ -147,27 +148,19 @@ func FitCaches(in *Stream, opts Options) (*Stream, error) {
 	return PatchCaches(out, opts)
 }
 
-func dropSettings(cache workload, index int) {
-	spec := cache.inTemplate("spec")
-	sidecar := spec["initContainers"].([]any)[index].(map[string]any)
-	deleteNamed(sidecar, "env", api.ReplaceForwardVariable, api.FilesVariable, api.ExcludeVariable, api.FailoverVariable, api.NodeAgentVariable)
-	for _, volume := range cache.template.Spec.Volumes {
-		if strings.HasPrefix(volume.Name, VolumePrefix) {
-			deleteNamed(spec, "volumes", volume.Name)
-			deleteNamed(sidecar, "volumeMounts", volume.Name)
-		}
-	}
+func isSetting(v corev1.EnvVar) bool {
+	return slices.Contains([]string{api.ReplaceForwardVariable, api.FilesVariable, api.ExcludeVariable, api.FailoverVariable, api.NodeAgentVariable}, v.Name)
 }
 
-func dropSidecar(cache workload) {
-	spec, annotations := cache.inTemplate("spec"), cache.inTemplate("metadata", "annotations")
-	deleteNamed(spec, "initContainers", sidecarName)
-	if config := cache.template.Spec.DNSConfig; config != nil && slices.Equal(config.Nameservers, []string{SlotOf(&cache.template.Spec).Address().String()}) {
-		spec["dnsPolicy"] = cmp.Or(cache.template.Annotations[policyAnnotation], string(corev1.DNSDefault))
-		if delete(mapAt(spec, "dnsConfig"), "nameservers"); len(mapAt(spec, "dnsConfig")) == 0 {
-			delete(spec, "dnsConfig")
+func dropSidecar(cache *corev1.PodTemplateSpec) {
+	pod := &cache.Spec
+	if listsSidecar(pod) {
+		pod.DNSPolicy = cmp.Or(corev1.DNSPolicy(cache.Annotations[policyAnnotation]), corev1.DNSDefault)
+		if pod.DNSConfig.Nameservers = nil; len(pod.DNSConfig.Searches)+len(pod.DNSConfig.Options) == 0 {
+			pod.DNSConfig = nil
 		}
 	}
-	delete(annotations, SidecarAnnotation)
-	delete(annotations, policyAnnotation)
+	pod.InitContainers = slices.DeleteFunc(pod.InitContainers, isSidecar)
+	delete(cache.Annotations, SidecarAnnotation)
+	delete(cache.Annotations, policyAnnotation)
 }

@@ -4,7 +4,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
@@ -20,7 +21,7 @@ var templatePaths = map[schema.GroupKind][]string{
 	{Group: "batch", Kind: "CronJob"}:    {"spec", "jobTemplate", "spec", "template"},
 }
 
-// workload is an object that makes pods, and its pod template as it was read.
+// workload is an object that makes pods, and its pod template.
 type workload struct {
 	*Object
 	template corev1.PodTemplateSpec
@@ -33,32 +34,56 @@ func (o *Object) templatePath() (path []string, isWorkload bool) {
 
 func (o *Object) isCore(kind string) bool { return o.GetAPIVersion() == "v1" && o.GetKind() == kind }
 
-// inTemplate is the mapping at path in a workload's pod template, for editing.
-func (o *Object) inTemplate(path ...string) map[string]any {
-	template, _ := o.templatePath()
-	return mapAt(o.Object, slices.Concat(template, path)...)
+// PodTemplate is empty for an object that makes no pods.
+func (o *Object) PodTemplate() (template corev1.PodTemplateSpec, err error) {
+	if path, isWorkload := o.templatePath(); isWorkload {
+		err = o.Decode(&template, path...)
+	}
+	return template, err
 }
 
-// workloadsIn decodes the workloads whose pod spec is wanted.
-func workloadsIn(objects []*Object, wanted func(pod map[string]any) bool) ([]workload, error) {
-	var workloads []workload
+// setTemplate changes only what differs, so that no unknown field is lost.
+func (o *Object) setTemplate(wanted corev1.PodTemplateSpec) error {
+	have, err := o.PodTemplate()
+	if err != nil {
+		return err
+	}
+	patch, err := diff(have, wanted, wanted)
+	path, _ := o.templatePath()
+	for _, key := range slices.Backward(path) {
+		patch = map[string]any{key: patch}
+	}
+	if err == nil {
+		err = o.merge(patch)
+	}
+	if err != nil {
+		return o.Errorf("%v", err)
+	}
+	if got, _ := o.PodTemplate(); !equality.Semantic.DeepEqual(got, wanted) {
+		return o.Errorf("its pod has a variable, a volume or a mount twice, which a merge would confuse; remove one")
+	}
+	return nil
+}
+
+// workloadsIn leaves out the ReplicaSets and Pods that `kubectl get all` lists beside their owners.
+func workloadsIn(objects []*Object) (workloads []workload, err error) {
 	for _, object := range objects {
-		path, isWorkload := object.templatePath()
-		if !isWorkload {
+		if _, isWorkload := object.templatePath(); !isWorkload || object.madeByWorkload() {
 			continue
 		}
-		spec, _, _ := unstructured.NestedFieldNoCopy(object.Object, slices.Concat(path, []string{"spec"})...)
-		if pod, ok := spec.(map[string]any); ok && !wanted(pod) {
-			continue
-		}
-		w := workload{Object: object}
-		if err := object.Decode(&w.template, path...); err != nil {
+		template, err := object.PodTemplate()
+		if err != nil {
 			return nil, err
 		}
-		if format, ok := w.template.Annotations[FormatAnnotation]; ok && format != formatVersion {
+		if format, ok := template.Annotations[FormatAnnotation]; ok && format != formatVersion {
 			return nil, object.Errorf("%s is %q, and this upstreamsctl knows only %q; use a newer one", FormatAnnotation, format, formatVersion)
 		}
-		workloads = append(workloads, w)
+		workloads = append(workloads, workload{object, template})
 	}
 	return workloads, nil
+}
+
+func (o *Object) madeByWorkload() bool {
+	owner := metav1.GetControllerOf(o)
+	return owner != nil && slices.Contains([]string{"Deployment", "ReplicaSet", "DaemonSet", "StatefulSet", "Job", "CronJob"}, owner.Kind)
 }

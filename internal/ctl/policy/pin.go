@@ -52,7 +52,7 @@ object.spec.?nodeSelector["kubernetes.io/os"].orValue("") != "windows" &&
 	spec := map[string]any{"volumes": pinned["volumes"]}
 	for _, key := range []string{"containers", "initContainers"} {
 		container := map[string]any{"name": code("c.name"), "volumeMounts": pinned["containers"].([]any)[0].(map[string]any)["volumeMounts"]}
-		spec[key] = code(fmt.Sprintf("object.spec.?%s.orValue([]).filter(c,\n  !%s\n).map(c, %s)", key, mounts, typed("Object.spec."+key, container)))
+		spec[key] = code(fmt.Sprintf("object.spec.?%s.orValue([]).filter(c,\n  !%s\n).map(c, %s)", key, mounts, spell("Object.spec."+key, container)))
 	}
 	// Either mutation may fail and be ignored. The mounts do no harm alone, but the placeholder would.
 	p.Spec.Mutations = []admission.Mutation{applying(map[string]any{"spec": spec}), patching(when(follows+" && !has(object.spec.dnsConfig)",
