@@ -25,9 +25,6 @@ const (
 	agentProgram = "/upstreams-agent"
 )
 
-// IsAgent knows the agent's pod, which has CoreDNS's image.
-func IsAgent(pod *corev1.PodSpec) bool { return slices.ContainsFunc(pod.Containers, runsAgent) }
-
 func runsAgent(c corev1.Container) bool { return len(c.Command) > 0 && c.Command[0] == agentProgram }
 
 // NewAgent gives the DaemonSet for those of the pods that use the agent, or nil if none does.

@@ -56,10 +56,7 @@ func CheckCache(pod *corev1.PodSpec, text string) error {
 
 // PatchCaches gives each cache of a stream the sidecar. Like Patch, it takes nothing out.
 func PatchCaches(in *Stream, opts Options) (*Stream, error) {
-	switch {
-	case opts.NoMounts:
-		return nil, errors.New("--node-cache needs hostPath mounts, so it does not go with --no-mounts")
-	case IsLocalImage(opts.Image):
+	if IsLocalImage(opts.Image) {
 		return nil, ErrNotPullable
 	}
 	return in.Edit(func(objects []*Object) error {
@@ -101,8 +98,8 @@ func WithSidecar(objects []*Object) []*Object {
 
 func cachesIn(objects []*Object) ([]workload, error) {
 	workloads, err := workloadsIn(where(objects, mentionsDNS))
-	return slices.DeleteFunc(workloads, func(w workload) bool {
-		return w.GetKind() != "DaemonSet" || !slices.ContainsFunc(w.template.Spec.Containers, IsNodeCache)
+	return where(workloads, func(w workload) bool {
+		return w.GetKind() == "DaemonSet" && slices.ContainsFunc(w.template.Spec.Containers, IsNodeCache)
 	}), err
 }
 

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -105,9 +106,10 @@ func TestACacheThatCannotUseASidecarIsRefused(t *testing.T) {
 			t.Errorf("with %s: got %v, want %q", c[1], err, c[2])
 		}
 	}
-	for want, opts := range map[string]Options{"push the image": {Image: "localhost/dns:1"}, "--no-mounts": {Image: "dns:1", NoMounts: true}} {
-		if _, err := PatchCaches(cacheFixture(t, "rke2"), opts); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %q", err, want)
-		}
+	if _, err := PatchCaches(cacheFixture(t, "rke2"), Options{Image: "localhost/dns:1"}); !errors.Is(err, ErrNotPullable) {
+		t.Errorf("with a local image: %v", err)
+	}
+	if err := (Options{NodeCache: true, NoMounts: true}).Validate(); err == nil || !strings.Contains(err.Error(), "--no-mounts") {
+		t.Errorf("without mounts: %v", err)
 	}
 }

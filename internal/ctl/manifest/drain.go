@@ -30,7 +30,7 @@ func (p *patcher) drain(c *CoreDNS) error {
 		return err
 	}
 	if reason := cmp.Or(c.cannotSurge(), overlaid.cannotSurge()); reason != "" {
-		p.notef(c.Workload, "a rollout cannot start a new pod first: %s; it needs two replicas or more, and a maxUnavailable above 0", reason)
+		p.notef(c.Workload, "a rollout cannot start a new pod first: %s; run two replicas or more, and let it stop an old pod first", reason)
 	} else if !c.Surges() {
 		c.surge()
 	}

@@ -44,15 +44,12 @@ func (p *patcher) reviewPod(c CoreDNS) {
 	if dropsBinding(c.container().SecurityContext) {
 		p.notef(c.Workload, "it drops the capability NET_BIND_SERVICE, without which the image does not start on any port; add it")
 	}
-	if c.container().ReadinessProbe == nil {
-		p.notef(c.Workload, "it has no readiness probe, so a rollout does not wait until the new pod answers")
-	}
 	if len(p.ClusterDNS) == 0 && !c.ReplacesForward() && !c.Applied(Plugin) {
 		p.notef(c.Workload, "the input has no clusterIP for it, so its Service is not excluded; name it with --cluster-dns if the nodes list it")
 	}
 	// After this step, nothing tells the user's own dnsConfig from our pin.
 	if !InheritsResolvers(&c.Template.Spec) && c.Template.Annotations[FormatAnnotation] == "" && c.runs(func(l line) bool { return l.Replaced }) {
-		p.notef(c.Workload, "by its dnsPolicy it forwarded to the cluster's DNS or to its dnsConfig; upstreams asks the node's resolvers first")
+		p.notef(c.Workload, "by its dnsPolicy it forwarded to the cluster's DNS or to its own nameservers; upstreams asks the node's resolvers first")
 	}
 }
 

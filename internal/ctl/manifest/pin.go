@@ -93,11 +93,6 @@ func (p *patcher) pinList(owner *Object, pod *corev1.PodSpec) error {
 	if err != nil {
 		return owner.Errorf("%v", err)
 	}
-	if pod.DNSConfig != nil && !Follows(pod) {
-		if lost := without(pod.DNSConfig.Nameservers, pinned.DNSConfig.Nameservers); len(lost) > 0 {
-			p.notef(owner, "its dnsConfig no longer lists %s", strings.Join(lost, ", "))
-		}
-	}
 	*pod = *pinned
 	return nil
 }

@@ -26,12 +26,12 @@ func TestPin(t *testing.T) {
 			want: `{"nameservers":["192.0.2.1"],"options":[{"name":"edns0"},{"name":"ndots","value":"2"}],"searches":["corp.example"]}`, note: `"a,b"`},
 		"a dnsConfig keeps what it has": {spec: `dnsConfig: {nameservers: [192.0.2.9], searches: [mine], options: [{name: ndots, value: "5"}]}`,
 			given: "192.0.2.1", search: []string{"node"}, options: []string{"ndots:1", "rotate"},
-			want: `{"nameservers":["192.0.2.1"],"options":[{"name":"ndots","value":"5"},{"name":"rotate"}],"searches":["node","mine"]}`, note: "no longer lists 192.0.2.9"},
+			want: `{"nameservers":["192.0.2.1"],"options":[{"name":"ndots","value":"5"},{"name":"rotate"}],"searches":["node","mine"]}`},
 		"kubelet's order of search domains": {spec: "dnsConfig: {searches: [c, a]}", given: "192.0.2.1", search: []string{"a", "b", "a"},
 			want: `{"nameservers":["192.0.2.1"],"searches":["a","b","c"]}`},
 		"an underscore": {given: "192.0.2.1", search: []string{"_tcp.my_site.example"},
 			want: `{"nameservers":["192.0.2.1"],"searches":["_tcp.my_site.example"]}`},
-		"pinned before": {spec: "dnsPolicy: None, dnsConfig: {nameservers: [192.0.2.9]}", given: "192.0.2.1", want: `{"nameservers":["192.0.2.1"]}`, note: "no longer lists 192.0.2.9"},
+		"pinned before": {spec: "dnsPolicy: None, dnsConfig: {nameservers: [192.0.2.9]}", given: "192.0.2.1", want: `{"nameservers":["192.0.2.1"]}`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			stream := parse(t, podWith("hostNetwork: true, "+test.spec))

@@ -11,8 +11,8 @@ func TestPatchWarnsOfWhatWouldBreakOrMove(t *testing.T) {
 		`Corefile line 2: the image does not start on "k8s_gateway"`: {"  errors", "  k8s_gateway"},
 		"drops the capability NET_BIND_SERVICE":                      {", add: [NET_BIND_SERVICE]", ""},
 		"forwarded to the cluster's DNS":                             {"dnsPolicy: Default", "dnsPolicy: ClusterFirst"},
-		"or to its dnsConfig":                                        {"dnsPolicy: Default", "dnsPolicy: None\n      dnsConfig: {nameservers: [192.0.2.1]}"},
-		"a maxUnavailable above 0":                                   {"maxUnavailable: 1", "maxUnavailable: 0", inPodSpec, "      hostNetwork: true\n"},
+		"or to its own nameservers":                                  {"dnsPolicy: Default", "dnsPolicy: None\n      dnsConfig: {nameservers: [192.0.2.1]}"},
+		"let it stop an old pod first":                               {"maxUnavailable: 1", "maxUnavailable: 0", inPodSpec, "      hostNetwork: true\n"},
 		"":                                                           {"apiVersion", "{apiVersion: v1, kind: Pod, spec: {containers: [{name: app, env: [{name: MALFORMED, value: 1}]}]}}\n---\napiVersion"},
 	} {
 		wantNote(t, patch(t, stock(t, edit...), testOptions, Plugin).Notes, want)
@@ -26,7 +26,7 @@ func TestOtherResolversAreNotedWhenEachStepPatchesTheLast(t *testing.T) {
 		result := patch(t, text, Options{Image: testOptions.Image}, step)
 		text, notes = string(result.Bytes()), append(notes, result.Notes...)
 	}
-	wantNote(t, notes, "or to its dnsConfig")
+	wantNote(t, notes, "or to its own nameservers")
 }
 
 func withOverlay(text string) Options {

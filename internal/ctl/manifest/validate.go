@@ -18,11 +18,8 @@ func (o Options) Validate() error {
 	if _, err := reference.Parse(o.Image); o.Image != "" && err != nil {
 		return fmt.Errorf("--image %q is not an image reference such as registry.example/coredns-upstreams:v1", o.Image)
 	}
-	if o.NoMounts && (o.MountEtc || len(o.HostFiles) > 0) {
-		return errors.New("--no-mounts does not go with --host-file or --mount-etc")
-	}
-	if o.NoMounts && o.NodeAgent.Wanted() {
-		return errors.New("--node-agent needs hostPath mounts, so it does not go with --no-mounts")
+	if o.NoMounts && (o.MountEtc || len(o.HostFiles) > 0 || o.NodeAgent.Wanted() || o.NodeCache) {
+		return errors.New("--no-mounts does not go with --host-file, --mount-etc, --node-agent or --node-cache, which need hostPath mounts")
 	}
 	for _, file := range slices.Concat(o.HostFiles, o.KubeletFiles) {
 		if !path.IsAbs(file) || path.Clean(file) != strings.TrimSuffix(file, "/") || path.Clean(file) == "/" {

@@ -45,13 +45,11 @@ func forSurge(deployment *manifest.Object) Policy {
 	p := newPolicy(nameFor(Surge, namespaceOf(deployment), deployment.GetName()), Surge, rule, inNamespaceOf(deployment), metav1.LabelSelector{})
 	const unavailable, surge = "string(object.spec.strategy.rollingUpdate.maxUnavailable)", "string(object.spec.strategy.rollingUpdate.maxSurge)"
 	const noSurge = surge + ` in ["0", "0%"]`
-	p.Spec.MatchConditions = []admission.MatchCondition{
-		{Name: "has-one-replica", Expression: `object.spec.replicas == 1 && object.spec.strategy.type == "RollingUpdate"`},
-		{Name: "has-room-for-two", Expression: `!object.spec.template.spec.?hostNetwork.orValue(false) &&
+	p.require("has-one-replica", `object.spec.replicas == 1 && object.spec.strategy.type == "RollingUpdate"`)
+	p.require("has-room-for-two", `!object.spec.template.spec.?hostNetwork.orValue(false) &&
 !object.spec.template.spec.?affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution.hasValue() &&
-!object.spec.template.spec.containers.exists(c, c.?ports.orValue([]).exists(p, has(p.hostPort)))`},
-		{Name: "may-stop-it-first", Expression: unavailable + `.matches("^([1-9][0-9]*|100%)$") || ` + noSurge},
-	}
+!object.spec.template.spec.containers.exists(c, c.?ports.orValue([]).exists(p, has(p.hostPort)))`)
+	p.require("may-stop-it-first", unavailable+`.matches("^([1-9][0-9]*|100%)$") || `+noSurge)
 	p.Spec.Mutations = []admission.Mutation{applying(map[string]any{
 		"metadata": map[string]any{"annotations": map[string]any{StrategyAnnotation: code(unavailable + ` + " " + ` + surge)}},
 		"spec": map[string]any{"strategy": map[string]any{"rollingUpdate": map[string]any{

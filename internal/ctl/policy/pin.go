@@ -24,27 +24,24 @@ func ForPins(skipped ...manifest.Ref) Policy {
 	pattern := func(r *regexp.Regexp) code { return quote(r.String()) }
 	mounts := "c.?volumeMounts.orValue([]).exists(m, m.mountPath.matches(" + pattern(manifest.HidesResolvConf) + "))"
 	follows := "object.spec.?volumes.orValue([]).exists(v, v.name == " + quote(manifest.FollowVolume) + ")"
-	require := func(name string, condition code) {
-		p.Spec.MatchConditions = append(p.Spec.MatchConditions, admission.MatchCondition{Name: name, Expression: string(condition)})
-	}
-	require("on-the-hosts-network", "has(object.spec.hostNetwork) && object.spec.hostNetwork")
-	require("inherits-or-is-pinned", follows+` ||
+	p.require("on-the-hosts-network", "has(object.spec.hostNetwork) && object.spec.hostNetwork")
+	p.require("inherits-or-is-pinned", follows+` ||
 object.spec.dnsPolicy in ["Default", "ClusterFirst"] && !has(object.spec.dnsConfig) &&
 !`+containers+".exists(c,\n  "+mounts+")")
-	require("not-static", "!object.metadata.?annotations["+quote(corev1.MirrorPodAnnotationKey)+"].hasValue()")
-	require("not-skipped", "object.metadata.?annotations["+quote(manifest.SkipAnnotation)+`].orValue("") != "true"`)
-	require("no-dns-server", "!"+containers+`.exists(c,
+	p.require("not-static", "!object.metadata.?annotations["+quote(corev1.MirrorPodAnnotationKey)+"].hasValue()")
+	p.require("not-skipped", "object.metadata.?annotations["+quote(manifest.SkipAnnotation)+`].orValue("") != "true"`)
+	p.require("no-dns-server", "!"+containers+`.exists(c,
   [c.name, c.?image.orValue("")].exists(text, text.matches(`+pattern(manifest.DNSServerName)+`)) ||
   (c.?command.orValue([]) + c.?args.orValue([])).exists(text, text.matches(`+pattern(manifest.DNSServerArgument)+`)) ||
   c.?ports.orValue([]).exists(p, p.containerPort == 53))`)
-	require("not-for-windows", `object.spec.?os.name.orValue("") != "windows" &&
+	p.require("not-for-windows", `object.spec.?os.name.orValue("") != "windows" &&
 object.spec.?nodeSelector["kubernetes.io/os"].orValue("") != "windows" &&
 !object.spec.?securityContext.windowsOptions.hasValue() &&
 !object.spec.containers.exists(c, c.?securityContext.windowsOptions.hasValue()) &&
 !object.spec.?affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms.orValue([]).exists(term,
   term.?matchExpressions.orValue([]).exists(e, e.operator == "In" && "windows" in e.?values.orValue([])))`)
 	if len(skipped) > 0 {
-		require("of-no-skipped-workload", `!object.metadata.?ownerReferences.orValue([]).exists(owner,
+		p.require("of-no-skipped-workload", `!object.metadata.?ownerReferences.orValue([]).exists(owner,
   (request.namespace + "/" + owner.kind + "/" + owner.name).matches(`+quote(ownersPattern(skipped))+"))")
 	}
 

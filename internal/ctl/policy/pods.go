@@ -58,25 +58,24 @@ func ForPods(patched *manifest.Object) (Policy, error) {
 	}
 	spec, markPath := fieldsOf(&ours.Spec), quote("/metadata/annotations/"+strings.ReplaceAll(MarkAnnotation, "/", "~1"))
 	merged := map[string]any{}
+	if volumes, ok := spec["volumes"]; ok {
+		merged["volumes"] = volumes
+	}
 	patches := []code{operation("test", markPath, partial)}
-	for _, key := range slices.Sorted(maps.Keys(spec)) {
-		switch list, _ := spec[key].([]any); key {
-		case "containers", "volumes":
-			if len(list) > 0 {
-				merged[key] = list
-			}
-		case "initContainers":
-			patches = append(patches, when("!has(object.spec.initContainers)", operation("add", quote("/spec/initContainers"), []any{})),
-				operation("add", quote("/spec/initContainers/0"), list[0]))
-			p.addCondition("lacks-the-sidecar", `!object.spec.?initContainers.orValue([]).exists(c, c.name == %s)`, ours.Spec.InitContainers[0].Name)
-		default:
-			// A pod that has chosen its nameservers gets no warning, and keeps them.
-			patches = append(patches, when(`object.spec.dnsPolicy != "None"`, operation("add", quote("/spec/"+key), spec[key])))
+	for _, key := range []string{"dnsConfig", "dnsPolicy"} {
+		if value, ok := spec[key]; ok { // a pod that has chosen its nameservers gets no warning, and keeps them
+			patches = append(patches, when(`object.spec.dnsPolicy != "None"`, operation("add", quote("/spec/"+key), value)))
 		}
 	}
-	for i, container := range ours.Spec.Containers {
-		delete(merged["containers"].([]any)[i].(map[string]any), "resources") // always spelled, although empty
-		annotations[ReplacedAnnotation], patches = code("string(variables.coredns.image)"), append(patches, p.fitToCoreDNS(container)...)
+	if sidecars, ok := spec["initContainers"].([]any); ok {
+		patches = append(patches, when("!has(object.spec.initContainers)", operation("add", quote("/spec/initContainers"), []any{})),
+			operation("add", quote("/spec/initContainers/0"), sidecars[0]))
+		p.require("lacks-the-sidecar", "!object.spec.?initContainers.orValue([]).exists(c, c.name == "+quote(ours.Spec.InitContainers[0].Name)+")")
+	}
+	if containers := spec["containers"].([]any); len(containers) > 0 {
+		delete(containers[0].(map[string]any), "resources") // always spelled, although empty
+		merged["containers"], annotations[ReplacedAnnotation] = containers, code("string(variables.coredns.image)")
+		patches = append(patches, p.fitToCoreDNS(ours.Spec.Containers[0])...)
 	}
 	p.Spec.Mutations = []admission.Mutation{
 		applying(map[string]any{"metadata": map[string]any{"annotations": annotations}, "spec": merged}),
@@ -87,10 +86,10 @@ func ForPods(patched *manifest.Object) (Policy, error) {
 
 // fitToCoreDNS gives the changes that depend on what the container's owner has set, today or later.
 func (p *Policy) fitToCoreDNS(container corev1.Container) []code {
-	p.addCondition("runs-coredns", "object.spec.containers.exists(c, c.name == %s)", container.Name)
+	p.require("runs-coredns", "object.spec.containers.exists(c, c.name == "+quote(container.Name)+")")
 	// A variable with both a value and a valueFrom is invalid.
-	p.addCondition("takes-our-variables", "!object.spec.containers.exists(c, c.?env.orValue([]).exists(v, has(v.valueFrom) && v.name.matches(%s)))",
-		"^("+strings.Join(items(container.Env, func(v corev1.EnvVar) code { return code(regexp.QuoteMeta(v.Name)) }), "|")+")$")
+	variables := "^(" + strings.Join(items(container.Env, func(v corev1.EnvVar) code { return code(regexp.QuoteMeta(v.Name)) }), "|") + ")$"
+	p.require("takes-our-variables", "!object.spec.containers.exists(c, c.?env.orValue([]).exists(v, has(v.valueFrom) && v.name.matches("+quote(variables)+")))")
 	p.Spec.Variables = []admission.Variable{
 		{Name: "index", Expression: fmt.Sprintf("object.spec.containers.map(c, string(c.name)).indexOf(%s)", quote(container.Name))},
 		{Name: "coredns", Expression: "object.spec.containers[variables.index]"},
@@ -103,10 +102,6 @@ func (p *Policy) fitToCoreDNS(container corev1.Container) []code {
 		when("!has(variables.coredns.lifecycle)", operation("add", at("/lifecycle"), map[string]any{})),
 		when("!variables.coredns.?lifecycle.preStop.hasValue()", operation("add", at("/lifecycle/preStop"), map[string]any{"sleep": map[string]any{"seconds": code("variables.drain")}})),
 	}
-}
-
-func (p *Policy) addCondition(name, expression, text string) {
-	p.Spec.MatchConditions = append(p.Spec.MatchConditions, admission.MatchCondition{Name: name, Expression: fmt.Sprintf(expression, quote(text))})
 }
 
 // oursOf picks what patch sets in a template. All that it adds has a prefix of ours.

@@ -85,6 +85,11 @@ func newPolicy(name string, role Role, rule admission.NamedRuleWithOperations, n
 	}
 }
 
+// require adds a condition, without which the policy leaves an object alone.
+func (p *Policy) require(name string, condition code) {
+	p.Spec.MatchConditions = append(p.Spec.MatchConditions, admission.MatchCondition{Name: name, Expression: string(condition)})
+}
+
 func newRule(group, resource string, operations ...admission.OperationType) (rule admission.NamedRuleWithOperations) {
 	rule.APIGroups, rule.Resources, rule.Operations = []string{group}, []string{resource}, operations
 	return rule
