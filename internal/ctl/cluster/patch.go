@@ -70,9 +70,8 @@ func (c *Client) MergePatch(ctx context.Context, w Workload, manager string, pat
 // Disown takes a field manager off a workload that it has just patched. An owner that applies those
 // fields would otherwise fail with a conflict, as Helm 4 does.
 func (c *Client) Disown(ctx context.Context, w Workload, manager string) error {
-	const attempts = 20 // a controller writes the status many times in a rollout
 	backoff := retry.DefaultRetry
-	backoff.Steps = attempts
+	backoff.Steps = 20 // a controller writes the status many times in a rollout
 	return retry.RetryOnConflict(backoff, func() error {
 		now, err := c.Reread(ctx, w)
 		if err != nil {

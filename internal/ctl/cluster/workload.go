@@ -97,18 +97,9 @@ func (c *Client) CreateDaemonSet(ctx context.Context, d *appsv1.DaemonSet) (Work
 // NotEnded is the field selector that leaves out the pods that have ended, such as evicted ones.
 const NotEnded = "status.phase!=Failed,status.phase!=Succeeded"
 
-// PodsOf lists a workload's pods, terminating ones included, but not those that have ended.
-func (c *Client) PodsOf(ctx context.Context, w Workload) ([]corev1.Pod, error) {
-	return c.PodsOn(ctx, w, "")
-}
-
-// PodsOn is PodsOf for one node, or with no name for all.
-func (c *Client) PodsOn(ctx context.Context, w Workload, node string) ([]corev1.Pod, error) {
-	query := Query{Namespace: w.Namespace, Labels: metav1.FormatLabelSelector(w.Selector), Fields: NotEnded}
-	if node != "" {
-		query.Fields += ",spec.nodeName=" + node
-	}
-	pods, err := c.Pods(ctx, query)
+// PodsOf lists those of a workload's pods that have the fields. Terminating ones count, but not those that have ended.
+func (c *Client) PodsOf(ctx context.Context, w Workload, fields ...string) ([]corev1.Pod, error) {
+	pods, err := c.Pods(ctx, Query{w.Namespace, metav1.FormatLabelSelector(w.Selector), strings.Join(append(fields, NotEnded), ",")})
 	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !w.owns(&pod) }), err
 }
 

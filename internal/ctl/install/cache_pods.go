@@ -94,7 +94,7 @@ func (r *run) replaceOn(ctx context.Context, cache cacheChange, node string, mus
 	return r.Until(ctx, "the cache on "+node, func(ctx context.Context) error {
 		nodes, errNodes := c.Nodes(ctx, cluster.Query{Fields: "metadata.name=" + node})
 		wasUp = wasUp || errNodes != nil || len(nodes) > 0 && cluster.NodeReady(&nodes[0])
-		pods, err := c.PodsOn(ctx, cache.live, node)
+		pods, err := c.PodsOf(ctx, cache.live, "spec.nodeName="+node)
 		i := slices.IndexFunc(pods, func(pod corev1.Pod) bool { return pod.DeletionTimestamp == nil })
 		if i >= 0 && !cache.fits(&pods[i]) {
 			if deleted++; deleted > attempts {

@@ -1,6 +1,7 @@
 package install
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -112,8 +113,9 @@ func PlanRollBack(s State) ([]Move, error) {
 	if s.Pending == nil {
 		return nil, errors.New("no install is unfinished, so there is nothing to roll back; to remove upstreams, uninstall it")
 	}
-	moves, caches := down(s, RollBack), Move{Spec: s.Spec, Level: Stock} // no policy stays, but an earlier install may
-	upgrade := s.Pending.Upgrade && s.Whole                              // or else the install before it was undone meanwhile
+	moves := down(s, RollBack)
+	caches := Move{Spec: s.Spec, Level: Stock} // no policy stays, but an earlier install may
+	upgrade := s.Pending.Upgrade && s.Whole    // or else the install before it was undone meanwhile
 	if upgrade {
 		caches.Level = s.Reached
 		for i := range moves {
@@ -170,21 +172,13 @@ func down(s State, action Action) (moves []Move) {
 	return moves
 }
 
+var actionNames = map[Action]string{Check: "check", CheckServing: "verify", TryCaches: "trial", FitCaches: "caches", StartAgent: "agent"}
+
 func (m Move) String() string {
-	switch {
-	case m.Action == Check && !m.Last:
-		return "check"
-	case m.Action == Check, m.Action == CheckServing:
+	if m.Action == Check && m.Last {
 		return "verify"
-	case m.Action == TryCaches:
-		return "trial"
-	case m.Action == FitCaches:
-		return "caches"
-	case m.Action == StartAgent:
-		return "agent"
-	default:
-		return string(m.Step)
 	}
+	return cmp.Or(actionNames[m.Action], string(m.Step))
 }
 
 // Saves reports whether the move changes only the Record.

@@ -1,11 +1,13 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"time"
 
 	"example.com/coredns-upstreams/internal/corefile"
@@ -126,11 +128,12 @@ func (in *Installer) reloading(ctx context.Context, m Move, apply func() error) 
 	if err := apply(); err != nil {
 		return err
 	}
-	if err := snapshot.ForEach(replicas, mark); err != nil { // now for kubelet
+	dns, err := in.Cluster.CoreDNS(ctx)
+	if err = cmp.Or(err, snapshot.ForEach(replicas, mark)); err != nil { // this mark is for kubelet
 		return err
 	}
 	for _, r := range replicas {
-		switch err := in.awaitReload(ctx, r); {
+		switch err := in.awaitReload(ctx, dns, r); {
 		case err == nil:
 		case m.Action == Apply || ctx.Err() != nil:
 			return fmt.Errorf("%w\nTo do without this reload, set `lameduck 5s` in the Corefile's health block yourself, and restart CoreDNS", err)
@@ -141,15 +144,19 @@ func (in *Installer) reloading(ctx context.Context, m Move, apply func() error) 
 	return snapshot.ForEach(replicas, func(r *replica) error { return annotate(r, nil) })
 }
 
-// awaitReload wants nothing of a pod that has gone, or whose lameduck is as its Corefile now says.
-func (in *Installer) awaitReload(ctx context.Context, r replica) error {
+// awaitReload wants nothing of a pod whose lameduck is as its Corefile now says, or that has gone.
+func (in *Installer) awaitReload(ctx context.Context, dns cluster.DNS, r replica) error {
+	if !slices.ContainsFunc(dns.Instances, func(now cluster.Instance) bool {
+		drains, reloads := corefileOf(now)
+		return now.Workload.Ref() == r.Instance.Workload.Ref() && reloads && drains != r.loaded.Lameduck
+	}) {
+		return nil
+	}
 	return in.Until(ctx, r.Pod.Name+" to reload its Corefile", func(ctx context.Context) error {
-		s, err := snapshot.Read(ctx, in.Cluster, snapshot.Pods)
-		for _, now := range s.Replicas {
-			if drains, reloads := corefileOf(now.Instance); now.Pod.Name == r.Pod.Name && reloads && drains != r.loaded.Lameduck {
-				return in.reloaded(ctx, now, r.loaded)
-			}
+		pods, err := in.Cluster.Pods(ctx, cluster.Query{Namespace: r.Pod.Namespace, Fields: "metadata.name=" + r.Pod.Name})
+		if err != nil || len(pods) == 0 {
+			return err
 		}
-		return err
+		return in.reloaded(ctx, r.Replica, r.loaded)
 	})
 }

@@ -74,13 +74,13 @@ func (in *Installer) AwaitPods(ctx context.Context, w cluster.Workload, enough i
 		if r.Wanted = min(r.Wanted, enough); err != nil || r.Done() {
 			return err
 		}
-		why := errors.New("waiting for its controller")
+		var why error
 		for _, pod := range r.Starting {
 			if why = broken.Why(ctx, in.Cluster, &pod); errors.As(why, new(PermanentError)) {
 				return why
 			}
 		}
-		return fmt.Errorf("%d of %d pods updated, %d ready, %d old; %w", r.Updated, r.Wanted, r.Ready, r.Old+r.Stopping, why)
+		return errors.Join(fmt.Errorf("%d of %d pods updated, %d ready, %d old", r.Updated, r.Wanted, r.Ready, r.Old+r.Stopping), why)
 	})
 }
 

@@ -42,7 +42,7 @@ func (b *backend) open(ctx context.Context) error {
 			return err
 		}
 		b.earlier = &earlier
-	} else if owner, _ := b.dns.Instances[0].Owner(); owner == cluster.OwnerK3s && b.dns.Instances[0].Live.Template.Annotations[manifest.FormatAnnotation] != "" {
+	} else if owner, _ := b.dns.Instances[0].Owner(); owner == cluster.OwnerK3s && isPatched(b.dns.Instances[0].Live) {
 		b.earlier = &stored.Record{K3s: true} // --no-wait leaves no record
 	}
 	if b.dns.PolicyRecord == nil { // an earlier install's options carry over
@@ -55,6 +55,10 @@ func (b *backend) open(ctx context.Context) error {
 		}
 	}
 	return b.dns.Policies.Forbidden
+}
+
+func isPatched(w cluster.Workload) bool {
+	return w.Template.Annotations[manifest.FormatAnnotation] != ""
 }
 
 func (b *backend) id() string { return b.Cluster.Namespace + "/" + b.Cluster.RecordName }

@@ -133,11 +133,9 @@ func (b *backend) retire(ctx context.Context, w cluster.Workload) error {
 	if err := b.AwaitGone(ctx, retiringLabel+"="+string(w.UID)); err != nil {
 		return err
 	}
-	if now, err = b.readPods(ctx, w); err != nil {
-		return err
-	}
+	now, err = b.readPods(ctx, w)
 	// The scheduler does not see that a pod without labels has made room, so a waiting successor is made anew.
-	return b.deletePods(ctx, now.unscheduled())
+	return errors.Join(err, b.deletePods(ctx, now.unscheduled()))
 }
 
 func (b *backend) deletePods(ctx context.Context, pods []corev1.Pod) (err error) {
