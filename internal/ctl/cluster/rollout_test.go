@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"path"
+	"strings"
 	"testing"
 	"time"
 
@@ -48,11 +49,11 @@ func TestARolloutGoesByTheStatusAndThePods(t *testing.T) {
 			_ = json.NewEncoder(w).Encode(map[string]any{"items": items[path.Base(r.URL.Path)]})
 		})
 		r, err := c.Rollout(t.Context(), Workload{Kind: KindDeployment, ObjectMeta: d.ObjectMeta})
-		blamed := ""
+		var blamed []string
 		for _, pod := range r.Starting {
-			blamed += pod.Name
+			blamed = append(blamed, pod.Name)
 		}
-		if err != nil || r.Done() != test.done || blamed != test.starting {
+		if err != nil || r.Done() != test.done || strings.Join(blamed, " ") != test.starting {
 			t.Errorf("%s: done is %v, and %q is starting: %v", name, r.Done(), blamed, err)
 		}
 	}

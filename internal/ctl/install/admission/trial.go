@@ -43,14 +43,16 @@ func (b *backend) tryPods(ctx context.Context, instance cluster.Instance, mark s
 		return err
 	}
 	now, err := b.readPods(ctx, instance.Live)
+	if err != nil {
+		return err
+	}
 	serving := now.serving()
 	nodes := append(slices.Clone(serving), slices.DeleteFunc(now.nodes, func(node string) bool { return slices.Contains(serving, node) })...)
 	for _, node := range nodes[:min(len(nodes), trialNodes)] {
 		pod.Spec.NodeName = node
-		err = cmp.Or(err, b.createMarked(ctx, pod, mark))
-	}
-	if err != nil {
-		return err
+		if created, err := c.CreatePod(ctx, pod, false); err != nil || created.Annotations[policy.MarkAnnotation] != mark {
+			return cmp.Or(err, errors.New("a trial pod was admitted without the policy; does each API server have MutatingAdmissionPolicy?"))
+		}
 	}
 	replicas, err := b.awaitTrialPods(ctx, instance)
 	if err != nil && instance.Template.Spec.HostNetwork {
@@ -82,17 +84,6 @@ func (b *backend) trialPod(w cluster.Workload, owner *corev1.ConfigMap) *corev1.
 		container.Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: {}, corev1.ResourceMemory: {}}
 	}
 	return pod
-}
-
-// createMarked tries again where the request reaches an API server that has not taken up the policy yet.
-func (b *backend) createMarked(ctx context.Context, pod *corev1.Pod, mark string) error {
-	return cluster.AwaitPolicy(ctx, func(ctx context.Context) error {
-		created, err := b.Cluster.CreatePod(ctx, pod, false)
-		if err == nil && created.Annotations[policy.MarkAnnotation] != mark {
-			return errors.Join(errors.New("a pod was admitted without it"), b.Cluster.DeletePod(ctx, created, atOnce))
-		}
-		return err
-	})
 }
 
 func (b *backend) trialPods(ctx context.Context, fields string) ([]corev1.Pod, error) {
