@@ -65,7 +65,7 @@ func TestPatchAndPinRefuse(t *testing.T) {
 		{patchArgs(stockK3s, "--no-resolver"), "", exitUsage, "no-resolver"},
 		{patchArgs(fluxRelease, "--overlay", scratchFile(t, "{apiVersion: apps/v1, kind: Deployment, metadata: {name: coredns}}")), "", exitFailure, "cannot change it"},
 		{patchArgs(fluxRelease, "-o", "helm-values"), "", exitFailure, "leave out -o"},
-		{patchArgs(), "a: 1\nb: [" + strings.Repeat("1,", 4<<20), exitFailure, "stdin:2: the document has more than 500000"},
+		{patchArgs(), "a: 1\nb: [" + strings.Repeat("1,", 4<<20), exitFailure, "stdin:2: the file is packed with more than 500000"},
 		{patchArgs(stockK3s, "--diff", "-o", "strategic"), "", exitUsage, "diff"},
 		{patchArgs(stockK3s, "--object", "deployment/coredns"), "", exitUsage, "needs -o strategic"},
 		{patchArgs(stockK3s, "-o", "strategic", "--object", "deployment/dns"), "", exitFailure, "names 0"},

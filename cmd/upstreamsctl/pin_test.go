@@ -24,7 +24,7 @@ func TestPinWithoutACluster(t *testing.T) {
 		{"pin -o helm-values", strings.Replace(alone, "true", "true, containers: [{name: a}]", 1), exitFine, "extraHostVolumeMounts:\n- name: upstreams-node-resolv-conf\n  hostPath: /etc/resolv.conf"},
 		{"pin -o helm-values", strings.Replace(alone, "true", "true, containers: [{name: a}, {name: b}]", 1), exitFailure, "every container; use pin as a post-renderer"},
 		{"pin -o helm-values", strings.Replace(alone, "true", "true, volumes: [{name: mine, hostPath: {path: /a}}]", 1), exitFailure, "the volume mine"},
-		{"post-render pin", other, exitFine, `"path":"/etc/resolv.conf"`},
+		{"post-render pin", other, exitFine, "path: /etc/resolv.conf"},
 		{"pin --search corp.test", other, exitUsage, "belong to a fixed list"},
 		{values, other, exitFailure, "post-renderer"},
 		{values, strings.Replace(alone, "4.56.1", "4.49.2", 1), exitFailure, "only from 4.50.0"},

@@ -1,24 +1,41 @@
 // Package yamltext reads YAML and JSON as Kubernetes does, and writes changed values back into the
 // text that they came from. Encoding a document anew would reflow lines that did not change, so
-// only the nodes that differ are spliced, and the result is checked by reading it again.
+// only the lines of what differs are replaced, and the result is checked by reading it again.
 package yamltext
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
+	"sort"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
-
-	"example.com/coredns-upstreams/internal/splice"
+	"golang.org/x/text/transform"
+	kubeyaml "k8s.io/apimachinery/pkg/util/yaml"
 )
 
-const byteOrderMark = "\ufeff"
+const (
+	byteOrderMark = "\ufeff"
+	// A node takes some 350 bytes, and a list can spell one in two. Real manifests spell it in
+	// far more, so a large file must not be dense.
+	maxEntries    = 500_000
+	bytesPerEntry = 8
+)
+
+var (
+	linePattern   = regexp.MustCompile(`.*?(?:\r\n|[\r\n\x{85}\x{2028}\x{2029}])|.+`) // with the library's line breaks
+	entryMark     = regexp.MustCompile(`[,:[{]|[-?]\s`)                               // also in strings: to tell those apart is to parse
+	jsonString    = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+	libraryPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+)
 
 // File is a stream of documents.
 type File struct {
@@ -43,106 +60,94 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("%s:%d: %s", e.File, e.Line, e.Cause)
 }
 
-// Parse reads every document that is not empty. UTF-16, which PowerShell writes, becomes UTF-8.
-func Parse(name string, data []byte) (*File, error) {
-	if bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) {
-		var err error
-		if data, err = unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Bytes(data); err != nil {
-			return nil, &Error{name, 1, err.Error()}
-		}
-	}
-	text := strings.TrimPrefix(string(data), byteOrderMark)
-	if err := checkDensity(name, text); err != nil {
-		return nil, err
-	}
-	documents, err := readDocuments(name, text, aliasBudget(text))
-	return &File{name, documents, string(data[:len(data)-len(text)]), text}, err
-}
-
-func readDocuments(name, text string, aliasBudget int) (documents []Document, err error) {
-	input := &lineReader{text: forLibrary(text)}
-	decoder, source := yaml.NewDecoder(input), newSource(text)
-	values := valueReader{file: name, aliasBudget: aliasBudget}
-	for {
-		var node yaml.Node
-		if err := decoder.Decode(&node); errors.Is(err, io.EOF) {
-			return documents, nil
-		} else if err != nil {
-			return nil, syntaxError(name, input, err)
-		}
-		values.anchors = map[*yaml.Node]anchor{}
-		value, err := values.value(node.Content[0])
-		if err != nil {
-			return nil, err
-		}
-		if value == nil {
-			continue
-		}
-		start := 0
-		if len(documents) > 0 { // the one before it ends here
-			last := &documents[len(documents)-1]
-			start = source.start(&node)
-			last.text = text[len(last.above):start]
-		}
-		documents = append(documents, Document{value, text[:start], text[start:]})
-	}
-}
-
 // Bytes is the file's text.
 func (f *File) Bytes() []byte { return []byte(f.mark + f.text) }
 
-// lineReader hands out a line at a time, and so knows how far the parser has come.
-type lineReader struct {
-	text            string
-	offset, lineEnd int
-	line            int
+// Parse reads every document that is not empty. UTF-16, which PowerShell writes, becomes UTF-8.
+func Parse(name string, data []byte) (*File, error) {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // it replaces what it cannot decode
+	file := &File{Name: name, text: string(text)}
+	if bytes.HasPrefix(data, []byte(byteOrderMark)) {
+		file.mark = byteOrderMark
+	}
+	limit := max(maxEntries, len(text)/bytesPerEntry)
+	if marks := entryMark.FindAllIndex(text, limit+1); len(marks) > limit {
+		line := 1 + bytes.Count(text[:marks[limit][0]], []byte("\n"))
+		return nil, &Error{name, line, fmt.Sprintf("the file is packed with more than %d keys and list items; split it", maxEntries)}
+	}
+	if json.Valid(text) {
+		text = jsonString.ReplaceAllFunc(text, withYAMLEscapes)
+	}
+	lines := linePattern.FindAllIndex(text, -1)
+	nodes, err := parseNodes(text)
+	if err != nil {
+		// The library names the start of the enclosing block, which can be far away, or no line at all.
+		at := sort.Search(len(lines)-1, func(i int) bool {
+			_, early := parseNodes(text[:lines[i][1]])
+			return early != nil && early.Error() == err.Error()
+		})
+		line := bytes.Trim(text[lines[at][0]:lines[at][1]], " \r\n")
+		return nil, &Error{name, at + 1, fmt.Sprintf("not valid YAML: %s; the line begins %.24q", libraryPrefix.ReplaceAllString(err.Error(), ""), line)}
+	}
+	for i, node := range nodes {
+		document := Document{root: node.Content[0], end: len(lines)}
+		if i+1 < len(nodes) {
+			document.end = nodes[i+1].Line - 1
+		}
+		if err := checkKeys(name, document.root); err != nil {
+			return nil, err
+		}
+		// This is kubectl's reader. It stops at the end of the first document.
+		if err := kubeyaml.Unmarshal(text[lines[node.Line-1][0]:], &document.Value); err != nil {
+			return nil, &Error{name, document.Line(), "Kubernetes cannot read the document that begins here: " + err.Error()}
+		}
+		if document.Value != nil {
+			file.Documents = append(file.Documents, document)
+		}
+	}
+	return file, nil
 }
 
-func (r *lineReader) Read(p []byte) (int, error) {
-	if r.offset == len(r.text) {
-		return 0, io.EOF
-	}
-	if r.offset == r.lineEnd {
-		r.lineEnd = splice.NextLine(r.text, r.offset)
-		r.line++
-	}
-	n := copy(p, r.text[r.offset:r.lineEnd])
-	r.offset += n
-	return n, nil
+// withYAMLEscapes respells a JSON string, since the library lacks \/ and surrogate pairs.
+func withYAMLEscapes(quoted []byte) []byte {
+	var text string
+	_ = json.Unmarshal(quoted, &text) // it is part of valid JSON
+	return []byte(strconv.Quote(text))
 }
 
-var libraryError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
-
-// syntaxError finds the line of a fault. For a misplaced key or item the library names the start
-// of the enclosing block, which can be hundreds of lines away, and for some faults no line at all.
-func syntaxError(name string, input *lineReader, err error) error {
-	parts := libraryError.FindStringSubmatch(err.Error())
-	cause := parts[2]
-	if line, err := strconv.Atoi(parts[1]); err == nil && !strings.HasPrefix(cause, "did not find expected") {
-		return &Error{name, line, "not valid YAML: " + cause + hint(input.text, line, cause)}
+func parseNodes(text []byte) (documents []*yaml.Node, err error) {
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		node := new(yaml.Node)
+		if err := decoder.Decode(node); errors.Is(err, io.EOF) {
+			return documents, nil
+		} else if err != nil {
+			return nil, err
+		}
+		documents = append(documents, node)
 	}
-	line := max(input.line, 1)
-	return &Error{name, line, "not valid YAML, here or just above: " + cause + hint(input.text, line, cause)}
 }
 
-// hint names the faults that one cannot see, or that the library's words hide.
-func hint(text string, line int, cause string) string {
-	if strings.Contains(cause, "<document start>") {
-		return "; is a --- missing between two objects?"
+// checkKeys refuses the keys that tools read in different ways.
+func checkKeys(name string, node *yaml.Node) error {
+	seen := map[string]bool{}
+	clashes := func(merged entry) bool {
+		return merged.key == nil || merged.key.Value == "<<" || seen[merged.key.Value]
 	}
-	start := 0
-	for range line - 1 {
-		start = splice.NextLine(text, start)
+	for i, child := range childrenOf(node) {
+		switch key := child.key; {
+		case key == nil:
+		case key.Kind != yaml.ScalarNode || strings.HasPrefix(key.Value, byteOrderMark):
+			return &Error{name, key.Line, "a key must be plain text; is this a template, or a byte order mark from joining files?"}
+		case seen[key.Value]:
+			return &Error{name, key.Line, fmt.Sprintf("the key %.64q appears twice; is a --- missing between two objects?", key.Value)}
+		case key.Tag == "!!merge" && i > 0 && slices.ContainsFunc(childrenOf(cmp.Or(child.node.Alias, child.node)), clashes):
+			return &Error{name, key.Line, "tools disagree on whether << overrides the keys above it; put it first"}
+		default:
+			seen[key.Value] = true
+		}
+		if err := checkKeys(name, child.node); err != nil {
+			return err
+		}
 	}
-	above := splice.LineStart(text, len(strings.TrimRight(text[:start], "\r\n")))
-	switch {
-	case strings.Contains(splice.Indent(text, start), "\t"):
-		return "; the line is indented with a tab"
-	case strings.HasPrefix(text[start:], "```"):
-		return "; remove the Markdown fence"
-	case strings.Contains(text[above:splice.LineEnd(text, start)], "\u00a0"):
-		return "; this line or the one above has a no-break space"
-	default:
-		return ""
-	}
+	return nil
 }

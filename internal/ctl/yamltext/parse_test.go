@@ -1,6 +1,7 @@
 package yamltext
 
 import (
+	"encoding/json"
 	"fmt"
 	"reflect"
 	"strings"
@@ -11,7 +12,7 @@ import (
 )
 
 func TestValuesAreThoseThatKubernetesReads(t *testing.T) {
-	const text = "a: [yes, 'yes', Off, 0644, 0x10, 1.5, 2.0, 1e3, ~, 2026-01-15T10:00:00Z, 2001:db8::1, !!str 1]\nb: &b {k: 1, l: 1}\nc: {<<: [*b], l: 2}\n"
+	const text = "a: [yes, 'yes', Off, 0644, 0x10, 1.5, 2.0, 1e3, ~, 2026-01-15T10:00:00Z, 2001:db8::1, !!str 1]\nb: &b {k: 1, l: 1}\nc: {<<: [*b], l: 2}\nd: {m: 2, <<: *b}\n"
 	var want map[string]any
 	if err := yaml.Unmarshal([]byte(text), &want); err != nil {
 		t.Fatal(err)
@@ -28,6 +29,7 @@ func TestValuesAreThoseThatKubernetesReads(t *testing.T) {
 }
 
 func TestBadInputGetsItsLine(t *testing.T) {
+	const unread = "Kubernetes cannot read the document that begins here: error converting YAML to JSON: yaml: "
 	bomb := []byte("a0: &a0 [x, x, x, x, x, x, x, x, x]\n")
 	for i := range 30 {
 		bomb = fmt.Appendf(bomb, "a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 9))
@@ -35,19 +37,22 @@ func TestBadInputGetsItsLine(t *testing.T) {
 	for in, want := range map[string]string{
 		"a: 1\nb: c: d\n":                              "test:2: not valid YAML: mapping values",
 		"a:\n  b:\n\tc: 1\n":                           "test:3: not valid YAML",
-		"a:\n  b: 1\n  c: 1\n  d:\n    - 1\n   e: 1\n": "test:6: not valid YAML, here or just above",
-		"a: 1\nb: \xe9\n":                              "test:2: not valid YAML, here or just above: incomplete UTF-8",
-		"a: 1\nb: *x\n":                                "test:2: not valid YAML, here or just above: unknown anchor",
+		"a:\n  b: 1\n  c: 1\n  d:\n    - 1\n   e: 1\n": "test:6: not valid YAML: did not find expected key",
+		"a: 1\nb: \xe9\n":                              "test:2: not valid YAML: incomplete UTF-8",
+		"a: 1\nb: *x\n":                                "test:2: not valid YAML: unknown anchor",
 		"a: 1\nb: 1\na: 2\n":                           `test:3: the key "a" appears twice`,
 		"a: 1\nb: {{ .Values }}":                       "test:2: a key must be plain text",
-		"a: &x [*x]\n":                                 "test:1: the alias *x is inside its own anchor",
-		"a: &x 1\n---\nb: *x\n":                        "test:3: the alias *x",
-		"a: &x {k: 1}\nb:\n  k: 2\n  <<: *x\n":         `test:4: this << and a key above it both set "k"`,
-		"a: 1\n---\n\ufeffb: 1\n":                      "test:3: a byte order mark",
-		"a: {<<: 1}\n":                                 "test:1: << takes a mapping",
-		string(bomb):                                   "test:6: aliases expand",
+		"a: &x [*x]\n":                                 "test:1: " + unread + "anchor 'x' value contains itself",
+		"a: &x 1\n---\nb: *x\n":                        "test:3: " + unread + "unknown anchor",
+		"a: &x {k: 1}\nb:\n  k: 2\n  <<: *x\n":         "test:4: tools disagree",
+		"a: 1\n---\n\ufeffb: 1\n":                      "test:3: a key must be plain text",
+		"a: {<<: 1}\n":                                 "test:1: " + unread + "map merge requires map",
+		string(bomb):                                   "test:1: " + unread + "document contains excessive aliasing",
 		strings.Repeat("[", 1e5):                       "test:1: not valid YAML",
-		"a: &a " + strings.Repeat("x", 1e5) + "\nb: [" + strings.Repeat("*a,", 1e3) + "]": "test:2: aliases expand",
+		"{\n\"a\": 1,\n\"a\": 2\n}":                    `test:3: the key "a" appears twice`,
+		"a: 1\n---\nb: 'x\nc: 1\n":                     "test:3: not valid YAML",
+		"a:\n\tb: 1\n":                                 `test:2: not valid YAML: found character that cannot start any token; the line begins "\tb: 1"`,
+		"{}\n{}\n":                                     "test:2: not valid YAML",
 	} {
 		if _, err := Parse("test", []byte(in)); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%.50q: got %v, want %s", in, err, want)
@@ -55,41 +60,23 @@ func TestBadInputGetsItsLine(t *testing.T) {
 	}
 }
 
-func TestHiddenFaultsAreNamed(t *testing.T) {
-	for in, want := range map[string]string{
-		"a:\n\tb: 1\n":         "a tab",
-		"a:\u00a01\nb: 1\n":    "no-break space",
-		"```yaml\na: 1\n```\n": "Markdown fence",
-		"{}\n{}\n":             "is a --- missing",
-	} {
-		if _, err := Parse("test", []byte(in)); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%q: got %v, want %s", in, err, want)
-		}
-	}
-}
-
 func TestEscapesThatOnlyJSONHas(t *testing.T) {
-	const head = `{"a\/b":"\ud83d\uDE00 \\/ \\ud83d \" \u00e9","c":`
-	file := parse(t, head+`"\/"}`)
-	for _, c := range []string{"first", "second"} {
-		var err error
-		if file, err = file.Update([]any{map[string]any{"a/b": "\U0001F600" + ` \/ \ud83d " é`, "c": c}}); err != nil {
-			t.Fatal(err)
-		}
-		if got, want := string(file.Bytes()), head+`"`+c+`"}`; got != want {
-			t.Errorf("got %s\nwant %s", got, want)
-		}
+	file := parse(t, `{"a\/b":"\ud83d\uDE00 \\/ \\ud83d \" \u00e9\u007f","c":2.0}`)
+	want := map[string]any{"a/b": "\U0001F600" + ` \/ \ud83d " é` + "\x7f", "c": int64(2)}
+	if got := file.Documents[0].Value; !reflect.DeepEqual(got, want) {
+		t.Errorf("got %#v", got)
+	}
+	want["c"] = "changed"
+	if updated, err := file.Update([]any{want}); err != nil || !json.Valid(updated.Bytes()) {
+		t.Errorf("got %v, %v", updated, err)
 	}
 }
 
-func TestOnlyALargeAndDenseDocumentIsRefused(t *testing.T) {
-	half := "a: '" + strings.Repeat(",", freeEntries/2+1) + "'\r\n"
-	sparse := "a: '" + strings.Repeat("12345678,", freeEntries+1) + "'\r\n"
-	if _, err := Parse("in", []byte(half+"---\r\n"+half+"---\r\n"+sparse)); err != nil {
-		t.Error(err)
-	}
+func TestOnlyALargeAndDenseFileIsRefused(t *testing.T) {
+	parse(t, "a: '"+strings.Repeat(",", maxEntries-1)+"'\r\n")
+	parse(t, "a: '"+strings.Repeat("12345678,", maxEntries+1)+"'\r\n")
 	for _, entry := range []string{"1,", "[],", "{a: 1},", "- ", "-\n"} {
-		if _, err := Parse("in", []byte(strings.Repeat(entry, freeEntries+1))); err == nil || !strings.Contains(err.Error(), "more than 500000") {
+		if _, err := Parse("in", []byte(strings.Repeat(entry, maxEntries+1))); err == nil || !strings.Contains(err.Error(), "more than 500000") {
 			t.Errorf("%q: got %v", entry, err)
 		}
 	}

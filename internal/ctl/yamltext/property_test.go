@@ -2,6 +2,7 @@ package yamltext
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -75,11 +76,17 @@ func drawChange(t *rapid.T, value any) any {
 	return value
 }
 
+// Only a literal block shows where it ends when its last line looks like a comment or a blank line.
+var endsLikeFiller = regexp.MustCompile(`(?s)(^|\n)\s*#|\n.*\n\s*\n$|\n[ \t]+\n*$`)
+
 func drawStyles(t *rapid.T, node *yaml.Node) {
 	if node.Kind != yaml.ScalarNode {
 		node.Style = rapid.SampledFrom([]yaml.Style{0, 0, 0, yaml.FlowStyle}).Draw(t, "style")
-	} else if style := rapid.SampledFrom([]yaml.Style{0, 0, yaml.SingleQuotedStyle, yaml.DoubleQuotedStyle, yaml.LiteralStyle, yaml.FoldedStyle}).Draw(t, "style"); node.Tag == "!!str" && style != 0 {
+	} else if style := rapid.SampledFrom([]yaml.Style{0, 0, yaml.SingleQuotedStyle, yaml.DoubleQuotedStyle, yaml.LiteralStyle, yaml.FoldedStyle}).Draw(t, "style"); node.ShortTag() == "!!str" && style != 0 {
 		node.Style = style
+		if endsLikeFiller.MatchString(node.Value) {
+			node.Style = yaml.LiteralStyle
+		}
 	}
 	for _, child := range node.Content {
 		drawStyles(t, child)
@@ -89,12 +96,8 @@ func drawStyles(t *rapid.T, node *yaml.Node) {
 // Update checks its own result, so no error means that the text now holds the new value.
 func TestAnyValueInAnyStyleTakesAnyChange(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		var node yaml.Node
-		if err := yaml.Unmarshal([]byte(asJSON(map[string]any{"root": drawMapping(t, 3)}, "", "")), &node); err != nil {
-			t.Fatal(err)
-		}
-		root := node.Content[0]
-		drawStyles(t, root)
+		root := toNode(map[string]any{"root": drawMapping(t, 3)})
+		drawStyles(t, root.Content[1])
 		var spelled strings.Builder
 		encoder := yaml.NewEncoder(&spelled)
 		encoder.SetIndent(rapid.IntRange(2, 5).Draw(t, "indent"))
@@ -104,18 +107,29 @@ func TestAnyValueInAnyStyleTakesAnyChange(t *testing.T) {
 		if err := encoder.Encode(root); err != nil {
 			t.Fatal(err)
 		}
-		text := "# head\n" + spelled.String() + "# foot\n"
+		const head, foot = "# head\nfirst:   [ 1 ] # c\n", "'last':   x\n# foot\n"
+		text := head + strings.ReplaceAll(spelled.String(), lineEnd, "") + foot
 		file, err := Parse("test", []byte(text))
 		if err != nil {
 			t.Skip("the library cannot read some block scalars that it writes")
 		}
-		want := map[string]any{"root": drawChange(t, file.Documents[0].Value.(map[string]any)["root"])}
+		want := maps.Clone(file.Documents[0].Value.(map[string]any))
+		want["root"] = drawChange(t, want["root"])
 		got, err := file.Update([]any{want})
 		if err != nil {
-			t.Fatalf("%v\n%s\nwant %s", err, text, asJSON(want, "", ""))
+			t.Fatalf("%v\n%s\nwant %#v", err, text, want)
 		}
-		if out := string(got.Bytes()); !strings.HasPrefix(out, "# head\n") || !strings.HasSuffix(out, "# foot\n") {
-			t.Fatalf("a comment is lost:\n%s", out)
+		if out := string(got.Bytes()); !strings.HasPrefix(out, head) || !strings.HasSuffix(out, foot) {
+			t.Fatalf("other lines have changed:\n%s", out)
+		}
+	})
+}
+
+func TestWhatIsRenderedReadsBack(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		want := map[string]any{"root": drawValue(t, 3)}
+		if text := Render(want); !equal(parse(t, text).Documents[0].Value, want) {
+			t.Fatalf("got\n%s", text)
 		}
 	})
 }
