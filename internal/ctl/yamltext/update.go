@@ -184,12 +184,12 @@ func margins(text string) string { return plainText.ReplaceAllString(text, "x") 
 
 // comments joins those in an entry's lines, each with the blanks before it.
 func (e *editor) comments(at entry, s span) string {
-	var known string // tells a comment from a # in a string
+	var known strings.Builder // tells a comment from a # in a string
 	for _, node := range append(descendants(at.node), cmp.Or(at.key, at.node)) {
-		known += node.HeadComment + node.LineComment + node.FootComment
+		known.WriteString(node.HeadComment + node.LineComment + node.FootComment)
 	}
 	found := endComment.FindAllString(e.text(s), -1)
-	return strings.Join(slices.DeleteFunc(found, func(c string) bool { return !strings.Contains(known, strings.TrimSpace(c)) }), "")
+	return strings.Join(slices.DeleteFunc(found, func(c string) bool { return !strings.Contains(known.String(), strings.TrimSpace(c)) }), "")
 }
 
 // render spells an entry from its column on, with a comment at the end of its first line.
