@@ -3,6 +3,7 @@ package manifest
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -20,6 +21,7 @@ func (p *patcher) drain(c *CoreDNS) error {
 	if p.ForPolicy {
 		return nil
 	}
+	p.noteNoReload(*c)
 	result, err := corefile.AddLameduck(c.Corefile)
 	if err := c.setCorefile(result, err); err != nil {
 		return err
@@ -35,6 +37,20 @@ func (p *patcher) drain(c *CoreDNS) error {
 		c.surge()
 	}
 	return nil
+}
+
+// noteNoReload knows the pods that a new lameduck does not reach while they run.
+func (p *patcher) noteNoReload(c CoreDNS) {
+	neverRefreshed := func(mount corev1.VolumeMount) bool {
+		return mount.SubPath != "" && strings.HasPrefix(asFolder(corefilePath(*c.container().Container)), asFolder(mount.MountPath))
+	}
+	switch file, err := corefile.Parse(c.Corefile); {
+	case err != nil || file.Drains():
+	case len(file.Running("reload")) == 0:
+		p.notef(c.ConfigMap, "the Corefile has no reload plugin, so the pods that run now will stop without a lameduck")
+	case slices.ContainsFunc(c.container().VolumeMounts, neverRefreshed):
+		p.notef(c.Workload, "kubelet never refreshes a Corefile that is mounted with subPath, so the pods that run now will stop without a lameduck")
+	}
 }
 
 func (c CoreDNS) surge() {

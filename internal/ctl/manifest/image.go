@@ -44,6 +44,9 @@ func (p *patcher) reviewPod(c CoreDNS) {
 	if dropsBinding(c.container().SecurityContext) {
 		p.notef(c.Workload, "it drops the capability NET_BIND_SERVICE, without which the image does not start on any port; add it")
 	}
+	if c.container().ReadinessProbe == nil {
+		p.notef(c.Workload, "it has no readiness probe, so a rollout does not wait until the new pod answers")
+	}
 	if len(p.ClusterDNS) == 0 && !c.ReplacesForward() && !c.Applied(Plugin) {
 		p.notef(c.Workload, "the input has no clusterIP for it, so its Service is not excluded; name it with --cluster-dns if the nodes list it")
 	}

@@ -48,6 +48,8 @@ func TestDrain(t *testing.T) {
 		want, note string
 	}{
 		"no strategy":        {[]string{stockStrategy, ""}, `{"rollingUpdate":{"maxUnavailable":0}}`, ""},
+		"a subPath":          {[]string{"mountPath: /etc/coredns,", "mountPath: /etc/coredns/Corefile, subPath: Corefile,"}, `{"rollingUpdate":{"maxUnavailable":0}}`, "mounted with subPath"},
+		"pods never reload":  {[]string{"        reload\n", ""}, `{"rollingUpdate":{"maxUnavailable":0}}`, "no reload plugin"},
 		"Recreate":           {[]string{stockStrategy, "  strategy: {type: Recreate}\n"}, `{"rollingUpdate":{"maxUnavailable":0},"type":"RollingUpdate"}`, ""},
 		"no surge":           {[]string{stockStrategy, stockStrategy + "      maxSurge: 0%\n"}, `{"rollingUpdate":{"maxSurge":1,"maxUnavailable":0}}`, ""},
 		"DaemonSet":          {[]string{"kind: Deployment", "kind: DaemonSet", stockStrategy, ""}, `{"rollingUpdate":{"maxSurge":1,"maxUnavailable":0}}`, ""},

@@ -19,7 +19,7 @@ func TestPin(t *testing.T) {
 		"the first three usable": {given: "127.0.0.53 192.0.2.1 192.0.2.1 fe80::1 169.254.25.10 2001:db8::1 169.254.169.254 192.0.2.4",
 			want: `{"nameservers":["192.0.2.1","2001:db8::1","169.254.169.254"]}`, note: "169.254.25.10 is NodeLocal DNSCache"},
 		"all IPv6": {given: "2001:db8::1 2001:db8::2 2001:db8::3 192.0.2.1",
-			want: `{"nameservers":["2001:db8::1","2001:db8::2","2001:db8::3"]}`},
+			want: `{"nameservers":["2001:db8::1","2001:db8::2","2001:db8::3"]}`, note: "192.0.2.1 is left out"},
 		"the usual cluster DNS": {given: "10.233.0.3 192.0.2.1", want: `{"nameservers":["192.0.2.1"]}`, note: "--cluster-dns"},
 		"the named cluster DNS": {given: "10.0.0.10 10.233.0.3", clusterDNS: "10.0.0.10", want: `{"nameservers":["10.233.0.3"]}`, note: "10.0.0.10 is the cluster's"},
 		"search and options": {given: "192.0.2.1", search: []string{"Corp.Example.", ".", "a,b"}, options: []string{"ndots:1", "edns0", "ndots:2"},
@@ -30,7 +30,7 @@ func TestPin(t *testing.T) {
 		"kubelet's order of search domains": {spec: "dnsConfig: {searches: [c, a]}", given: "192.0.2.1", search: []string{"a", "b", "a"},
 			want: `{"nameservers":["192.0.2.1"],"searches":["a","b","c"]}`},
 		"an underscore": {given: "192.0.2.1", search: []string{"_tcp.my_site.example"},
-			want: `{"nameservers":["192.0.2.1"],"searches":["_tcp.my_site.example"]}`},
+			want: `{"nameservers":["192.0.2.1"],"searches":["_tcp.my_site.example"]}`, note: "before 1.33"},
 		"pinned before": {spec: "dnsPolicy: None, dnsConfig: {nameservers: [192.0.2.9]}", given: "192.0.2.1", want: `{"nameservers":["192.0.2.1"]}`},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -73,6 +73,9 @@ func (r Resolvers) DNSConfig(clusterDNS []netip.Addr) (config corev1.PodDNSConfi
 	for _, reason := range skipped {
 		notes = append(notes, "not pinned: "+reason)
 	}
+	if ipv4 := slices.IndexFunc(usable, netip.Addr.Is4); ipv4 >= resolvconf.LibcLimit {
+		notes = append(notes, fmt.Sprintf("all three pinned nameservers are IPv6, and %s is left out; if pods have no IPv6 route, choose with --nameserver", usable[ipv4]))
+	}
 	for _, addr := range usable[:min(len(usable), resolvconf.LibcLimit)] {
 		config.Nameservers = append(config.Nameservers, addr.String())
 	}
@@ -83,6 +86,9 @@ func (r Resolvers) DNSConfig(clusterDNS []netip.Addr) (config corev1.PodDNSConfi
 		} else if domain != "" { // "search ." is how systemd says none
 			notes = append(notes, fmt.Sprintf("not pinned: Kubernetes refuses the search domain %.64q", domain))
 		}
+	}
+	if strings.Contains(strings.Join(config.Searches, " "), "_") {
+		notes = append(notes, "Kubernetes before 1.33 refuses a search domain with _; there, give --resolv-conf a copy without it")
 	}
 	for _, word := range r.Options {
 		name, value, hasValue := strings.Cut(word, ":")

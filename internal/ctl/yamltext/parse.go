@@ -28,6 +28,8 @@ const (
 	// far more, so a large file must not be dense.
 	maxEntries    = 500_000
 	bytesPerEntry = 8
+	// aliasAllowance is how many bytes aliases may add to a file. The library counts only their nodes.
+	aliasAllowance = 32 << 20
 )
 
 var (
@@ -89,6 +91,7 @@ func Parse(name string, data []byte) (*File, error) {
 		line := bytes.Trim(text[lines[at][0]:lines[at][1]], " \r\n")
 		return nil, &Error{name, at + 1, fmt.Sprintf("not valid YAML: %s; the line begins %.24q", libraryPrefix.ReplaceAllString(err.Error(), ""), line)}
 	}
+	size := 0.0
 	for i, node := range nodes {
 		document := Document{root: node.Content[0], end: len(lines)}
 		if i+1 < len(nodes) {
@@ -96,6 +99,9 @@ func Parse(name string, data []byte) (*File, error) {
 		}
 		if err := checkKeys(name, document.root); err != nil {
 			return nil, err
+		}
+		if size += spelledSize(document.root, map[*yaml.Node]float64{}); size > float64(len(text)+aliasAllowance) {
+			return nil, &Error{name, document.Line(), "the aliases of this document stand for far more than the file holds"}
 		}
 		// This is kubectl's reader. It stops at the end of the first document.
 		if err := kubeyaml.Unmarshal(text[lines[node.Line-1][0]:], &document.Value); err != nil {
@@ -125,6 +131,18 @@ func parseNodes(text []byte) (documents []*yaml.Node, err error) {
 		}
 		documents = append(documents, node)
 	}
+}
+
+// spelledSize is how long a node's values are with every alias spelled out. It can outgrow an int.
+func spelledSize(node *yaml.Node, anchored map[*yaml.Node]float64) float64 {
+	size := float64(len(node.Value)) + anchored[node.Alias]
+	for _, child := range node.Content {
+		size += spelledSize(child, anchored)
+	}
+	if node.Anchor != "" {
+		anchored[node] = size
+	}
+	return size
 }
 
 // checkKeys refuses the keys that tools read in different ways.

@@ -47,12 +47,13 @@ func TestBadInputGetsItsLine(t *testing.T) {
 		"a: &x {k: 1}\nb:\n  k: 2\n  <<: *x\n":         "test:4: tools disagree",
 		"a: 1\n---\n\ufeffb: 1\n":                      "test:3: a key must be plain text",
 		"a: {<<: 1}\n":                                 "test:1: " + unread + "map merge requires map",
-		string(bomb):                                   "test:1: " + unread + "document contains excessive aliasing",
+		string(bomb):                                   "test:1: the aliases",
 		strings.Repeat("[", 1e5):                       "test:1: not valid YAML",
 		"{\n\"a\": 1,\n\"a\": 2\n}":                    `test:3: the key "a" appears twice`,
 		"a: 1\n---\nb: 'x\nc: 1\n":                     "test:3: not valid YAML",
 		"a:\n\tb: 1\n":                                 `test:2: not valid YAML: found character that cannot start any token; the line begins "\tb: 1"`,
-		"{}\n{}\n":                                     "test:2: not valid YAML",
+		"a: &a " + strings.Repeat("x", 1e5) + "\nb: [" + strings.Repeat("*a,", 1e3) + "]": "test:1: the aliases",
+		"{}\n{}\n": "test:2: not valid YAML",
 	} {
 		if _, err := Parse("test", []byte(in)); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%.50q: got %v, want %s", in, err, want)

@@ -13,6 +13,7 @@ import (
 	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/install"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/stored"
 	_ "example.com/coredns-upstreams/test/fixedseed"
 )
 
@@ -127,10 +128,10 @@ func TestNamesThatTheClusterUses(t *testing.T) {
 		services = append(services, corev1.Service{Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: target}})
 	}
 	for _, target := range []string{"Intranet.Corp.Test.", "web.default.svc.cluster.local", "192.0.2.1", "short", "$(id).test", "gone.test"} {
+		for i := range 20 {
+			add(fmt.Sprintf("db%d.cloud.example", i/2))
+		}
 		add(target)
-	}
-	for i := range 20 {
-		add(fmt.Sprintf("db%d.cloud.example", i/2))
 	}
 	images := []string{"registry.corp.test:5000/app@sha256:00", "localhost/app:1", "library/app", "app:1.2", "192.0.2.1:5000/app", "[2001:db8::1]:5000/app", "MINE.test/app"}
 	nodes := []corev1.Node{{Status: corev1.NodeStatus{Images: []corev1.ContainerImage{{Names: images}}}}}
@@ -141,7 +142,7 @@ func TestNamesThatTheClusterUses(t *testing.T) {
 
 	b := newBaseline(p, services, nodes)
 	wantOutcome(t, "asked", strings.ReplaceAll(strings.Join(b.names, " "), ".cloud.example", ""), nil,
-		"mine.test intranet.corp.test db0 db1 db2 db3 db4 db5 db6 stock.example registry.corp.test example.com")
+		"mine.test db0 intranet.corp.test db1 db2 db3 db4 db5 stock.example registry.corp.test example.com")
 
 	for name, replies := range map[string][]api.Answer{"intranet.corp.test": {public, public}, "stock.example": {public, denied}, "example.com": {servfail}} {
 		for i, reply := range replies {
@@ -149,4 +150,18 @@ func TestNamesThatTheClusterUses(t *testing.T) {
 		}
 	}
 	wantOutcome(t, "saved", strings.Join(b.verifyNames(p), " "), nil, "mine.test intranet.corp.test")
+}
+
+func TestLeftovers(t *testing.T) {
+	spec := stored.Spec{Names: []string{db}, Options: manifest.Options{HostFiles: []string{"/etc/dns/"}}}
+	if got := leftovers([]answer{says("a", denied), says("b", public).then("/host/etc/dns/resolv.conf", public)}, spec); got != nil {
+		t.Errorf("one node has both: %q", got)
+	}
+	if got := leftovers([]answer{says("a", denied)}, spec); len(got) != 2 || !strings.Contains(got[0], db) || !strings.Contains(got[1], "/etc/dns/") {
+		t.Errorf("got %q", got)
+	}
+	got := leftovers([]answer{says("a", public).then("/host/etc/dns/resolv.conf", private)}, spec)
+	if len(got) != 1 || !strings.Contains(got[0], "although 192.0.2.2 has a private one") {
+		t.Errorf("with an outside view: %q", got)
+	}
 }

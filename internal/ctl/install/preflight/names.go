@@ -34,18 +34,18 @@ func newBaseline(p install.Proposal, services []corev1.Service, nodes []corev1.N
 	for _, name := range p.Spec.Names {
 		add(name, fromFlag)
 	}
-	limit, inCluster := len(b.names)+namesOfAKind, "."+snapshot.ClusterDomain(p.DNS.Instances[0].Corefile)
+	var targets []string
+	serviceOf, inCluster := map[string]string{}, "."+snapshot.ClusterDomain(p.DNS.Instances[0].Corefile)
 	for _, s := range services {
-		name := canonical(s.Spec.ExternalName)
-		if len(b.names) < limit && s.Spec.Type == corev1.ServiceTypeExternalName && isDomainName(name) && !strings.HasSuffix(name, inCluster) {
-			add(name, "service/"+s.Name+" in "+s.Namespace)
+		if name := canonical(s.Spec.ExternalName); s.Spec.Type == corev1.ServiceTypeExternalName && !strings.HasSuffix(name, inCluster) {
+			targets, serviceOf[name] = append(targets, name), "service/"+s.Name+" in "+s.Namespace
 		}
 	}
-	limit = len(b.names) + namesOfAKind
-	for _, name := range registries(nodes, p.Spec.Options.Image, p.DNS.Instances[0].Image()) {
-		if len(b.names) < limit && isDomainName(name) {
-			add(name, "an image")
-		}
+	for _, name := range sample(targets) {
+		add(name, serviceOf[name])
+	}
+	for _, name := range sample(registries(nodes, p.Spec.Options.Image, p.DNS.Instances[0].Image())) {
+		add(name, "an image")
 	}
 	if !p.Spec.Options.Resolvers.None {
 		add(snapshot.DefaultName, "the default")
@@ -74,6 +74,28 @@ func registries(nodes []corev1.Node, images ...string) (hosts []string) {
 		}
 	}
 	return hosts
+}
+
+// sample takes one name of each domain before a second of any, so that many names at one provider do not
+// crowd out a private one.
+func sample(all []string) []string {
+	var first, rest []string
+	names, domains := map[string]bool{}, map[string]bool{}
+	for _, name := range all {
+		if !isDomainName(name) || names[name] {
+			continue
+		}
+		labels := strings.Split(name, ".")
+		domain := strings.Join(labels[len(labels)-2:], ".")
+		if domains[domain] {
+			rest = append(rest, name)
+		} else {
+			first = append(first, name)
+		}
+		names[name], domains[domain] = true, true
+	}
+	all = slices.Concat(first, rest)
+	return all[:min(len(all), namesOfAKind)]
 }
 
 func isDomainName(text string) bool {

@@ -60,20 +60,31 @@ func (o observed) choosePin(opts manifest.Options) (manifest.Options, error) {
 	if o.following || len(pin) == 0 { // rendering says best why none is usable
 		return opts, nil
 	}
-	inPin := func(addr netip.Addr) bool { return slices.Contains(pin, addr) }
+	if o.keepsForward && len(now) > 0 && !o.servesForward(pin, now, given) {
+		return opts, fmt.Errorf("a forward to %s cannot become upstreams, and would have only the pin, %s, on all nodes. CoreDNS has %s: "+
+			"give resolvers that every node reaches with --nameserver, or install with --no-mounts", etcFile, join(pin), join(byRank(now)))
+	}
 	for _, list := range now {
-		// A forward asks any server of the pin on every node, so no guess will do.
-		if o.keepsForward && (!given || !slices.ContainsFunc(list.addrs, inPin)) {
-			return opts, fmt.Errorf("a forward to %s cannot become upstreams, and would have only the pin. CoreDNS on %s has %s: "+
-				"give resolvers that every node has with --nameserver, or install with --no-mounts", etcFile, list.node, join(list.addrs))
-		}
 		for _, addr := range list.addrs {
-			if !inPin(addr) && !o.unreachable(addr) && !o.follows(list, addr, opts) {
+			if !slices.Contains(pin, addr) && !o.unreachable(addr) && !o.follows(list, addr, opts) {
 				return opts, fmt.Errorf("CoreDNS on %s would lose its resolver %s: keep it with --nameserver %[2]s", list.node, addr)
 			}
 		}
 	}
 	return opts, nil
+}
+
+// servesForward holds a pin to what a forward needs, which asks any of it on every node.
+func (o observed) servesForward(pin []netip.Addr, now []resolverList, given bool) bool {
+	shares := func(addrs []netip.Addr) bool {
+		return slices.ContainsFunc(addrs, func(addr netip.Addr) bool { return slices.Contains(now[0].addrs, addr) })
+	}
+	if slices.ContainsFunc(now, func(list resolverList) bool { return !shares(list.addrs) }) { // only the user knows what all sites reach
+		return given
+	}
+	// Metrics show only the servers that were asked.
+	whole := given || now[0].pinned || len(pin) == resolvconf.LibcLimit || o.node(now[0].node).Read != nil
+	return whole && shares(pin)
 }
 
 // follows reports whether a resolver is in the files that the pod will see.

@@ -117,6 +117,7 @@ func (c *checker) After(ctx context.Context, last bool, spec stored.Spec) error 
 		err = c.observed.checkLead(answers, spec.Options)
 	}
 	if err == nil && last && len(answers) > 0 {
+		c.Progress.Note(leftovers(answers, spec)...)
 		c.Progress.Table(inUse(about(answers, answers[0].name)))
 	}
 	return err
