@@ -157,3 +157,10 @@ func TestAppliedNameservers(t *testing.T) {
 		t.Errorf("got %v from a search line", got)
 	}
 }
+
+func TestADeleteWithoutANameIsNotSent(t *testing.T) {
+	client := serve(t, func(_ http.ResponseWriter, r *http.Request) { t.Errorf("got %s %s", r.Method, r.URL.Path) })
+	if err := client.Delete(t.Context(), KindConfigMap, ""); err == nil {
+		t.Error("it has not failed")
+	}
+}

@@ -38,7 +38,10 @@ func (c *Client) locate(r request) *rest.Request {
 	if group != "" {
 		call.AbsPath("/apis", group, cmp.Or(r.version, "v1"))
 	}
-	return call.NamespaceIfScoped(r.Namespace, r.Namespace != "").Resource(resource).Suffix(r.name)
+	if r.Verb != "list" && r.Verb != "create" {
+		call.Name(r.name) // which refuses an empty one, so that no delete reaches a whole collection
+	}
+	return call.NamespaceIfScoped(r.Namespace, r.Namespace != "").Resource(resource)
 }
 
 // send speaks JSON, and reads the answer into reply unless that is nil.
