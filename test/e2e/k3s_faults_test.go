@@ -100,7 +100,7 @@ func TestK3sSurvivesFaults(t *testing.T) {
 	k.wantWholeFiles()
 	empty()
 
-	first := startCtl(t, install...).until(": drain", "waiting")
+	first := startCtl(t, install...).until(": drain")      // node1 holds that step already, so it may have nothing to wait for
 	lab.Must(t, first.cmd.Process.Signal(syscall.SIGSTOP)) // or it might take the next step meanwhile
 	wantExit(t, k.Upstreamsctl(install...), 1, "another upstreamsctl is working on it")
 	first.kill()
