@@ -27,3 +27,11 @@ func TestPatchGivesACacheTheSidecar(t *testing.T) {
 		}
 	}
 }
+
+func TestPatchUpgradesTheSidecarsOfItsInput(t *testing.T) {
+	first := runOnManifests(t, "", "patch", "--image", "registry.example/dns:1", "--node-cache", "../../internal/ctl/manifest/testdata/caches/kubernetes.yaml")
+	got := runOnManifests(t, first.stdout, "patch", "--image", "registry.example/dns:2", "-")
+	if got.status != exitFine || !strings.Contains(got.stdout, "dns:2") || strings.Contains(got.stdout, "dns:1") {
+		t.Errorf("got %+v", got)
+	}
+}

@@ -51,6 +51,7 @@ var checks = []check{
 	{"local-resolver", withSidecars(eachServer(judgeLocal))},
 	{NoActiveServer, checkActive},
 	{"node-cache", withSidecars(checkSidecars)},
+	{"node-cache", faults(checkSidecarsInPlace)},
 	{Corefile, faults(checkCorefile)},
 	{MissingImage, checkImage},
 	{UnreadyReplica, faults(checkReady)},

@@ -31,8 +31,8 @@ func checkNames(s facts) (findings []Finding) {
 		}
 	}
 	for _, a := range s.Expected {
-		if a.Err == nil && a.Failure() != "" {
-			failing(a.Name, fmt.Sprintf("It must resolve, but pod %s gives no address (%s).", a.Replica.Pod.Name, a.Failure()),
+		if pod := a.Replica.Pod; a.Err == nil && a.Failure() != "" {
+			failing(a.Name, fmt.Sprintf("It must resolve, but pod %s on %s gives no address (%s).", pod.Name, pod.Spec.NodeName, a.Failure()),
 				"If it is gone for good, install again, and add it to your --skip-name flags.")
 		}
 	}

@@ -31,7 +31,16 @@ func checkPolicy(s facts) (findings []Finding) {
 		}
 		findings = append(findings, finding)
 	}
-	if instance := s.DNS.Instances[0]; s.DNS.PolicyRecord != nil && s.DNS.Record != nil {
+	instance := s.DNS.Instances[0]
+	if instance.Policy != nil && instance.Policy.Annotations[policy.InstallAnnotation] != "" && s.DNS.PolicyRecord == nil {
+		findings = append(findings, Finding{
+			Object:  instance.Live.String(),
+			Problem: "The ConfigMap in which its install was saved is gone.",
+			Cost:    "The next install drops each flag that it is not given, and no saved name is checked.",
+			Fixes:   []Fix{s.install(instance, "Install again, with all your flags")},
+		})
+	}
+	if s.DNS.PolicyRecord != nil && s.DNS.Record != nil {
 		findings = append(findings, Finding{
 			Object:  instance.Live.String(),
 			Problem: "The earlier install is still beneath the policy.",

@@ -6,10 +6,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/miekg/dns"
 	corev1 "k8s.io/api/core/v1"
 
 	"example.com/coredns-upstreams/internal/corefile"
 	"example.com/coredns-upstreams/internal/ctl/manifest"
+	"example.com/coredns-upstreams/internal/ctl/policy"
 )
 
 const (
@@ -116,6 +118,23 @@ func (r Route) usual() []string {
 // Bypasses are the routes on which pods get a name past CoreDNS.
 func (d DNS) Bypasses(name string) []Route {
 	return slices.DeleteFunc(d.CacheRoutes(name), func(r Route) bool { return r.ToCoreDNS || !r.Cache.InUse })
+}
+
+// AlikeInCache reports whether CoreDNS and a cache both get a name from the nodes' resolvers.
+func (d DNS) AlikeInCache(name string) bool {
+	name = dns.Fqdn(name)
+	forwards := d.Instances[0].ForwardsFor(name) // upstreams runs after all of them
+	return slices.ContainsFunc(d.Bypasses(name), Route.ToOwnFile) && (len(forwards) == 0 || slices.Contains(forwards[0].Words(), "/etc/resolv.conf"))
+}
+
+// CacheInstall marks the policies that an install has made for caches. Those for CoreDNS have a mark of their own.
+func CacheInstall(namespace, record string) string { return namespace + "/" + record + "/caches" }
+
+// HasCachePolicy reports whether the install has a policy for some cache.
+func (d DNS) HasCachePolicy() bool {
+	return len(d.Instances) > 0 && slices.ContainsFunc(d.Policies.Set, func(p policy.Policy) bool {
+		return p.Annotations[policy.InstallAnnotation] == CacheInstall(d.Instances[0].Live.Namespace, d.RecordName)
+	})
 }
 
 // AddressIn reads a server as forward takes it: [dns://]IP[:PORT]. Anything else gives the zero address.

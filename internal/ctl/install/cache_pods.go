@@ -16,6 +16,7 @@ import (
 	"example.com/coredns-upstreams/internal/ctl/manifest"
 	"example.com/coredns-upstreams/internal/ctl/policy"
 	"example.com/coredns-upstreams/internal/ctl/snapshot"
+	"example.com/coredns-upstreams/internal/ctl/stored"
 )
 
 const (
@@ -30,7 +31,7 @@ func (c cacheChange) fits(pod *corev1.Pod) bool {
 }
 
 // tryCaches runs the sidecar beside each cache that is to get it. That proves it there, and pulls the image while the node still has DNS.
-func (r *run) tryCaches(ctx context.Context) error {
+func (r *run) tryCaches(ctx context.Context, spec stored.Spec) error {
 	for _, cache := range r.caches {
 		pods, err := r.Cluster.PodsOf(ctx, cache.live)
 		if err != nil {
@@ -48,24 +49,37 @@ func (r *run) tryCaches(ctx context.Context) error {
 		}
 		pod := manifest.TrialPod(&cache.wanted.Spec)
 		pod.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: nodes}}}
-		if err := r.try(ctx, pod); err != nil {
-			return fmt.Errorf("%w\nNo cache was restarted. Every node must be able to pull the image, with the imagePullSecrets of %s", err, cache.live)
+		err = r.try(ctx, cache.live, pod, spec)
+		if err = errors.Join(err, r.Cluster.Delete(context.WithoutCancel(ctx), cluster.KindDaemonSet, trialName)); err != nil {
+			return fmt.Errorf("%w\nNo cache was restarted", err)
 		}
 	}
 	return nil
 }
 
-func (r *run) try(ctx context.Context, pod corev1.PodSpec) error {
+func (r *run) try(ctx context.Context, cache cluster.Workload, pod corev1.PodSpec, spec stored.Spec) error {
 	c, meta := r.Cluster, metav1.ObjectMeta{Labels: map[string]string{"app.kubernetes.io/name": trialName}}
 	trial := &appsv1.DaemonSet{ObjectMeta: meta, Spec: appsv1.DaemonSetSpec{
 		Selector: &metav1.LabelSelector{MatchLabels: meta.Labels}, Template: corev1.PodTemplateSpec{ObjectMeta: meta, Spec: pod},
 	}}
 	trial.Name = trialName
-	err := c.Delete(ctx, cluster.KindDaemonSet, trialName)
-	if err == nil {
-		err = r.createDaemonSet(ctx, trial)
+	if err := c.Delete(ctx, cluster.KindDaemonSet, trialName); err != nil {
+		return err
 	}
-	return errors.Join(err, c.Delete(context.WithoutCancel(ctx), cluster.KindDaemonSet, trialName))
+	if err := r.createDaemonSet(ctx, trial); err != nil {
+		return fmt.Errorf("%w\nEvery node must be able to pull the image, with the imagePullSecrets of %s", err, cache)
+	}
+	pods, err := c.Pods(ctx, cluster.Query{Namespace: c.Namespace, Labels: metav1.FormatLabelSelector(trial.Spec.Selector)})
+	if err != nil {
+		return err
+	}
+	var sidecars []snapshot.Replica
+	for _, pod := range pods {
+		if cluster.PodReady(&pod) {
+			sidecars = append(sidecars, snapshot.Replica{Pod: &pod})
+		}
+	}
+	return r.Checks.Trial(ctx, sidecars, spec)
 }
 
 // restartCache replaces the pods that do not fit, one at a time. It begins with those that do not serve.

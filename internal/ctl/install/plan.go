@@ -59,7 +59,7 @@ const (
 	Check                      // run the checks that follow the step
 	CheckServing               // see that stock CoreDNS answers
 	StartAgent                 // the node agent runs wherever the spec lets CoreDNS
-	TryCaches                  // the sidecar starts on every node that is to get it
+	TryCaches                  // the sidecar resolves the names on every node that is to get it
 	FitCaches                  // NodeLocal DNSCache has the sidecar of the spec, or none
 	Begin                      // the spec is pending
 	Commit                     // the pending spec is installed
@@ -93,14 +93,14 @@ func PlanInstall(s State, wanted stored.Spec) []Move {
 		return []Move{apply(last)}
 	}
 	moves := []Move{{Action: Begin, Spec: wanted, Obsolete: obsolete, Upgrade: s.Whole}}
-	if wanted.Options.NodeCache {
-		moves = append(moves, Move{Action: TryCaches})
-	}
 	if s.Reached == Stock || !s.Drains {
 		moves = append(moves, apply(manifest.Drain))
 	}
 	if wanted.Options.NodeAgent.Wanted() {
 		moves = append(moves, Move{Action: StartAgent})
+	}
+	if wanted.Options.NodeCache { // after the agent, through which the sidecars may have their names
+		moves = append(moves, Move{Action: TryCaches, Spec: wanted})
 	}
 	for _, step := range levels[Rank(manifest.Image) : Rank(last)+1] {
 		moves = append(moves, apply(step), Move{Action: Check, Step: step, Last: step == last, Spec: wanted})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
+	"example.com/coredns-upstreams/internal/ctl/cluster"
 	"example.com/coredns-upstreams/internal/ctl/policy"
 )
 
@@ -45,9 +46,8 @@ func (in *Installer) PutPolicies(ctx context.Context, wanted policy.Set, own fun
 	return err
 }
 
-// cacheInstall marks the caches' policies. It differs from the mark of CoreDNS's, which the back end puts and deletes.
 func (r *run) cacheInstall() string {
-	return r.Cluster.Namespace + "/" + r.Cluster.RecordName + "/caches"
+	return cluster.CacheInstall(r.Cluster.Namespace, r.Cluster.RecordName)
 }
 
 func (r *run) isCachePolicy(p policy.Policy) bool {

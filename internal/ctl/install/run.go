@@ -202,7 +202,7 @@ func (r *run) move(ctx context.Context, m Move) error {
 	case m.Action == StartAgent:
 		return r.startAgent(ctx)
 	case m.Action == TryCaches:
-		return r.tryCaches(ctx)
+		return r.tryCaches(ctx, m.Spec)
 	case m.Action == FitCaches:
 		return r.fitCaches(ctx, m)
 	case m.Action == CheckServing: // outside names are now up to the resolvers that kubelet gives stock CoreDNS

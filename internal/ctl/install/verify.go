@@ -23,7 +23,7 @@ func (in *Installer) Verify(ctx context.Context, s *snapshot.Snapshot) error {
 
 func (in *Installer) judge(ctx context.Context, s *snapshot.Snapshot, needed []check.ID) (err error) {
 	in.Left = nil
-	s.Record.Pending = nil // it is this command's own
+	s.Record.Spec, s.Record.Pending = s.Record.Saved(), nil // it is this command's own
 	s.AskExpected(ctx, in.Cluster)
 	for _, f := range check.Installed(s).Findings {
 		if f.Fault && slices.Contains(needed, f.Check) {

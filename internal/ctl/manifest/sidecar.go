@@ -39,7 +39,7 @@ func isSidecar(c corev1.Container) bool {
 
 // SlotOf is 0 for a pod without the sidecar.
 func SlotOf(pod *corev1.PodSpec) api.Slot {
-	for _, c := range where(pod.InitContainers, isSidecar) {
+	for _, c := range where(slices.Concat(pod.InitContainers, pod.Containers), isSidecar) {
 		text, _ := FlagValue(c, api.SidecarFlag)
 		if n, err := strconv.ParseUint(text, 10, 8); err == nil {
 			return api.Slot(n)
@@ -69,6 +69,7 @@ func TrialPod(cache *corev1.PodSpec) corev1.PodSpec {
 	pod := SidecarAlone(cache.DeepCopy())
 	c, fresh := &pod.Containers[0], newSidecar(trialSlot)
 	c.Args, c.ReadinessProbe, c.StartupProbe, c.RestartPolicy = fresh.Args, fresh.StartupProbe, nil, nil
+	c.LivenessProbe = nil // it would ask the cache's own sidecar
 	pod.DNSConfig.Nameservers = []string{trialSlot.Address().String()}
 	pod.PriorityClassName, c.Resources = "", corev1.ResourceRequirements{} // it must push out no other pod
 	return pod
@@ -77,11 +78,17 @@ func TrialPod(cache *corev1.PodSpec) corev1.PodSpec {
 func newSidecar(slot api.Slot) corev1.Container {
 	uid := &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{APIVersion: "v1", FieldPath: "metadata.uid"}}
 	listens := &corev1.TCPSocketAction{Host: slot.Address().String(), Port: intstr.FromInt32(resolvers.DefaultPort)}
+	// The kernel accepts connections for a process that hangs, so only a request shows that.
+	replies := &corev1.HTTPGetAction{Host: listens.Host, Port: intstr.FromInt32(api.SidecarMetricsPort), Path: "/metrics"}
 	return corev1.Container{
 		Name: sidecarName, Args: []string{fmt.Sprintf("-%s=%d", api.SidecarFlag, slot)},
 		// Kubelet starts the cache when the probe has passed, and stops it first.
 		RestartPolicy: new(corev1.ContainerRestartPolicyAlways),
 		StartupProbe:  &corev1.Probe{ProbeHandler: corev1.ProbeHandler{TCPSocket: listens}, PeriodSeconds: 1, FailureThreshold: 60},
+		LivenessProbe: &corev1.Probe{
+			ProbeHandler:  corev1.ProbeHandler{HTTPGet: replies},
+			PeriodSeconds: 10, TimeoutSeconds: 5, FailureThreshold: 3, TerminationGracePeriodSeconds: new(int64(1)),
+		},
 		// To pull, the node may need the cache.
 		ImagePullPolicy: corev1.PullIfNotPresent,
 		Env:             []corev1.EnvVar{{Name: api.PodUIDVariable, ValueFrom: uid}},

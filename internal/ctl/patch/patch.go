@@ -24,7 +24,7 @@ type Request struct {
 }
 
 // leadNote is for a kubelet that reads a file of its own. Unlike install, patch cannot ask it.
-const leadNote = "the servers in each node's /etc/resolv.conf will lead, and the pinned nameservers are only a last resort; " +
+const leadNote = "the servers in each node's /etc/resolv.conf will lead, and any pinned nameservers are only a last resort; " +
 	"if kubelet's resolvConf is a file of your own, give its path on the nodes with --host-file, or its private names stop resolving"
 
 // Apply gives the patched stream from which the form is printed.
@@ -36,6 +36,8 @@ func (r Request) Apply(in *manifest.Stream) (manifest.Result, error) {
 	if r.Form.IsValues() {
 		patch = chart.PatchForValues
 	}
+	// Sidecars that the input has are upgraded with CoreDNS.
+	r.NodeCache = r.NodeCache || len(manifest.WithSidecar(in.Objects())) > 0 && !r.Form.IsValues()
 	result, err := patch(in, r.Options, r.Last)
 	if r.NodeCache && r.Last != manifest.Drain && (err == nil || errors.Is(err, manifest.ErrNoCoreDNS)) {
 		result, err = r.withCaches(cmp.Or(result.Stream, in), result)

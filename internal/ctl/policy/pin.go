@@ -24,7 +24,7 @@ func ForPins(skipped ...manifest.Ref) Policy {
 	pattern := func(r *regexp.Regexp) code { return quote(r.String()) }
 	mounts := "c.?volumeMounts.orValue([]).exists(m, m.mountPath.matches(" + pattern(manifest.HidesResolvConf) + "))"
 	follows := "object.spec.?volumes.orValue([]).exists(v, v.name == " + quote(manifest.FollowVolume) + ")"
-	p.require("on-the-hosts-network", "has(object.spec.hostNetwork) && object.spec.hostNetwork")
+	p.require("on-the-hosts-network", onHostNetwork)
 	p.require("inherits-or-is-pinned", follows+` ||
 object.spec.dnsPolicy in ["Default", "ClusterFirst"] && !has(object.spec.dnsConfig) &&
 !`+containers+".exists(c,\n  "+mounts+")")

@@ -29,6 +29,8 @@ const (
 	patchAnnotation = "coredns-upstreams/patch"
 	// partial marks a pod between the two mutations. Either may fail and be ignored.
 	partial = "partial"
+
+	onHostNetwork code = "has(object.spec.hostNetwork) && object.spec.hostNetwork"
 )
 
 // ForPods gives the policy that puts into each pod of a workload what patch has put into its template.
@@ -70,6 +72,7 @@ func ForPods(patched *manifest.Object) (Policy, error) {
 	if sidecars, ok := spec["initContainers"].([]any); ok {
 		patches = append(patches, when("!has(object.spec.initContainers)", operation("add", quote("/spec/initContainers"), []any{})),
 			operation("add", quote("/spec/initContainers/0"), sidecars[0]))
+		p.require("on-the-hosts-network", onHostNetwork) // elsewhere the sidecar never passes its probe
 		p.require("lacks-the-sidecar", "!object.spec.?initContainers.orValue([]).exists(c, c.name == "+quote(ours.Spec.InitContainers[0].Name)+")")
 	}
 	if containers := spec["containers"].([]any); len(containers) > 0 {

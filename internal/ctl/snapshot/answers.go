@@ -65,12 +65,15 @@ func (s *Snapshot) InternalName() string {
 }
 
 // AskExpected asks each ready replica, as a pod would, for the internal name and for others that must resolve.
+// It asks sidecars for those others too.
 func (s *Snapshot) AskExpected(ctx context.Context, c *cluster.Client, names ...string) {
+	throughCache := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !s.DNS.AlikeInCache(name) })
 	// A CoreDNS that the user has named need not be the cluster's.
 	if s.Target.CoreDNS == "" || strings.Contains(s.DNS.Instances[0].Corefile, api.KubernetesPlugin) {
 		names = slices.Compact(append([]string{s.InternalName()}, names...))
 	}
-	s.Expected = AskAll(ctx, c, s.Ready(), Question{Plain: true}, names...)
+	plain := Question{Plain: true}
+	s.Expected = append(AskAll(ctx, c, s.Ready(), plain, names...), AskAll(ctx, c, s.differingSidecars(), plain, throughCache...)...)
 }
 
 // AskGiven has each replica put the user's names to each of its resolvers too.

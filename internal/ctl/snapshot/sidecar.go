@@ -2,6 +2,8 @@ package snapshot
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -11,8 +13,17 @@ import (
 	"example.com/coredns-upstreams/internal/ctl/manifest"
 )
 
-// sidecarsTimeout is for all sidecars together, so that silent nodes do not hold up a large cluster's report.
-const sidecarsTimeout = 5 * time.Second
+const (
+	// sidecarsTimeout is for all sidecars together, so that silent nodes do not hold up a large cluster's report.
+	sidecarsTimeout = 5 * time.Second
+	// silentAfter tells a sidecar that does not answer from one whose turn came too late.
+	silentAfter = 4 * time.Second
+	// sidecarsToAsk bounds the queries for names on a large cluster.
+	sidecarsToAsk = 16
+)
+
+// ErrSilent is the Err of a sidecar that has had its time.
+var ErrSilent = fmt.Errorf("no answer in %s", silentAfter)
 
 // NewSidecar is the Replica in a pod of NodeLocal DNSCache. Its owner is CoreDNS's, whose install has made it.
 func NewSidecar(coreDNS cluster.Instance, cache cluster.Workload, pod *corev1.Pod) Replica {
@@ -49,11 +60,24 @@ func (s *Snapshot) readCaches(ctx context.Context, c *cluster.Client, detail Det
 		if r.diagnose(ctx, c); r.Err == nil {
 			r.Err = ctx.Err()
 		}
-		if r.Err == nil {
-			r.State, r.Err = r.ReadState(ctx, c)
+		if start := time.Now(); r.Err == nil {
+			if r.State, r.Err = r.ReadState(ctx, c); r.Err != nil && time.Since(start) > silentAfter {
+				r.Err = ErrSilent
+			}
 		}
 		return nil
 	})
+}
+
+// differingSidecars has one for each set of active resolvers.
+func (s *Snapshot) differingSidecars() (kinds []Replica) {
+	seen := map[string]bool{}
+	for _, r := range s.Sidecars {
+		if active := r.Active(); r.Working() && !seen[active] && len(kinds) < sidecarsToAsk {
+			seen[active], kinds = true, append(kinds, r)
+		}
+	}
+	return kinds
 }
 
 // Bypasses are the routes on which some pods get a name from neither CoreDNS nor a sidecar.
@@ -75,13 +99,19 @@ func (s *Snapshot) AskSidecar(ctx context.Context, c *cluster.Client, question Q
 	i := slices.IndexFunc(s.Sidecars, func(r Replica) bool { return r.Pod.Spec.NodeName == node })
 	toSidecar := func(a Answer) bool { return slices.ContainsFunc(s.DNS.Bypasses(a.Name), cluster.Route.ToOwnFile) }
 	inCluster := func(a Answer) bool { return !toSidecar(a) && a.Failure() == "" }
-	if i < 0 || slices.ContainsFunc(s.Given, inCluster) || !slices.ContainsFunc(s.Given, toSidecar) {
+	if i < 0 {
+		return
+	}
+	down := !cluster.PodReady(s.Sidecars[i].Pod)
+	if !down && (slices.ContainsFunc(s.Given, inCluster) || !slices.ContainsFunc(s.Given, toSidecar)) {
 		return
 	}
 	s.Given = slices.DeleteFunc(s.Given, func(a Answer) bool { return a.Replica.Pod != s.Replicas[0].Pod })
 	s.Replicas = s.Sidecars[i : i+1]
 	_ = ForEach(s.Given, func(a *Answer) error { // each failure is its answer's own
-		if toSidecar(*a) {
+		if down {
+			a.Err = errors.New("the node's NodeLocal DNSCache is not ready")
+		} else if toSidecar(*a) {
 			*a = AskAll(ctx, c, s.Replicas, question, a.Name)[0]
 		}
 		a.Replica.Pod = s.Replicas[0].Pod

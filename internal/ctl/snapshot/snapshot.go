@@ -147,7 +147,7 @@ func (s *Snapshot) ByPolicy() bool {
 	hasPolicy := func(i cluster.Instance) bool {
 		return i.Policy != nil || s.DNS.Policies.For(policy.Surge, i.Live.Namespace, i.Live.Name) != nil
 	}
-	return s.DNS.PolicyRecord != nil || slices.ContainsFunc(s.DNS.Instances, hasPolicy) ||
+	return s.DNS.PolicyRecord != nil || s.DNS.HasCachePolicy() || slices.ContainsFunc(s.DNS.Instances, hasPolicy) ||
 		slices.ContainsFunc(s.Replicas, func(r Replica) bool { return r.Pod.Annotations[policy.MarkAnnotation] != "" })
 }
 

@@ -40,7 +40,7 @@ func Diagnose(o Observation) Verdict {
 		verdict = Verdict{
 			verdict.Resolves, NotClusterDNS,
 			fmt.Sprintf("The pod %s asks NodeLocal DNSCache, which sends %s to %s, past CoreDNS.", o.Pod, bare(o.meant()), o.bypass[o.meant()]),
-			"For the answers above, the cache needs upstreams too. " + runDoctor,
+			"For the answers above, the cache needs upstreams too, and must forward that name to /etc/resolv.conf. " + runDoctor,
 		}
 	case verdict.Resolves && verdict.Fix == "":
 		verdict.Fix = "If the pod still fails, check that its NetworkPolicies allow port 53 to CoreDNS, and run `upstreamsctl doctor`."

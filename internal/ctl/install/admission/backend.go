@@ -47,6 +47,7 @@ func (b *backend) open(ctx context.Context) error {
 	}
 	if b.dns.PolicyRecord == nil { // an earlier install's options carry over
 		b.record = stored.Record{Spec: s.Record.Spec}
+		b.record.Options.NodeCache = b.record.Options.NodeCache || b.dns.HasCachePolicy() // the record may have been deleted
 	}
 	for _, instance := range b.dns.Instances {
 		if p := instance.Policy; p != nil && p.Annotations[policy.InstallAnnotation] != b.id() {
@@ -80,7 +81,7 @@ func (b *backend) Read(ctx context.Context) (install.State, error) {
 
 func (b *backend) Propose(p *install.Proposal) {
 	p.DNS, p.ClusterDNS, p.Render = b.dns, b.dns.ClusterIPs(), b.render
-	p.Installed = p.Installed || b.earlier != nil
+	p.Installed = p.Installed && b.dns.PolicyRecord != nil || b.earlier != nil // without a record, all is found out anew
 }
 
 // render gives the objects as patch would leave them. They may hold an earlier install.

@@ -113,7 +113,7 @@ func checkStock(dns cluster.DNS, undone *manifest.Stream) error {
 	}
 	if slices.ContainsFunc(found, func(c manifest.CoreDNS) bool { return c.Applied(manifest.Image) || c.Applied(manifest.Plugin) }) {
 		return errors.New("CoreDNS got upstreams in another way than by `upstreamsctl install`, or the ConfigMap " + dns.RecordName +
-			" is gone, so nothing tells what it was before: apply your own manifests, the Corefile first")
+			" is gone, so nothing tells what it was before: put your own manifests back with `kubectl replace`, the Corefile first")
 	}
 	return install.CheckImports(dns)
 }

@@ -9,6 +9,7 @@ import (
 
 	"example.com/coredns-upstreams/internal/api"
 	"example.com/coredns-upstreams/internal/ctl/cluster"
+	"example.com/coredns-upstreams/internal/ctl/manifest"
 	"example.com/coredns-upstreams/internal/ctl/snapshot"
 	"example.com/coredns-upstreams/internal/ctl/stored"
 )
@@ -32,11 +33,18 @@ func (c *checker) ask(ctx context.Context, s *snapshot.Snapshot, plain bool) (an
 	return c.askEach(ctx, replicas, plain)
 }
 
-func (c *checker) Trial(ctx context.Context, replicas []snapshot.Replica, _ stored.Spec) error {
+// Trial holds a cache's sidecar to CoreDNS's answers, for the names that both get from the nodes' resolvers.
+func (c *checker) Trial(ctx context.Context, replicas []snapshot.Replica, spec stored.Spec) error {
+	observed := c.observed
+	ofCaches := slices.ContainsFunc(replicas, func(r snapshot.Replica) bool { return manifest.SlotOf(&r.Pod.Spec) > 0 })
+	if ofCaches {
+		observed.following = len(c.before.Sidecars) > 0
+	}
 	return c.AwaitChecks(ctx, func(ctx context.Context) error {
 		answers, err := c.askEach(ctx, replicas, false)
-		lost, missing := c.baseline.compare(answers)
-		return errors.Join(lost, missing, err)
+		lead := observed.checkLead(answers, spec.Options)
+		lost, missing := c.baseline.compare(slices.DeleteFunc(answers, func(a answer) bool { return ofCaches && !c.before.DNS.AlikeInCache(a.name) }))
+		return errors.Join(lost, missing, lead, err)
 	})
 }
 

@@ -24,7 +24,7 @@ const (
 // It is empty if there is none to follow.
 func kubeletFile(node install.Disk) string {
 	file := node.ResolvConf
-	if rest, isAlias := strings.CutPrefix(file, "/var/run/"); isAlias && slices.Contains(nodeFiles(manifest.Options{}), "/run/"+rest) {
+	if rest, isAlias := strings.CutPrefix(file, "/var/run/"); isAlias && isUsual("/run/"+rest) {
 		return "/run/" + rest
 	}
 	if file == os.DevNull || strings.HasSuffix(file, k3sOwnFile) {
@@ -44,7 +44,12 @@ func (o observed) addKubeletFiles(opts manifest.Options) (manifest.Options, erro
 		if (manifest.Options{KubeletFiles: []string{file}}).Validate() != nil || strings.HasSuffix(file, "/") {
 			return opts, fmt.Errorf("the kubelet of %s reads %q, which a pod cannot mount: give its resolvConf a plain, absolute path, or install with --no-mounts", node.Name, file)
 		}
-		opts.KubeletFiles = append(slices.Clone(opts.KubeletFiles), file)
+		// All pods rank the files alike. A usual file is on nodes that do not use it too, so it comes after the others.
+		place := slices.IndexFunc(opts.KubeletFiles, isUsual)
+		if place < 0 || isUsual(file) {
+			place = len(opts.KubeletFiles)
+		}
+		opts.KubeletFiles = slices.Insert(slices.Clone(opts.KubeletFiles), place, file)
 	}
 	return opts, nil
 }
@@ -77,6 +82,8 @@ func nodeFiles(opts manifest.Options) (paths []string) {
 	}
 	return paths
 }
+
+func isUsual(file string) bool { return slices.Contains(nodeFiles(manifest.Options{}), file) }
 
 func seesFileOf(node install.Disk, opts manifest.Options) bool {
 	return slices.Contains(nodeFiles(opts), kubeletFile(node))

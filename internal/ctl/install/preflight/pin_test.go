@@ -103,24 +103,28 @@ func TestKubeletsFileLeads(t *testing.T) {
 	following := func(o observed) observed { o.following = true; return o }
 	mixed := on(etcFile)
 	mixed.nodes[2].ResolvConf = resolvedFile
+	oneOwn := on(resolvedFile)
+	oneOwn.nodes[2].ResolvConf = "/etc/k8s.conf"
 	for name, test := range map[string]struct {
 		observed observed
 		given    manifest.Options
 		want     string
 	}{
-		"the usual file":          {on(etcFile), manifest.Options{}, ""},
-		"systemd-resolved's":      {on(resolvedFile), manifest.Options{}, resolvedFile},
-		"through /var/run":        {on("/var" + resolvedFile), manifest.Options{}, resolvedFile},
-		"on one node":             {mixed, manifest.Options{}, resolvedFile},
-		"after the user's":        {on("/etc/k8s.conf"), manifest.Options{HostFiles: []string{"/etc/mine"}}, "/etc/mine /etc/k8s.conf"},
-		"in the user's folder":    {on("/etc/k8s/resolv.conf"), manifest.Options{HostFiles: []string{"/etc/k8s/"}}, "/etc/k8s/resolv.conf"},
-		"k3s's fallback":          {on("/var/lib/rancher/k3s/agent/etc/resolv.conf"), manifest.Options{}, ""},
-		"none":                    {on("/dev/null"), manifest.Options{}, ""},
-		"no mounts":               {on("/etc/k8s.conf"), manifest.Options{NoMounts: true}, ""},
-		"an upgrade keeps order":  {following(on(resolvedFile)), manifest.Options{}, ""},
-		"an upgrade, a new node":  {following(on("/etc/k8s.conf")), manifest.Options{}, "/etc/k8s.conf"},
-		"a path that is no text":  {on("/etc/a\n}"), manifest.Options{}, `error: kubelet of a reads "/etc/a\n}"`},
-		"a folder is not mounted": {on("/etc/"), manifest.Options{}, "error: cannot mount"},
+		"the usual file":            {on(etcFile), manifest.Options{}, ""},
+		"systemd-resolved's":        {on(resolvedFile), manifest.Options{}, resolvedFile},
+		"through /var/run":          {on("/var" + resolvedFile), manifest.Options{}, resolvedFile},
+		"on one node":               {mixed, manifest.Options{}, resolvedFile},
+		"a node's own comes first":  {oneOwn, manifest.Options{}, "/etc/k8s.conf " + resolvedFile},
+		"also on a node that joins": {following(oneOwn), manifest.Options{KubeletFiles: []string{resolvedFile}}, "/etc/k8s.conf " + resolvedFile},
+		"after the user's":          {on("/etc/k8s.conf"), manifest.Options{HostFiles: []string{"/etc/mine"}}, "/etc/mine /etc/k8s.conf"},
+		"in the user's folder":      {on("/etc/k8s/resolv.conf"), manifest.Options{HostFiles: []string{"/etc/k8s/"}}, "/etc/k8s/resolv.conf"},
+		"k3s's fallback":            {on("/var/lib/rancher/k3s/agent/etc/resolv.conf"), manifest.Options{}, ""},
+		"none":                      {on("/dev/null"), manifest.Options{}, ""},
+		"no mounts":                 {on("/etc/k8s.conf"), manifest.Options{NoMounts: true}, ""},
+		"an upgrade keeps order":    {following(on(resolvedFile)), manifest.Options{}, ""},
+		"an upgrade, a new node":    {following(on("/etc/k8s.conf")), manifest.Options{}, "/etc/k8s.conf"},
+		"a path that is no text":    {on("/etc/a\n}"), manifest.Options{}, `error: kubelet of a reads "/etc/a\n}"`},
+		"a folder is not mounted":   {on("/etc/"), manifest.Options{}, "error: cannot mount"},
 	} {
 		opts, err := test.observed.addKubeletFiles(test.given)
 		wantOutcome(t, name, strings.Join(opts.RankedFiles(), " "), err, test.want)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,6 +20,7 @@ import (
 // checker remembers what Before has found, for After to compare with.
 type checker struct {
 	*install.Installer
+	before   *snapshot.Snapshot
 	nodes    []corev1.Node
 	observed observed
 	baseline baseline
@@ -43,8 +45,10 @@ func (c *checker) Before(ctx context.Context, p install.Proposal) (spec stored.S
 	if spec.Options, err = c.observed.addKubeletFiles(spec.Options); err != nil {
 		return spec, err
 	}
-	for _, file := range spec.Options.KubeletFiles[len(p.Spec.Options.KubeletFiles):] {
-		c.Progress.Sayf("kubelet reads %s, so that file ranks before %s", file, etcFile)
+	for _, file := range spec.Options.KubeletFiles {
+		if !slices.Contains(p.Spec.Options.KubeletFiles, file) {
+			c.Progress.Sayf("kubelet reads %s, so that file ranks before %s", file, etcFile)
+		}
 	}
 	if p.Request.Options.Resolvers.Given() && len(spec.Options.Resolvers.Nameservers) > resolvconf.LibcLimit { // a file, of which not all fit
 		spec.Options.Resolvers.Nameservers = c.observed.reachableFirst(spec.Options.Resolvers.Nameservers)
@@ -87,7 +91,7 @@ func (c *checker) takeBaseline(ctx context.Context, p install.Proposal) error {
 			c.Progress.Note(note)
 		}
 	}
-	c.baseline = newBaseline(p, services, c.nodes)
+	c.before, c.baseline = s, newBaseline(p, services, c.nodes)
 	if c.baseline.answers, err = c.ask(ctx, s, true); err != nil && ctx.Err() == nil {
 		c.Progress.Note("a name that stops resolving may go unnoticed: " + err.Error())
 	}
