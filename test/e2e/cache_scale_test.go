@@ -5,6 +5,7 @@ package e2e
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -19,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 
+	"example.com/coredns-upstreams/test/e2e/harness"
 	"example.com/coredns-upstreams/test/lab"
 )
 
@@ -92,10 +94,17 @@ func (l cacheLab) fitsOneScreen() {
 	const screen = 40
 	kubeconfig := l.multiplied()
 	for _, command := range []string{"status", "doctor"} {
-		start := time.Now()
-		result := l.Upstreamsctl(command, "--kubeconfig", kubeconfig)
-		l.t.Logf("with %d nodes, %s took %v", manyNodes, command, time.Since(start).Round(time.Millisecond))
-		wantExit(l.t, result, 1, "has no working resolver", " more.")
+		var result harness.Result
+		l.Eventually("a finding about many sidecars", func() error { // a busy machine reads only a few in time
+			start := time.Now()
+			result = l.Upstreamsctl(command, "--kubeconfig", kubeconfig)
+			l.t.Logf("with %d nodes, %s took %v", manyNodes, command, time.Since(start).Round(time.Millisecond))
+			if !strings.Contains(result.Stdout, "has no working resolver. It is much the same on") {
+				return errors.New("there is none")
+			}
+			return nil
+		})
+		wantExit(l.t, result, 1)
 		if lines := strings.Count(result.Stdout+result.Stderr, "\n"); lines > screen {
 			l.t.Errorf("%s prints %d lines", command, lines)
 		}

@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -83,6 +84,8 @@ type Rollout struct {
 	Ready, Stopping int
 	// Starting are the new pods that are not ready.
 	Starting []corev1.Pod
+	// Refused is why the controller cannot create pods, such as a quota.
+	Refused error
 }
 
 // Done reports whether every pod is new and ready, and the old ones are gone.
@@ -95,6 +98,13 @@ func (c *Client) Rollout(ctx context.Context, w Workload) (Rollout, error) {
 	w, errWorkload := c.Reread(ctx, w)
 	pods, errPods := c.PodsOf(ctx, w)
 	r := Rollout{Counts: w.Counts()}
+	if d, ok := w.Object.(*appsv1.Deployment); ok {
+		for _, condition := range d.Status.Conditions {
+			if condition.Type == appsv1.DeploymentReplicaFailure {
+				r.Refused = errors.New(oneLine(condition.Message))
+			}
+		}
+	}
 	// Once the controller has made a new pod, the youngest shows which revision is the new one.
 	slices.SortFunc(pods, func(a, b corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
 	for _, pod := range slices.DeleteFunc(pods, Stranded) {

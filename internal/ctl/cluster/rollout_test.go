@@ -58,3 +58,15 @@ func TestARolloutGoesByTheStatusAndThePods(t *testing.T) {
 		}
 	}
 }
+
+func TestARolloutTellsWhyNoPodIsMade(t *testing.T) {
+	d := appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: "dns", UID: "dns"}}
+	d.Status.Conditions = []appsv1.DeploymentCondition{{Type: appsv1.DeploymentReplicaFailure, Message: "exceeded quota"}}
+	c := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		items := map[string][]appsv1.Deployment{"deployments": {d}}
+		_ = json.NewEncoder(w).Encode(map[string]any{"items": items[path.Base(r.URL.Path)]})
+	})
+	if r, err := c.Rollout(t.Context(), Workload{Kind: KindDeployment, ObjectMeta: d.ObjectMeta}); err != nil || r.Refused == nil || r.Refused.Error() != "exceeded quota" {
+		t.Errorf("got %+v, %v", r, err)
+	}
+}

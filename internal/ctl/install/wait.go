@@ -80,7 +80,7 @@ func (in *Installer) AwaitPods(ctx context.Context, w cluster.Workload, enough i
 				return why
 			}
 		}
-		return errors.Join(fmt.Errorf("%d of %d pods updated, %d ready, %d old", r.Updated, r.Wanted, r.Ready, r.Old+r.Stopping), why)
+		return errors.Join(fmt.Errorf("%d of %d pods updated, %d ready, %d old", r.Updated, r.Wanted, r.Ready, r.Old+r.Stopping), why, r.Refused)
 	})
 }
 
