@@ -105,7 +105,6 @@ func (c *Client) Rollout(ctx context.Context, w Workload) (Rollout, error) {
 			}
 		}
 	}
-	// Once the controller has made a new pod, the youngest shows which revision is the new one.
 	slices.SortFunc(pods, func(a, b corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
 	for _, pod := range slices.DeleteFunc(pods, Stranded) {
 		switch {
@@ -113,13 +112,18 @@ func (c *Client) Rollout(ctx context.Context, w Workload) (Rollout, error) {
 			r.Stopping++
 		case PodReady(&pod):
 			r.Ready++
-		case r.Observed && r.Updated > 0 && revision(pod) == revision(pods[0]):
+		case r.Observed && w.isNew(pod, pods[0]):
 			r.Starting = append(r.Starting, pod)
 		}
 	}
 	return r, cmp.Or(errWorkload, errPods)
 }
 
-func revision(pod corev1.Pod) string {
-	return cmp.Or(pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey], pod.Labels[appsv1.DefaultDaemonSetUniqueLabelKey])
+// isNew reports whether a pod is of the workload's present template.
+func (w Workload) isNew(pod, youngest corev1.Pod) bool {
+	if w.Kind == KindDaemonSet { // its status leaves out a new pod that stands beside an old one
+		return pod.Labels["pod-template-generation"] == w.Annotations[appsv1.DeprecatedTemplateGeneration]
+	}
+	const revision = appsv1.DefaultDeploymentUniqueLabelKey
+	return w.Counts().Updated > 0 && pod.Labels[revision] == youngest.Labels[revision]
 }

@@ -70,3 +70,22 @@ func TestARolloutTellsWhyNoPodIsMade(t *testing.T) {
 		t.Errorf("got %+v, %v", r, err)
 	}
 }
+
+func TestARolloutFindsADaemonSetsNewPodBesideTheOldOne(t *testing.T) {
+	d := appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Name: "agent", UID: "agent", Annotations: map[string]string{appsv1.DeprecatedTemplateGeneration: "2"}}}
+	d.Status = appsv1.DaemonSetStatus{DesiredNumberScheduled: 1, CurrentNumberScheduled: 1, UpdatedNumberScheduled: 0}
+	var pods []corev1.Pod
+	for _, generation := range []string{"1", "2"} {
+		pods = append(pods, corev1.Pod{ObjectMeta: metav1.ObjectMeta{
+			Name: generation, Labels: map[string]string{"pod-template-generation": generation},
+			OwnerReferences: []metav1.OwnerReference{{Name: d.Name, UID: d.UID, Controller: new(true)}},
+		}})
+	}
+	c := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		items := map[string]any{"daemonsets": []appsv1.DaemonSet{d}, "pods": pods}
+		_ = json.NewEncoder(w).Encode(map[string]any{"items": items[path.Base(r.URL.Path)]})
+	})
+	if r, err := c.Rollout(t.Context(), Workload{Kind: KindDaemonSet, ObjectMeta: d.ObjectMeta}); err != nil || len(r.Starting) != 1 || r.Starting[0].Name != "2" {
+		t.Errorf("got %+v, %v", r, err)
+	}
+}

@@ -123,6 +123,10 @@ func TestUninstallOfFieldsThatWereEditedToo(t *testing.T) {
 			want = overlaid(want, edit)
 		}
 		wantSame(t, uninstallFrom(overlaid(live, edit), changes), want)
+		notes := must(undo(&overlaid(live, edit).Objects()[1].Unstructured, changes, nil))
+		if strings.Contains(strings.Join(notes, ""), "was edited since, and stays") != stays {
+			t.Errorf("%s: notes %q", edit, notes)
+		}
 	}
 }
 

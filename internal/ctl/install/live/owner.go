@@ -34,6 +34,9 @@ func (b *backend) distributionNotes(ctx context.Context, dns cluster.DNS) (notes
 	if found, _ := cluster.List[corev1.ConfigMap](ctx, b.Cluster, query); len(found) > 0 {
 		notes = append(notes, cluster.KubeadmNote)
 	}
+	if slices.ContainsFunc(dns.Instances, func(i cluster.Instance) bool { return i.Template.Annotations["createdby"] == "kubespray" }) {
+		notes = append(notes, "a run of kubespray half undoes the install, unless the inventory says `deploy_coredns: false`")
+	}
 	if slices.ContainsFunc(dns.Instances, dns.FromManifests) {
 		notes = append(notes, cluster.SyncNote)
 	}

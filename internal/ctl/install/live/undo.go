@@ -15,8 +15,9 @@ import (
 	"example.com/coredns-upstreams/internal/ctl/stored"
 )
 
-// undo takes an object's changes out of it, last first. What was edited since stays.
+// undo takes an object's changes out of it, last first. Its notes name what was edited since, and stays.
 func undo(object *unstructured.Unstructured, changes []stored.Change, isCorefile func(key string) bool) (notes []string, err error) {
+	var u undoer
 	for _, c := range slices.Backward(changes) {
 		if object.GetKind() != string(c.Kind) || object.GetName() != c.Name {
 			continue
@@ -37,17 +38,23 @@ func undo(object *unstructured.Unstructured, changes []stored.Change, isCorefile
 				delete(became, key)
 			}
 		}
-		undoFields(object.Object, before, after)
+		u.undoFields(object.Object, before, after)
+	}
+	for _, key := range u.kept {
+		notes = append(notes, fmt.Sprintf("%s %s: %s was edited since, and stays", object.GetKind(), object.GetName(), key))
 	}
 	return notes, nil
 }
 
-func undoFields(now, before, after fields) fields {
+// An undoer collects the keys of the fields that it leaves as someone has edited them.
+type undoer struct{ kept []string }
+
+func (u *undoer) undoFields(now, before, after fields) fields {
 	changed := fields{}
 	maps.Copy(changed, before)
 	maps.Copy(changed, after)
 	for key := range changed {
-		if now[key] = undoValue(key, now[key], before[key], after[key]); now[key] == nil {
+		if now[key] = u.undoValue(key, now[key], before[key], after[key]); now[key] == nil {
 			delete(now, key)
 		}
 	}
@@ -55,20 +62,20 @@ func undoFields(now, before, after fields) fields {
 }
 
 // undoValue gives nil for a field that goes.
-func undoValue(key string, now, before, after any) any {
+func (u *undoer) undoValue(key string, now, before, after any) any {
 	if reflect.DeepEqual(before, after) || reflect.DeepEqual(now, before) {
 		return now
 	}
 	if inner, ok := now.(fields); ok && !isWhole(key) {
 		was, became, _ := both[fields](before, after)
-		if len(undoFields(inner, was, became)) == 0 && before == nil {
+		if len(u.undoFields(inner, was, became)) == 0 && before == nil {
 			return nil
 		}
 		return inner
 	}
 	was, became, _ := both[[]any](before, after)
 	if items, ok := now.([]any); ok && named(key, items, was, became) {
-		if items = undoItems(key, items, was, became); len(items) == 0 {
+		if items = u.undoItems(key, items, was, became); len(items) == 0 {
 			return nil
 		}
 		return items
@@ -76,17 +83,18 @@ func undoValue(key string, now, before, after any) any {
 	if reflect.DeepEqual(now, after) || strings.HasPrefix(key, "coredns-upstreams/") || key == "image" && isOurImage(now, before, after) {
 		return before
 	}
+	u.kept = append(u.kept, key)
 	return now
 }
 
-func undoItems(list string, now, before, after []any) (result []any) {
+func (u *undoer) undoItems(list string, now, before, after []any) (result []any) {
 	for _, name := range namesOf(list, now, before) {
 		switch is, was, became := item(list, now, name), item(list, before, name), item(list, after, name); {
 		case was == nil && became != nil: // half of an item is of no use, so one that we added goes whole
 		case is == nil && became == nil:
 			result = slices.Insert(result, placeOf(list, name, before, result), any(was))
 		case is != nil && became != nil:
-			result = append(result, undoFields(is, was, became))
+			result = append(result, u.undoFields(is, was, became))
 		case is != nil:
 			result = append(result, is)
 		}
