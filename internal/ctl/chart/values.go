@@ -31,7 +31,8 @@ func HelmValues(patched *manifest.Stream) (string, error) {
 	c := found[0]
 	chartsOwn := []string{configVolume}
 	for _, volume := range c.Template.Spec.Volumes {
-		if volume.Secret != nil && volume.Secret.SecretName == volume.Name { // one of its extraSecrets
+		// The chart names each of its extraSecrets after the secret, and gives it a mode.
+		if s := volume.Secret; s != nil && s.SecretName == volume.Name && s.DefaultMode != nil && *s.DefaultMode != corev1.SecretVolumeSourceDefaultMode {
 			chartsOwn = append(chartsOwn, volume.Name)
 		}
 	}

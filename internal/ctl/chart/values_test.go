@@ -72,7 +72,8 @@ func TestValuesKeepWhatTheListsHeld(t *testing.T) {
 	got, err := valuesFor(t, "registry.example:5000/dns:1@sha256:"+strings.Repeat("a", 64),
 		"53, protocol: UDP", "53, hostPort: 5353, protocol: UDP",
 		"volumeMounts:\n", "volumeMounts:\n        - {name: extra, mountPath: /extra}\n        - {name: key, mountPath: /key}\n",
-		"volumes:\n", "volumes:\n      - {name: extra, emptyDir: {}}\n      - {name: key, secret: {secretName: key}}\n")
+		"volumes:\n", "volumes:\n      - {name: extra, emptyDir: {}}\n      - {name: key, secret: {secretName: key, defaultMode: 400}}\n"+
+			"      - {name: tls, secret: {secretName: tls}}\n")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -80,6 +81,7 @@ func TestValuesKeepWhatTheListsHeld(t *testing.T) {
 		"repository: registry.example:5000/dns\n  tag: 1@sha256:aaaa",
 		"- name: extra\n  mountPath: /extra\n",
 		"- name: extra\n  emptyDir: {}\n",
+		"secretName: tls",
 	} {
 		if !strings.Contains(got, want) {
 			t.Errorf("no %q in\n%s", want, got)
