@@ -89,12 +89,12 @@ func TestPatchedClusterFollowsTheNode(t *testing.T) {
 // Each command is run as it is printed, and its output is used as the message says.
 func TestPatchPrintsCommandsThatWork(t *testing.T) {
 	p := patient{harness.New(t), t}
-	follow := func(input string, blanks ...string) string {
+	follow := func(input, tool string, blanks ...string) string {
 		t.Helper()
 		result := p.Upstreamsctl(append(slices.Clone(patchCommand), input)...)
-		wantExit(t, result, 1, "Run this")
-		_, command, _ := strings.Cut(result.Stderr, "\n")
-		return p.shell(command, blanks...).Stdout
+		wantExit(t, result, 1, "\n  "+tool)
+		command := regexp.MustCompile(`(?m)^  ` + tool + `.*`).FindString(result.Stderr)
+		return p.shell(command, append(blanks, "FLAGS", strings.Join(patchCommand[1:], " "))...).Stdout
 	}
 	wantPatched := func(render string) {
 		t.Helper()
@@ -105,7 +105,7 @@ func TestPatchPrintsCommandsThatWork(t *testing.T) {
 	lab.WriteFile(t, umbrella+"/Chart.yaml", "{apiVersion: v2, name: platform, version: 1.0.0}")
 	for chart, values := range map[string]string{"testdata/chart": ownValues, umbrella: "coredns:\n  " + strings.ReplaceAll(ownValues, "\n", "\n  ")} {
 		mine := writeTemp(t, "mine.yaml", values)
-		wantPatched("helm template coredns " + chart + " -f " + mine + " -f " + writeTemp(t, "upstreams.yaml", follow(mine, "CHART", chart)))
+		wantPatched("helm template coredns " + chart + " -f " + mine + " -f " + writeTemp(t, "upstreams.yaml", follow(mine, "helm template", "CHART", chart, "VALUES", mine)))
 	}
 
 	folder := t.TempDir()
@@ -113,14 +113,14 @@ func TestPatchPrintsCommandsThatWork(t *testing.T) {
 	base := p.shell("helm template coredns testdata/chart -f " + writeTemp(t, "mine.yaml", ownValues)).Stdout
 	lab.WriteFile(t, folder+"/base.yaml", base)
 	lab.WriteFile(t, folder+"/kustomization.yaml", kustomization)
-	lab.WriteFile(t, folder+"/upstreams.yaml", follow(folder+"/kustomization.yaml"))
+	lab.WriteFile(t, folder+"/upstreams.yaml", follow(folder+"/kustomization.yaml", "kubectl kustomize", "FOLDER", folder))
 	lab.WriteFile(t, folder+"/kustomization.yaml", kustomization+"patches: [{path: upstreams.yaml}]")
 	wantPatched("kubectl kustomize " + folder)
 
 	t.Log("RKE2 gives its objects one name.")
 	rke2 := regexp.MustCompile(`(name"?: ?"?)coredns("?})`).ReplaceAllString(base, "${1}rke2-coredns-rke2-coredns$2")
 	wantExit(t, p.Run(rke2, "kubectl", "apply", "-n", dnsNamespace, "-f", "-"), 0)
-	config := follow(writeTemp(t, "config.yaml", "{apiVersion: helm.cattle.io/v1, kind: HelmChartConfig, metadata: {name: rke2-coredns}}"))
+	config := follow(writeTemp(t, "config.yaml", "{apiVersion: helm.cattle.io/v1, kind: HelmChartConfig, metadata: {name: rke2-coredns}}"), "kubectl -n")
 	if !strings.Contains(config, "kind: HelmChartConfig") || !strings.Contains(config, "OWN") {
 		t.Errorf("got\n%s", config)
 	}
