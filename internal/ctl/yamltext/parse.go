@@ -122,6 +122,7 @@ func withYAMLEscapes(quoted []byte) []byte {
 }
 
 func parseNodes(text []byte) (documents []*yaml.Node, err error) {
+	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")) // or the library sees a blank line after each comment
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		node := new(yaml.Node)
 		if err := decoder.Decode(node); errors.Is(err, io.EOF) {

@@ -129,7 +129,7 @@ func (e *editor) edit(at entry, s span) {
 	case at.node.Style&yaml.LiteralStyle != 0 && text != "" && margins(text) == margins(at.node.Value):
 		e.editLiteral(at.node, s, text)
 	default:
-		e.set(s, e.lines[s.from][:s.column]+e.render(at, s.column, e.comments(at, s)))
+		e.set(s, e.lines[s.from][:s.column]+e.render(at, s.column, e.comments(at, s)...))
 	}
 }
 
@@ -143,7 +143,7 @@ func (e *editor) editBlock(node *yaml.Node, s span, wanted []entry) {
 	above := &leading
 	for _, child := range wanted {
 		if child.node == nil {
-			*above += indent + e.render(child, first.column, "")
+			*above += indent + e.render(child, first.column)
 			continue
 		}
 		e.edit(child, spans[child.index])
@@ -182,29 +182,25 @@ func (e *editor) editLiteral(node *yaml.Node, s span, want string) {
 // margins leaves what decides a literal block's form: the white space around a text, and its control characters.
 func margins(text string) string { return plainText.ReplaceAllString(text, "x") }
 
-// comments joins those in an entry's lines, each with the blanks before it.
-func (e *editor) comments(at entry, s span) string {
+// comments are those in an entry's lines, each with the blanks before it.
+func (e *editor) comments(at entry, s span) []string {
 	var known strings.Builder // tells a comment from a # in a string
 	for _, node := range append(descendants(at.node), cmp.Or(at.key, at.node)) {
 		known.WriteString(node.HeadComment + node.LineComment + node.FootComment)
 	}
 	found := endComment.FindAllString(e.text(s), -1)
-	return strings.Join(slices.DeleteFunc(found, func(c string) bool { return !strings.Contains(known.String(), strings.TrimSpace(c)) }), "")
+	return slices.DeleteFunc(found, func(c string) bool { return !strings.Contains(known.String(), strings.TrimSpace(c)) })
 }
 
-// render spells an entry from its column on, with a comment at the end of its first line.
-func (e *editor) render(at entry, column int, comment string) string {
-	node := toNode(at.want)
-	// A string keeps its quotes unless it has several lines, and a collection on one line its brackets.
-	if old := at.node; old != nil && old.Tag == node.ShortTag() && !strings.Contains(node.Value, "\n") &&
-		(old.Kind == yaml.ScalarNode || len(old.Content) > 0 && old.Content[0].Line == old.Line) {
-		node.Style = cmp.Or(old.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle|yaml.FlowStyle), node.Style)
-	}
+// render spells an entry from its column on. Comments that have lost their place go to the end of its first line.
+func (e *editor) render(at entry, column int, comments ...string) string {
+	node := respell(at)
 	if at.key != nil {
 		node = &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{{Kind: yaml.ScalarNode, Value: at.key.Value, Style: at.key.Style}, node}}
 	} else if at.index >= 0 {
 		node = &yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{node}}
 	}
 	text := lineStart.ReplaceAllString(encode(node), "\n"+strings.Repeat(" ", column)+"$1")
+	comment := strings.Join(slices.DeleteFunc(comments, func(c string) bool { return strings.Contains(text, strings.TrimSpace(c)+"\n") }), "")
 	return strings.ReplaceAll(strings.Replace(text, "\n", comment+"\n", 1), "\n", e.lineBreak)
 }
