@@ -34,14 +34,17 @@ func addInstallFlags(cmd *cobra.Command) *installFlags {
 	return f
 }
 
+func turnedOff(cmd *cobra.Command, flag string) bool {
+	return cmd.Flags().Changed(flag) && cmd.Flag(flag).Value.String() == "false"
+}
+
 func (f *installFlags) request(cmd *cobra.Command) (request install.Request, err error) {
-	turnedOff := func(name string) bool { return cmd.Flags().Changed(name) && cmd.Flag(name).Value.String() == "false" }
 	request = f.given
 	request.DryRun = f.dryRun
-	request.Mounts = turnedOff("no-mounts")
-	request.NoMountEtc = turnedOff("mount-etc")
-	request.NoFailover = turnedOff("failover-nxdomain")
-	request.NoNodeCache = turnedOff("node-cache")
+	request.Mounts = turnedOff(cmd, "no-mounts")
+	request.NoMountEtc = turnedOff(cmd, "mount-etc")
+	request.NoFailover = turnedOff(cmd, "failover-nxdomain")
+	request.NoNodeCache = turnedOff(cmd, "node-cache")
 	request.Options, err = f.patch.options(cmd)
 	return request, err
 }

@@ -49,7 +49,7 @@ Without --step, manifests take all three. Values for the chart, and a HelmReleas
 	cmd.Flags().BoolVar(&request.PinAll, "pin-all", false, "with -o policy: also print the policy that gives pods on the host's network their node's /etc/resolv.conf")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		request.Form = output.form
+		request.Form, request.NoNodeCache = output.form, turnedOff(cmd, "node-cache")
 		switch isPolicy := request.Form == manifest.AsPolicy; {
 		case flags.given.Image == "" && request.Last != manifest.Drain:
 			return usageErrorf("name the image with --image")

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"net/netip"
+	"path"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"example.com/coredns-upstreams/internal/api"
 	"example.com/coredns-upstreams/internal/corefile"
 )
 
@@ -66,8 +68,13 @@ func PatchCaches(in *Stream, opts Options) (*Stream, error) {
 		}
 		found, _ := find(in.Name(), objects) // the input need not hold CoreDNS
 		opts.ClusterDNS = opts.clusterDNS(found)
+		var secrets []corev1.LocalObjectReference
+		for _, c := range found {
+			opts, secrets = c.addTo(opts), append(secrets, c.Template.Spec.ImagePullSecrets...)
+		}
 		p := patcher{Options: opts}
 		for _, w := range caches {
+			w.template.Spec.ImagePullSecrets = unique(append(w.template.Spec.ImagePullSecrets, secrets...))
 			name, key, _ := CacheCorefile(&w.template.Spec)
 			_, text, err := w.corefileIn(objects, name, key)
 			if err != nil {
@@ -82,6 +89,30 @@ func PatchCaches(in *Stream, opts Options) (*Stream, error) {
 		}
 		return nil
 	})
+}
+
+// addTo adds what earlier flags gave this CoreDNS, so that a sidecar resolves the same names.
+func (c CoreDNS) addTo(opts Options) Options {
+	own := c.container().settings().with(c.settingsInCorefile())
+	opts.HostFiles = slices.Clone(opts.HostFiles)
+	for _, file := range own.files {
+		if nodePath, ok := strings.CutPrefix(file, HostRoot); ok && c.container().sees(nodePath) {
+			opts.HostFiles = append(opts.HostFiles, nodePath)
+		}
+	}
+	for _, v := range c.Template.Spec.Volumes {
+		if strings.HasPrefix(v.Name, VolumePrefix+"folder") && v.HostPath != nil && path.Base(v.HostPath.Path) != placeholder {
+			opts.HostFiles = append(opts.HostFiles, v.HostPath.Path+"/")
+		}
+	}
+	opts.MountEtc = opts.MountEtc || c.container().sees(etcFolder.path)
+	opts.FailoverNXDOMAIN = opts.FailoverNXDOMAIN || slices.Contains(own.failover, "NXDOMAIN")
+	if c.AgentUse() == api.AgentOnly {
+		opts.NodeAgent = OnlyAgent
+	} else if UsesAgent(&c.Template.Spec) {
+		opts.NodeAgent = cmp.Or(opts.NodeAgent, WithAgent)
+	}
+	return opts
 }
 
 // ErrNotPullable refuses an image from an archive.

@@ -82,6 +82,15 @@ func (p *patcher) dueOverlays(last Step) (ofWorkloads, ofOthers []*Object) {
 	return ofWorkloads, ofOthers
 }
 
+// Overlaid applies overlays to an input that has no CoreDNS, and so no steps.
+func Overlaid(in *Stream, overlays []Overlay) (*Stream, error) {
+	patches, err := parseOverlays(overlays)
+	if err != nil {
+		return nil, err
+	}
+	return in.Edit(func(objects []*Object) error { return applyOverlays(patches, objects) })
+}
+
 func applyOverlays(patches, objects []*Object) error {
 	for _, patch := range patches {
 		targets := where(objects, patch.matches)

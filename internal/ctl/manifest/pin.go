@@ -36,7 +36,7 @@ func Pin(in *Stream, resolvers Resolvers, clusterDNS []netip.Addr) (Result, erro
 				p.ClusterDNS = append(p.ClusterDNS, ClusterIPs(services)...)
 			}
 			// Among other workloads, an ordinary one with dnsPolicy None has chosen its own servers.
-			if InheritsResolvers(pod) || pod.DNSPolicy == corev1.DNSNone && (pod.HostNetwork || isCoreDNS || len(workloads) == 1) {
+			if InheritsResolvers(pod) || pod.DNSPolicy == corev1.DNSNone && !UsesSidecar(pod) && (pod.HostNetwork || isCoreDNS || len(workloads) == 1) {
 				targets = append(targets, w)
 			}
 		}

@@ -3,9 +3,10 @@ package patch
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"example.com/coredns-upstreams/internal/api"
 	"example.com/coredns-upstreams/internal/ctl/chart"
@@ -21,6 +22,8 @@ type Request struct {
 	// PolicyVersion and PinAll are for the form AsPolicy.
 	PolicyVersion policy.Version
 	PinAll        bool
+	// NoNodeCache is --node-cache=false.
+	NoNodeCache bool
 }
 
 // leadNote is for a kubelet that reads a file of its own. Unlike install, patch cannot ask it.
@@ -38,9 +41,13 @@ func (r Request) Apply(in *manifest.Stream) (manifest.Result, error) {
 	}
 	// Sidecars that the input has are upgraded with CoreDNS.
 	r.NodeCache = r.NodeCache || len(manifest.WithSidecar(in.Objects())) > 0 && !r.Form.IsValues()
-	result, err := patch(in, r.Options, r.Last)
-	if r.NodeCache && r.Last != manifest.Drain && (err == nil || errors.Is(err, manifest.ErrNoCoreDNS)) {
-		result, err = r.withCaches(cmp.Or(result.Stream, in), result)
+	cached, err := r.withCaches(in) // first, so that overlays have the last word
+	if err != nil {
+		return cached, err
+	}
+	result, err := patch(cached.Stream, r.Options, r.Last)
+	if result.EtcLeads = result.EtcLeads || cached.EtcLeads; r.NodeCache && errors.Is(err, manifest.ErrNoCoreDNS) {
+		result.Stream, err = manifest.Overlaid(cached.Stream, r.Overlays)
 	}
 	if result.EtcLeads && !r.Resolvers.None {
 		result.Notes = append(result.Notes, leadNote)
@@ -52,21 +59,27 @@ func (r Request) Apply(in *manifest.Stream) (manifest.Result, error) {
 }
 
 // withCaches also has them restart one node at a time.
-func (r Request) withCaches(in *manifest.Stream, result manifest.Result) (_ manifest.Result, err error) {
-	if r.Form.IsValues() {
-		return result, errors.New("a chart's values cannot hold the sidecar of --node-cache; see docs/node-cache.md")
+func (r Request) withCaches(in *manifest.Stream) (manifest.Result, error) {
+	switch {
+	case !r.NodeCache || r.Last == manifest.Drain:
+		return manifest.Result{Stream: in}, nil
+	case r.NoNodeCache:
+		return manifest.Result{}, fmt.Errorf("%s: a cache has the sidecar already, and patch takes nothing out; start from the stock manifest", in.Name())
+	case r.Form.IsValues():
+		return manifest.Result{}, errors.New("a chart's values cannot hold the sidecar of --node-cache; see docs/node-cache.md")
 	}
-	if in, err = manifest.PatchCaches(in, r.Options); err != nil {
-		return result, err
+	out, err := manifest.PatchCaches(in, r.Options)
+	if err != nil {
+		return manifest.Result{}, err
 	}
-	result.EtcLeads = len(r.RankedFiles()) == 0
-	result.Stream, err = in.Edit(func(objects []*manifest.Object) error {
+	out, err = out.Edit(func(objects []*manifest.Object) error {
 		for _, object := range manifest.WithSidecar(objects) {
 			object.Set(int64(1), "spec", "updateStrategy", "rollingUpdate", "maxUnavailable")
+			unstructured.RemoveNestedField(object.Object, "spec", "updateStrategy", "rollingUpdate", "maxSurge") // a DaemonSet cannot have both
 		}
 		return nil
 	})
-	return result, err
+	return manifest.Result{Stream: out, EtcLeads: err == nil && !bytes.Contains(out.Bytes(), []byte(api.FilesVariable))}, err
 }
 
 // withAgent brings the input's DaemonSet up to date, or adds one where the flag asks and the output can hold it.
